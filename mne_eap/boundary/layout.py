@@ -1,0 +1,158 @@
+"""The channels and windows that a decoder uses, and finding them again in new data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mne
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.averaging import average_windows
+from .recording import Recording
+from .windows import Windows, make_windows
+
+
+@dataclass(frozen=True)
+class WindowedData:
+    """A recording's picked channels, averaged over windows on demand."""
+
+    data: np.ndarray  # (n_trials, n_all_features, n_times)
+    features: np.ndarray  # indices into its second axis, in the shape of one trial's window
+    spans: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __getitem__(self, windows: slice) -> np.ndarray:
+        """Return a new float64 array of shape (n_windows, n_trials, n_channels, ...)."""
+        block = average_windows(self.data, self.features.ravel(), self.spans[windows])
+        return block.reshape(*block.shape[:2], *self.features.shape)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a decoder was fitted on."""
+
+    shape: tuple[int, ...]  # of one trial before picking
+    picks: np.ndarray
+    info: mne.Info | None  # of the picked channels
+    tmin: float
+    windows: Windows
+
+    @classmethod
+    def of(
+        cls,
+        recording: Recording,
+        picks: Any,
+        window: float | None,
+        step: float | None,
+        intervals: ArrayLike | None,
+    ) -> "Layout":
+        """Resolve the channels and the windows, once."""
+        shape = recording.data.shape[1:]
+        indices, info = _resolve_picks(recording.info, picks, shape[0])
+        sfreq = None if info is None else info["sfreq"]
+        windows = make_windows(shape[-1], recording.tmin, sfreq, window, step, intervals)
+        return cls(shape, indices, info, recording.tmin, windows)
+
+    def extract(self, recording: Recording) -> WindowedData:
+        """Find this layout's channels and windows in ``recording``; they must be finite."""
+        data, channels = recording.data, self._match_channels(recording)
+        if data.shape[2:] != self.shape[1:]:
+            raise ValueError(
+                f"X has trials of shape {data.shape[1:]}, but the decoder was fitted on "
+                f"{self.shape}: the number of samples must match."
+            )
+        self._check_times(recording)
+        self._check_finite(data, channels)
+        features = np.arange(np.prod(data.shape[1:-1])).reshape(data.shape[1:-1])[channels]
+        return WindowedData(
+            data.reshape(len(data), -1, data.shape[-1]), features, self.windows.spans
+        )
+
+    def _match_channels(self, recording: Recording) -> np.ndarray:
+        if recording.info is not None and self.info is not None:
+            return _match_names(self.info, recording.info)
+        count = recording.data.shape[1]
+        if count == self.shape[0]:
+            return self.picks
+        if count == len(self.picks) and recording.info is None:
+            return np.arange(count)
+        if recording.info is not None and len(self.picks) == self.shape[0]:
+            good, _ = _resolve_picks(recording.info, None, count)
+            if len(good) == len(self.picks):
+                return good
+        raise ValueError(
+            f"X has {count} features, but EAPSlidingEstimator is expecting {self.shape[0]} "
+            f"features as input: all the channels that fit saw, or the {len(self.picks)} it picked."
+        )
+
+    def _check_times(self, recording: Recording) -> None:
+        if recording.info is None or self.info is None:
+            return
+        old, new = self.info["sfreq"], recording.info["sfreq"]
+        if not np.isclose(old, new) or abs(recording.tmin - self.tmin) * old > 0.5:
+            raise ValueError(
+                f"The Epochs start at {recording.tmin:g} s and are sampled at {new:g} Hz, but the "
+                f"decoder was fitted on {self.tmin:g} s and {old:g} Hz (for an array, set by tmin "
+                "and info). Crop or resample them to match."
+            )
+
+    def _check_finite(self, data: np.ndarray, channels: np.ndarray) -> None:
+        used = np.zeros(data.shape[-1], bool)
+        for start, stop in self.windows.spans:
+            used[start:stop] = True
+        # A sum finds them in one pass, with no array the size of the input.
+        with np.errstate(invalid="ignore", over="ignore"):
+            suspects = np.argwhere(~np.isfinite(data.sum(axis=0)[channels]) & used)
+        for row, *rest in suspects:
+            values = data[(slice(None), channels[row], *rest)]
+            for trial in np.flatnonzero(~np.isfinite(values)):
+                where = f"channel {channels[row]}, sample {rest[-1]}"
+                if self.info is not None:
+                    time = self.tmin + rest[-1] / self.info["sfreq"]
+                    where = f"channel {self.info.ch_names[row]}, sample {rest[-1]} ({time:.4g} s)"
+                raise ValueError(
+                    f"X contains {'NaN' if np.isnan(values[trial]) else 'infinity'} in trial "
+                    f"{trial}, {where}. Drop the trial, or leave the channel out."
+                )
+
+
+def _resolve_picks(
+    info: mne.Info | None, picks: Any, n_channels: int
+) -> tuple[np.ndarray, mne.Info | None]:
+    if info is None:
+        return _index_picks(picks, n_channels), None
+    if info["nchan"] != n_channels:
+        raise ValueError(
+            f"info describes {info['nchan']} channels, but X has {n_channels}. Pick the same "
+            "channels in both, for instance with epochs.pick() before get_data()."
+        )
+    carrier = mne.EvokedArray(np.zeros((n_channels, 1)), info, verbose="error")
+    picked = carrier.pick("data" if picks is None else picks, exclude="bads", verbose="error").info
+    return _match_names(picked, info), picked
+
+
+def _index_picks(picks: Any, n_channels: int) -> np.ndarray:
+    try:
+        indices = np.atleast_1d(np.arange(n_channels)[slice(None) if picks is None else picks])
+    except IndexError:
+        indices = np.empty(0, int)
+    if indices.size == 0:
+        raise ValueError(
+            f"Without info, picks must be indices of the {n_channels} channels; got {picks!r}. "
+            "Fit on Epochs or pass info to pick by name or type."
+        )
+    return indices
+
+
+def _match_names(wanted: mne.Info, offered: mne.Info) -> np.ndarray:
+    index = {name: row for row, name in enumerate(offered.ch_names)}
+    if missing := [name for name in wanted.ch_names if name not in index]:
+        raise ValueError(f"The Epochs lack channels that the decoder was fitted on: {missing}.")
+    if bad := sorted(set(wanted.ch_names) & set(offered["bads"]) - set(wanted["bads"])):
+        raise ValueError(
+            f"The decoder was fitted on channels that these Epochs mark as bad: {bad}. "
+            "Interpolate them, or mark them bad before fitting."
+        )
+    return np.array([index[name] for name in wanted.ch_names])

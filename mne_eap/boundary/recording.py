@@ -1,0 +1,105 @@
+"""Epochs, lists of Epochs and arrays, read into one form."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mne
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+# Kept as they are, so that a large input is not copied.
+_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Trials with what is known about them. ``data`` may be the caller's: never write to it."""
+
+    data: np.ndarray  # (n_trials, n_channels, ..., n_times)
+    info: mne.Info | None = None
+    tmin: float = 0.0
+    event_names: np.ndarray | None = None  # None unless the input was Epochs
+    survivors: np.ndarray | None = None  # mask over the events, if loading rejected some
+    was_2d: bool = False
+
+    def per_trial(self, values: ArrayLike, name: str) -> np.ndarray:
+        """Line up ``values``, given for each trial or for each event, with the trials."""
+        array = np.asarray(values)
+        if array.ndim == 0:
+            raise ValueError(f"{name} must hold one value for each trial; got {values!r}.")
+        if self.survivors is not None and len(array) == len(self.survivors):
+            return array[self.survivors]
+        if len(array) != len(self.data):
+            raise ValueError(f"{name} has {len(array)} values, but X has {len(self.data)} trials.")
+        return array
+
+    def labels(self, y: ArrayLike | None) -> np.ndarray:
+        """Return ``y``, or else the event names, lined up with the trials."""
+        if y is not None:
+            return self.per_trial(y, "y")
+        if self.event_names is None:
+            raise ValueError(
+                "An array has no events, so this estimator requires y to be passed, but the "
+                "target y is None."
+            )
+        return self.event_names
+
+
+def read_recording(
+    X: Any,
+    *,
+    info: mne.Info | None = None,
+    tmin: float = 0.0,
+    axis: int = -1,
+    allow_2d: bool = False,
+) -> Recording:
+    """Read ``X``; ``info`` and ``tmin`` describe an array, and must not contradict Epochs."""
+    if info is not None and not isinstance(info, mne.Info):
+        raise TypeError(f"info must be an mne.Info, such as epochs.info; got {type(info)}.")
+    # Cross-validation splits Epochs into a list of one-trial Epochs.
+    parts = list(X) if isinstance(X, list | tuple) else [X]
+    if parts and all(isinstance(part, mne.BaseEpochs) for part in parts):
+        if axis not in (-1, 2):
+            raise ValueError(f"Epochs slide over time; for axis={axis} pass epochs.get_data().")
+        if info is not None and info.ch_names != parts[0].ch_names:
+            raise ValueError("info names other channels than the Epochs do. Leave info out.")
+        if tmin != 0 and not np.isclose(tmin, parts[0].tmin, atol=0.5 / parts[0].info["sfreq"]):
+            raise ValueError(f"tmin={tmin} s, but the Epochs start at {parts[0].tmin:g} s.")
+        return _read_epochs(parts)
+    if any(hasattr(part, "ch_names") for part in parts):
+        raise TypeError(f"X must be Epochs or an array of trials; got {type(parts[0]).__name__}.")
+
+    data = check_array(X, dtype=_DTYPES, allow_nd=True, ensure_all_finite=False, input_name="X")
+    was_2d = data.ndim == 2
+    if was_2d and not allow_2d:
+        raise ValueError(
+            f"X must have at least 3 dimensions (trials, channels, times); got shape {data.shape}."
+        )
+    data = data[..., np.newaxis] if was_2d else data
+    if axis in (0, -data.ndim):
+        raise ValueError("axis must not be the trial axis (0).")
+    data = np.moveaxis(data, axis, -1)
+    if data.size == 0:
+        raise ValueError(f"X is empty: its shape is {data.shape}.")
+    return Recording(data, info, float(tmin), was_2d=was_2d)
+
+
+def _read_epochs(parts: list[mne.BaseEpochs]) -> Recording:
+    first = parts[0]
+    arrays, names, survivors = [], [], []
+    for part in parts:
+        if part.ch_names != first.ch_names or not np.array_equal(part.times, first.times):
+            raise ValueError("The Epochs in X differ in their channels or times.")
+        # Loading drops rejected trials, which is not ours to do to the caller's object.
+        loaded = part if part.preload else part.copy().load_data()
+        if len(loaded) == 0:
+            raise ValueError("The Epochs hold no trials; epochs.drop_log says what dropped them.")
+        name_of = {code: name for name, code in loaded.event_id.items()}
+        arrays.append(loaded.get_data(copy=False))
+        names += [name_of[code] for code in loaded.events[:, 2]]
+        survivors.append(np.isin(part.selection, loaded.selection))
+    data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    if np.iscomplexobj(data):
+        raise ValueError("The Epochs are complex. Decode their envelope or their real part.")
+    return Recording(data, first.info, first.tmin, np.array(names), np.concatenate(survivors))

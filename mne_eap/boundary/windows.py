@@ -1,0 +1,97 @@
+"""Time windows, from seconds to samples."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Spans of samples to average."""
+
+    spans: np.ndarray  # (n_windows, 2): the first sample and the one after the last
+    times: np.ndarray  # (n_windows,): their centres, in seconds
+    stride: int = 1  # samples from one sliding window to the next
+    intervals: list[tuple[float, float]] | None = None  # in seconds, if they do not slide
+
+    def select(self, interval: int | None) -> slice:
+        """Return the windows that make one ``Evoked``: all that slide, or one interval."""
+        if self.intervals is None:
+            if interval is not None:
+                raise ValueError(f"interval={interval!r} was given, but no intervals were fitted.")
+            return slice(None)
+        count = len(self.intervals)
+        index = 0 if interval is None and count == 1 else interval
+        if not (isinstance(index, Integral) and -count <= int(index) < count):
+            choices = ", ".join(
+                f"{k} for {a:g} to {b:g} s" for k, (a, b) in enumerate(self.intervals)
+            )
+            raise ValueError(f"interval must be {choices}; got {interval!r}.")
+        return slice(index % count, index % count + 1)
+
+
+def make_windows(
+    n_times: int,
+    tmin: float,
+    sfreq: float | None,
+    window: float | None,
+    step: float | None,
+    intervals: ArrayLike | None,
+) -> Windows:
+    """Round times to the nearest sample. With no ``sfreq``, times count samples."""
+    if sfreq is None and any(value is not None for value in (window, step, intervals)):
+        raise ValueError(
+            "window, step and intervals are in seconds, which needs the sampling rate: fit on "
+            "Epochs, or pass info and tmin with the array."
+        )
+    sfreq = sfreq or 1.0
+    stride, given = 1, None
+    if intervals is None:
+        width = _count_samples(window, "window", n_times, sfreq)
+        stride = _count_samples(step, "step", n_times, sfreq)
+        spans = np.arange(0, n_times - width + 1, stride)[:, np.newaxis] + [0, width]
+    elif window is not None or step is not None:
+        raise ValueError("Give either intervals, or window and step, not both.")
+    else:
+        given = _read_intervals(intervals)
+        spans = np.array([_span(start, stop, n_times, tmin, sfreq) for start, stop in given])
+    return Windows(spans, tmin + (spans.sum(axis=1) - 1) / 2 / sfreq, stride, given)
+
+
+def _count_samples(duration: float | None, name: str, n_times: int, sfreq: float) -> int:
+    if duration is None:
+        return 1
+    if not (isinstance(duration, Real) and 0.5 < duration * sfreq < n_times + 0.5):
+        raise ValueError(
+            f"{name} is in seconds and must lie between one sample ({1 / sfreq:.4g} s) and the "
+            f"whole epoch ({n_times / sfreq:.4g} s); got {duration!r}."
+        )
+    return round(duration * sfreq)
+
+
+def _read_intervals(intervals: ArrayLike) -> list[tuple[float, float]]:
+    try:
+        bounds = np.array(intervals, dtype=np.float64, ndmin=2)
+        if np.isfinite(bounds).all() and bounds.ndim == 2 and bounds.size:
+            return [(start, stop) for start, stop in bounds.tolist()]
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        "intervals must be pairs of start and stop in seconds, such as [(0.08, 0.135)]; got "
+        f"{intervals!r}."
+    )
+
+
+def _span(start: float, stop: float, n_times: int, tmin: float, sfreq: float) -> tuple[int, int]:
+    # Counted from time zero, so that halves round as they do in Epochs.crop.
+    origin = round(tmin * sfreq)
+    lag = round(tmin * sfreq - origin, 3)
+    first, last = (round(time * sfreq - lag) - origin for time in (start, stop))
+    if not (start <= stop and first >= 0 and last < n_times):
+        raise ValueError(
+            "intervals are in seconds, start before stop, and must lie within the epoch, "
+            f"{tmin:.4g} to {tmin + (n_times - 1) / sfreq:.4g} s; got ({start:g}, {stop:g})."
+        )
+    return first, last + 1

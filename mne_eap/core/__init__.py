@@ -1,0 +1,1 @@
+"""Kernels, the SVM solver and patterns: plain functions on arrays."""

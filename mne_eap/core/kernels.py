@@ -1,0 +1,124 @@
+"""The four kernels, each defined once.
+
+In a cloud's coordinates every kernel is ``profile(scale * x.y + offset(x) + offset(y))``, so
+one matrix of inner products serves every kernel and every ``gamma``.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .cloud import Cloud
+from .exponential import split_exp
+from .jit import jit
+
+KERNEL_NAMES = ("rbf", "poly", "sigmoid", "linear")
+EXP, POWER, TANH = range(3)
+
+
+class Form(NamedTuple):
+    """A kernel in a cloud's coordinates, with ``offset(x) = bend * x.x + tilt.x + base``."""
+
+    profile: int
+    degree: int
+    scale: float
+    bend: float
+    tilt: np.ndarray
+    base: float
+
+
+class Kernel(NamedTuple):
+    """A kernel with scikit-learn's parameters, ``gamma`` resolved to a number."""
+
+    name: str
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+
+    def on(self, cloud: Cloud) -> Form:
+        """Express the kernel in the coordinates of ``cloud``."""
+        scale = self.gamma * cloud.radius**2
+        no_tilt = np.zeros(len(cloud.centre))
+        if self.name == "rbf":
+            return Form(EXP, 1, 2 * scale, -scale, no_tilt, 0.0)
+        if self.name == "linear":
+            # Taken about the centre: that moves an SVM's intercept and nothing else.
+            return Form(POWER, 1, cloud.radius**2, 0.0, no_tilt, 0.0)
+        profile, degree = (POWER, self.degree) if self.name == "poly" else (TANH, 1)
+        tilt = self.gamma * cloud.radius * cloud.centre
+        base = (self.gamma * float(cloud.centre @ cloud.centre) + self.coef0) / 2
+        return Form(profile, degree, scale, 0.0, tilt, base)
+
+
+def kernel_matrix(form: Form, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return the kernel between two sets of points, shape (n_left, n_right), in their dtype."""
+    matrix = left @ right.T
+    apply_kernel(form, matrix, offsets(form, left), offsets(form, right), matrix)
+    return matrix
+
+
+@jit
+def offsets(form: Form, points: np.ndarray) -> np.ndarray:
+    """Return ``offset(x)`` for each point."""
+    result = np.empty(len(points))
+    for i in range(len(points)):
+        total = form.base
+        for j in range(points.shape[1]):
+            total += (form.bend * points[i, j] + form.tilt[j]) * points[i, j]
+        result[i] = total
+    return result
+
+
+@jit
+def apply_kernel(
+    form: Form,
+    inner: np.ndarray,
+    row_offsets: np.ndarray,
+    column_offsets: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Turn inner products into kernel values; ``out`` may be ``inner`` itself."""
+    arguments = np.empty(inner.shape[1], out.dtype)
+    for i in range(inner.shape[0]):
+        for j in range(inner.shape[1]):
+            arguments[j] = form.scale * inner[i, j] + (row_offsets[i] + column_offsets[j])
+        profile_values(form.profile, form.degree, arguments, out[i])
+
+
+@jit
+def profile_values(profile: int, degree: int, arguments: np.ndarray, out: np.ndarray) -> None:
+    """Evaluate a profile at each of ``arguments``."""
+    one = out.dtype.type(1)
+    if profile == EXP:
+        for i in range(len(out)):
+            power, excess = split_exp(arguments[i])
+            out[i] = power * excess + power
+    elif profile == TANH:
+        for i in range(len(out)):
+            power, excess = split_exp(arguments[i] + arguments[i])
+            out[i] = _tanh(power, excess, one)
+    else:
+        for i in range(len(out)):
+            out[i] = one
+        for _ in range(degree):
+            for i in range(len(out)):
+                out[i] *= arguments[i]
+
+
+@jit
+def _tanh(power: float, excess: float, one: float) -> float:
+    growth = power * excess
+    # No cancellation near zero, where power is 1.
+    return (growth if power == one else growth + power - one) / (growth + power + one)
+
+
+@jit
+def profile_slopes(profile: int, degree: int, arguments: np.ndarray, out: np.ndarray) -> None:
+    """Evaluate a profile's derivative at each of ``arguments``."""
+    profile_values(profile, degree - 1, arguments, out)
+    if profile == TANH:
+        for i in range(len(out)):
+            out[i] = 1 - out[i] ** 2
+    elif profile == POWER:
+        for i in range(len(out)):
+            out[i] *= degree

@@ -1,0 +1,79 @@
+"""The patterns of a fitted model, in the units of its input."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..core.pattern import Pattern
+from .preprocessing import backward
+from .reading import PatternError, Steps
+
+_DIAGNOSTICS = ("shift_share", "mirrored", "n_iter", "converged")
+
+
+class Explanation(NamedTuple):
+    """One row for each pair of classes; features keep the shape that they had in the input."""
+
+    patterns: np.ndarray  # (n_pairs, n_features)
+    preimages: np.ndarray  # (n_pairs, 2, n_features)
+    diagnostics: dict[str, np.ndarray]  # each (n_pairs,)
+    deviations: np.ndarray  # (n_features,): the standard deviation of the input
+
+    @classmethod
+    def of(cls, pairs: list[Pattern], steps: Steps, deviations: np.ndarray) -> "Explanation":
+        """Take patterns back through the steps that led to the SVM."""
+        points = [[pair.centre, pair.centre + pair.vector, *pair.preimages] for pair in pairs]
+        with np.errstate(all="ignore"):
+            restored = backward(steps, np.concatenate(points))
+        restored = restored.reshape(len(pairs), 4, *deviations.shape)
+        # A pattern is a difference: inverting it directly would add a scaler's mean.
+        patterns = np.where(deviations > 0, restored[:, 1] - restored[:, 0], 0.0)
+        require_finite(patterns, steps)
+        diagnostics = {
+            key: np.array([getattr(pair, key) for pair in pairs]) for key in _DIAGNOSTICS
+        }
+        return cls(patterns, restored[:, 2:].copy(), diagnostics, deviations)
+
+    @property
+    def importances(self) -> np.ndarray:
+        """The size of each pattern over the features' deviations, scaled from 0 to 1."""
+        sizes = np.abs(divide(self.patterns, self.deviations)).reshape(len(self.patterns), -1)
+        sizes -= sizes.min(axis=1, keepdims=True)
+        return divide(sizes, sizes.max(axis=1, keepdims=True)).reshape(self.patterns.shape)
+
+
+def divide(values: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """Divide, with zero wherever ``by`` is zero."""
+    return values / np.where(by > 0, by, np.inf)
+
+
+def require_finite(values: np.ndarray, steps: Steps) -> None:
+    """Refuse points that fell outside the range of a nonlinear step."""
+    if not np.isfinite(values).all():
+        names = ", ".join(f"{name!r} ({type(step).__name__})" for name, step in steps)
+        raise PatternError(f"The result lies outside the range that {names} can invert.")
+
+
+def warn_unless_converged(solved: list[bool], explained: list[bool], method: str) -> None:
+    """Warn once for all the fits whose solver or pre-image search fell short."""
+    if not all(solved):
+        warnings.warn(
+            f"The SVM solver reached its iteration limit in {solved.count(False)} of "
+            f"{len(solved)} fits. Lower C, raise max_iter, or scale the data.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    if not all(explained):
+        what = (
+            "Algorithm 1 diverged (its pattern is then zero) or ran out of iterations"
+            if method == "paper"
+            else "The pre-image search ran out of iterations"
+        )
+        warnings.warn(
+            f"{what} in {explained.count(False)} of {len(explained)} fits; "
+            "diagnostics_['converged'] says which.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,179 @@
+"""One kernel SVM and its pattern."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .explanation import Explanation, require_finite
+from .preprocessing import forward
+from .reading import PatternError, or_default, steps_of, unwrap
+from .svc import CompiledSVC
+from .trainer import Fitted, Trainer
+
+Seed = int | np.random.Generator | None
+
+
+def draw_seeds(rng: Seed, count: int) -> list[int]:
+    """Draw a seed for each fit, so that the results do not depend on who runs which."""
+    return np.random.default_rng(rng).integers(2**63, size=count).tolist()
+
+
+def _model_has(name: str) -> Callable[["KernelModel"], bool]:
+    return lambda self: hasattr(getattr(self, "model_", or_default(self.model)), name)
+
+
+class KernelModel(MetaEstimatorMixin, BaseEstimator):
+    """Fit a kernel SVM and find its activation pattern.
+
+    The kernel counterpart of :class:`mne.decoding.LinearModel`. The pattern of Zhang et al.
+    [1]_ lives in kernel space; this class brings it back to the features of its input.
+
+    Parameters
+    ----------
+    model : estimator | None
+        An ``SVC`` or ``NuSVC``: alone, at the end of a pipeline, or inside a search such as
+        ``GridSearchCV``. None is ``make_pipeline(StandardScaler(), SVC())``.
+    method : "robust" | "paper"
+        ``"robust"`` gives a direction times the size of the effect, and involves no chance.
+        ``"paper"`` is Algorithm 1 of [1]_, for reproducing it.
+    rng : int | numpy.random.Generator | None
+        Seeds the random start of ``method="paper"``.
+
+    Attributes
+    ----------
+    model_ : estimator
+        The fitted model.
+    classes_ : ndarray, shape (n_classes,)
+        The sorted labels.
+    patterns_ : ndarray, shape ([n_pairs, ]n_features)
+        The second class of each pair minus the first, in the units of ``X``. The pairs are
+        (0, 1), (0, 2), ..., (1, 2), ...; two classes have no such axis.
+    preimages_ : ndarray, shape ([n_pairs, ]2, n_features)
+        The point that most typifies each class of a pair, in the units of ``X``.
+    importances_ : ndarray, shape ([n_pairs, ]n_features)
+        The paper's score: the size of the standardised pattern, scaled from 0 to 1.
+    diagnostics_ : dict of ndarray, each of shape ([n_pairs])
+        ``"shift_share"``: the part of the squared amplitude, 0 to 1, that is a shift of the
+        mean; below 0.5 the sign means little. ``"mirrored"``: whether the direction is an axis
+        of spread. ``"n_iter"`` and ``"converged"``: how the pre-image searches went.
+
+    References
+    ----------
+    .. [1] Zhang, Treder, Marshall and Li (2024). Explaining the predictions of kernel SVM
+       models for neuroimaging data analysis. doi:10.1016/j.eswa.2024.123993
+    """
+
+    def __init__(
+        self, model: BaseEstimator | None = None, *, method: str = "robust", rng: Seed = None
+    ) -> None:
+        self.model = model
+        self.method = method
+        self.rng = rng
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(or_default(self.model))
+        tags.estimator_type, tags.target_tags.required = inner.estimator_type, True
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, **fit_params: Any) -> "KernelModel":
+        """Fit the model and find its pattern.
+
+        Parameters
+        ----------
+        X : array, shape (n_trials, n_features)
+            The trials. More axes are allowed if the model flattens them.
+        y : array, shape (n_trials,)
+            The labels.
+        **fit_params : dict
+            For the model's ``fit``. ``sample_weight`` goes to the SVM, and weighs the trials in
+            the pattern too.
+
+        Returns
+        -------
+        self : KernelModel
+            The fitted estimator.
+        """
+        trials, y = validate_data(self, X, y, dtype=np.float64, order="C", allow_nd=True)
+        trainer = Trainer(or_default(self.model), y, trials.ndim, self.method, fit_params)
+        fitted = trainer.fit(draw_seeds(self.rng, 1)[0], trials)
+        trainer.report([fitted])
+        return self._adopt(fitted, trials.shape[1])
+
+    def _adopt(self, fitted: Fitted, n_features: int) -> "KernelModel":
+        self.model_, self._explanation, _ = fitted
+        self.n_features_in_ = n_features
+        return self
+
+    @available_if(_model_has("predict"))
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Predict labels, shape (n_trials,), for ``X`` of shape (n_trials, n_features)."""
+        return self._respond("predict", self._check(X))
+
+    @available_if(_model_has("decision_function"))
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Return the model's decision values for ``X`` of shape (n_trials, n_features)."""
+        return self._respond("decision_function", self._check(X))
+
+    @available_if(_model_has("predict_proba"))
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return the model's probabilities, shape (n_trials, n_classes)."""
+        return self._respond("predict_proba", self._check(X))
+
+    def score(self, X: ArrayLike, y: ArrayLike, **params: Any) -> float:
+        """Return the model's own score on ``X`` and ``y``: the accuracy, for an SVM."""
+        trials = self._check(X).copy()
+        return self.model_.score(trials, y, **params)
+
+    def _check(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, order="C", allow_nd=True, reset=False)
+
+    @property
+    def _compiled(self) -> bool:
+        return isinstance(steps_of(self.model_)[-1][1], CompiledSVC)
+
+    def _respond(self, method: str, trials: np.ndarray) -> np.ndarray:
+        """Call one of the model's methods on checked float64 trials."""
+        if not self._compiled:
+            return getattr(self.model_, method)(trials.copy())
+        *scalers, (_, svm) = steps_of(self.model_)
+        return svm.respond(method, forward(scalers, trials))
+
+    @property
+    def _explained(self) -> Explanation:
+        check_is_fitted(self)
+        if isinstance(self._explanation, str):
+            raise PatternError(self._explanation)
+        return self._explanation
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.model_.classes_
+
+    @property
+    def patterns_(self) -> np.ndarray:
+        return _drop_lone_pair(self._explained.patterns)
+
+    @property
+    def preimages_(self) -> np.ndarray:
+        require_finite(self._explained.preimages, unwrap(self.model_)[:-1])
+        return _drop_lone_pair(self._explained.preimages)
+
+    @property
+    def importances_(self) -> np.ndarray:
+        return _drop_lone_pair(self._explained.importances)
+
+    @property
+    def diagnostics_(self) -> dict[str, np.ndarray]:
+        return {key: _drop_lone_pair(rows) for key, rows in self._explained.diagnostics.items()}
+
+
+def _drop_lone_pair(rows: np.ndarray) -> np.ndarray:
+    return rows[0] if len(rows) == 1 else rows

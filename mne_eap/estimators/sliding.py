@@ -1,0 +1,397 @@
+"""A kernel SVM and its pattern for each time window."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import mne
+import numpy as np
+from mne.decoding import SlidingEstimator
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from ..boundary.evoked import make_evoked
+from ..boundary.labels import find_pair
+from ..boundary.layout import Layout
+from ..boundary.recording import Recording, read_recording
+from ..core.signs import steady_signs
+from .explanation import Explanation, divide
+from .kernel_model import KernelModel, Seed, draw_seeds
+from .parallel import map_windows
+from .reading import or_default, restrict_scalers
+from .scoring import make_window_scorer
+from .trainer import Fitted, Trainer
+
+Trials = mne.BaseEpochs | ArrayLike
+
+
+class WindowPipeline(Pipeline):
+    """One window's ``KernelModel``, in the pipeline that ``mne.decoding.get_coef`` insists on."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Hide nested parameters: ``get_coef`` transposes if it finds a ``Vectorizer``."""
+        return super().get_params(deep=False)
+
+
+class EAPSlidingEstimator(SlidingEstimator):
+    """Decode each time window with a kernel SVM, and map what it found.
+
+    A drop-in for :class:`mne.decoding.SlidingEstimator` that also takes ``Epochs``, averages
+    over windows, and returns activation patterns in the units of the sensors.
+
+    Parameters
+    ----------
+    base_estimator : estimator | None
+        An ``SVC`` or ``NuSVC``: alone, at the end of a pipeline, or inside a search such as
+        ``GridSearchCV``. None is ``make_pipeline(StandardScaler(), SVC())``.
+    scoring : str | callable | None
+        A scikit-learn scorer. None is the estimator's own score, the accuracy for an SVM. With
+        more than two classes, ``"roc_auc"`` is the mean over the pairs of classes.
+    n_jobs : int | None
+        The number of cores to split the windows over; -1 is all. None is one, unless
+        ``joblib.parallel_config`` says otherwise.
+    info : mne.Info | None
+        The channels and sampling rate of an array. ``Epochs`` bring their own.
+    tmin : float
+        The time of an array's first sample, in seconds.
+    picks : str | array-like | slice | None
+        The channels to use, by type, name or index. None is the good data channels. Bad
+        channels are used only if picked by name or index.
+    window : float | None
+        The length to average over, in seconds. None is one sample.
+    step : float | None
+        The time from one window to the next, in seconds. None is one sample.
+    intervals : list of (float, float) | None
+        Spans to average instead of sliding, in seconds. Like ``window`` and ``step`` they are
+        rounded to the nearest sample, and both ends count, as in ``Epochs.crop``.
+    method : "robust" | "paper"
+        How to find the pattern; see :class:`KernelModel`.
+    rng : int | numpy.random.Generator | None
+        Seeds the random starts of ``method="paper"``.
+    position : int
+        The line of the progress bar.
+    allow_2d : bool
+        Whether an array of shape (n_trials, n_channels) counts as one window.
+    axis : int
+        The axis of an array to slide over.
+    verbose : bool | str | int | None
+        MNE's logging level. The progress bar shows at ``"info"`` and below.
+
+    Attributes
+    ----------
+    patterns_ : ndarray, shape (n_channels, [n_pairs, ]n_windows)
+        The second class of each pair minus the first, in volts and tesla. The pairs are
+        (0, 1), (0, 2), ..., (1, 2), ...; two classes have no such axis.
+    preimages_ : ndarray, shape (n_channels, [n_pairs, ]2, n_windows)
+        The map that most typifies each class of a pair, in volts and tesla.
+    importances_ : ndarray, shape (n_channels, [n_pairs, ]n_windows)
+        The paper's score: the size of the standardised pattern, from 0 to 1 in every window.
+    diagnostics_ : dict of ndarray, each of shape ([n_pairs, ]n_windows)
+        See :class:`KernelModel`.
+    times_ : ndarray, shape (n_windows,)
+        The centre of each window in seconds; in samples for an array without ``info``.
+    info_ : mne.Info | None
+        The channels that the rows of the patterns stand for.
+    classes_ : ndarray, shape (n_classes,)
+        The sorted labels.
+    estimators_ : ndarray of Pipeline, shape (n_windows,)
+        ``estimators_[k][-1]`` is a window's :class:`KernelModel`, and its ``model_`` is the
+        fitted ``base_estimator``.
+    """
+
+    def __init__(
+        self,
+        base_estimator: BaseEstimator | None = None,
+        scoring: str | Callable[..., Any] | None = None,
+        n_jobs: int | None = None,
+        *,
+        info: mne.Info | None = None,
+        tmin: float = 0.0,
+        picks: Any = None,
+        window: float | None = None,
+        step: float | None = None,
+        intervals: ArrayLike | None = None,
+        method: str = "robust",
+        rng: Seed = None,
+        position: int = 0,
+        allow_2d: bool = False,
+        axis: int = -1,
+        verbose: bool | str | int | None = None,
+    ) -> None:
+        super().__init__(
+            base_estimator, scoring, n_jobs, position=position, allow_2d=allow_2d, verbose=verbose
+        )
+        self.info = info
+        self.tmin = tmin
+        self.picks = picks
+        self.window = window
+        self.step = step
+        self.intervals = intervals
+        self.method = method
+        self.rng = rng
+        self.axis = axis
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(SlidingEstimator(or_default(self.base_estimator)))
+
+    def fit(
+        self, X: Trials, y: ArrayLike | None = None, **fit_params: Any
+    ) -> "EAPSlidingEstimator":
+        """Fit a model to each window, and find its pattern.
+
+        Parameters
+        ----------
+        X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
+            The trials. They are not changed.
+        y : array, shape (n_trials,) | None
+            The labels. None is the event names of ``Epochs``. If loading rejects trials, there
+            may be one label for each event instead.
+        **fit_params : dict
+            For the estimator's ``fit``. ``sample_weight`` goes to the SVM, and weighs the trials
+            in the pattern too.
+
+        Returns
+        -------
+        self : EAPSlidingEstimator
+            The fitted estimator.
+        """
+        recording = self._read(X, info=self.info, tmin=self.tmin)
+        layout = Layout.of(recording, self.picks, self.window, self.step, self.intervals)
+        params = {
+            name: recording.per_trial(value, name)
+            if name.endswith("sample_weight") and value is not None
+            else value
+            for name, value in fit_params.items()
+        }
+        model = restrict_scalers(or_default(self.base_estimator), layout.info)
+        trainer = Trainer(model, recording.labels(y), recording.data.ndim - 1, self.method, params)
+        windows = layout.extract(recording)
+        seeds = draw_seeds(self.rng, len(windows))
+
+        with mne.use_log_level(self.verbose):
+            quiet = logging.getLogger("mne").getEffectiveLevel() > logging.INFO
+        running = map_windows(trainer.fit, seeds, windows, self.n_jobs, trainer.compiled)
+        label = f"Fitting {type(self).__name__}"
+        fits = list(tqdm(running, label, len(windows), position=self.position, disable=quiet))
+        trainer.report(fits)
+        _steady(fits)
+
+        self.estimators_ = np.empty(len(fits), dtype=object)
+        for index, (fit, seed) in enumerate(zip(fits, seeds, strict=True)):
+            fitted = KernelModel(model, method=self.method, rng=seed)._adopt(fit, len(layout.picks))
+            self.estimators_[index] = WindowPipeline([("kernelmodel", fitted)])
+        self._layout, self._counts = layout, np.unique(trainer.y, return_counts=True)[1]
+        self.times_, self.info_ = layout.windows.times, layout.info
+        self.fit_params_, self.n_features_in_ = fit_params, layout.shape[0]
+        return self
+
+    def get_pattern(
+        self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
+    ) -> mne.EvokedArray:
+        """Return the pattern of one contrast.
+
+        Parameters
+        ----------
+        contrast : tuple of two labels | None
+            ``("a", "b")`` is a minus b. None, for two classes, is ``classes_[1]`` minus
+            ``classes_[0]``.
+        interval : int | None
+            Which of ``intervals`` to return, if there are several.
+
+        Returns
+        -------
+        pattern : mne.EvokedArray
+            Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast.
+        """
+        patterns = self._stack(lambda model: model._explained.patterns)
+        pair, sign, labels = find_pair(self.classes_, contrast)
+        comment = "{} - {}".format(*labels)
+        return self._evoked(sign * patterns[..., pair, :], labels, interval, comment)
+
+    def get_preimage(
+        self, condition: Any, against: Any = None, interval: int | None = None
+    ) -> mne.EvokedArray:
+        """Return the map that most typifies one class.
+
+        Unlike a pattern it is no difference: it includes what the classes share, and its size
+        does not follow the size of the effect.
+
+        Parameters
+        ----------
+        condition : label
+            The class.
+        against : label | None
+            The other class of the pair, if there are more than two.
+        interval : int | None
+            Which of ``intervals`` to return, if there are several.
+
+        Returns
+        -------
+        preimage : mne.EvokedArray
+            Shape (n_channels, n_windows), in volts and tesla.
+        """
+        preimages, names = self.preimages_, self.classes_.tolist()
+        others = [name for name in names if name != condition]
+        against = others[0] if against is None and len(others) == 1 else against
+        if condition not in names or against not in others:
+            raise ValueError(
+                f"condition and against must be two of {names}; got {condition!r} and {against!r}."
+            )
+        pair, sign, labels = find_pair(self.classes_, (condition, against))
+        of_pair = preimages if len(names) == 2 else preimages[..., pair, :, :]
+        comment = "pre-image of {} against {}".format(*labels)
+        return self._evoked(of_pair[..., int(sign > 0), :], labels, interval, comment)
+
+    def predict(self, X: Trials) -> np.ndarray:
+        """Predict the label of each trial in each window.
+
+        Parameters
+        ----------
+        X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
+            The trials. The channels of ``Epochs`` are matched by name. An array holds the
+            channels that ``fit`` was given, or only those that it picked.
+
+        Returns
+        -------
+        labels : ndarray, shape (n_trials, n_windows)
+            The predicted labels.
+        """
+        return self._respond("predict", X)
+
+    def decision_function(self, X: Trials) -> np.ndarray:
+        """Return the decision values of each trial in each window.
+
+        Parameters
+        ----------
+        X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
+            The trials, as for :meth:`predict`.
+
+        Returns
+        -------
+        values : ndarray, shape (n_trials, n_windows[, n_classes])
+            As the base estimator returns them; for two classes, positive for ``classes_[1]``.
+        """
+        return self._respond("decision_function", X)
+
+    def predict_proba(self, X: Trials) -> np.ndarray:
+        """Return class probabilities, if the base estimator has them.
+
+        Parameters
+        ----------
+        X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
+            The trials, as for :meth:`predict`.
+
+        Returns
+        -------
+        probabilities : ndarray, shape (n_trials, n_windows, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._respond("predict_proba", X)
+
+    def transform(self, X: Trials) -> np.ndarray:
+        """Apply the base estimator's ``transform``, or else its ``predict``, to each window."""
+        has_transform = hasattr(self._models[0].model_, "transform")
+        result = self._respond("transform" if has_transform else "predict", X)
+        return result.astype(np.float64) if result.dtype.kind in "biuf" else result
+
+    def fit_transform(self, X: Trials, y: ArrayLike | None = None, **fit_params: Any) -> np.ndarray:
+        """Call :meth:`fit`, then :meth:`transform`."""
+        return self.fit(X, y, **fit_params).transform(X)
+
+    def score(self, X: Trials, y: ArrayLike | None = None) -> np.ndarray:
+        """Score each window by ``scoring``.
+
+        Parameters
+        ----------
+        X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
+            The trials, as for :meth:`predict`.
+        y : array, shape (n_trials,) | None
+            The labels. None is the event names of ``Epochs``.
+
+        Returns
+        -------
+        scores : ndarray, shape (n_windows,)
+            The score of each window.
+        """
+        example, recording = self._models[0], self._read(X)
+        scorer = make_window_scorer(self.scoring, example, recording.labels(y))
+        return np.array(self._map(scorer, recording))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._models[0].classes_
+
+    @property
+    def patterns_(self) -> np.ndarray:
+        return self._stack(lambda model: model.patterns_)
+
+    @property
+    def preimages_(self) -> np.ndarray:
+        return self._stack(lambda model: model.preimages_)
+
+    @property
+    def importances_(self) -> np.ndarray:
+        return self._stack(lambda model: model.importances_)
+
+    @property
+    def diagnostics_(self) -> dict[str, np.ndarray]:
+        windows = [model.diagnostics_ for model in self._models]
+        return {key: np.stack([each[key] for each in windows], axis=-1) for key in windows[0]}
+
+    @property
+    def _models(self) -> list[KernelModel]:
+        check_is_fitted(self)
+        return [pipeline.steps[-1][1] for pipeline in self.estimators_]
+
+    def _stack(self, read: Callable[[KernelModel], np.ndarray]) -> np.ndarray:
+        """Gather each window's array, with the features first and the windows last."""
+        stacked = np.stack([read(model) for model in self._models], axis=-1)
+        n_axes = len(self._layout.shape) - 1
+        return np.moveaxis(stacked, range(-1 - n_axes, -1), range(n_axes))
+
+    def _evoked(
+        self, maps: np.ndarray, labels: list[Any], interval: int | None, comment: str
+    ) -> mne.EvokedArray:
+        counts = self._counts[np.isin(self.classes_, labels)]
+        # The effective number of averages in a difference, as in mne.combine_evoked.
+        nave = max(1, round(1 / np.sum(1 / counts)))
+        return make_evoked(maps, self._layout, interval, comment, nave)
+
+    def _read(self, X: Trials, **description: Any) -> Recording:
+        with mne.use_log_level(self.verbose):
+            return read_recording(X, axis=self.axis, allow_2d=self.allow_2d, **description)
+
+    def _map(self, function: Callable[..., Any], recording: Recording) -> list[Any]:
+        models, windows = self._models, self._layout.extract(recording)
+        return list(map_windows(function, models, windows, self.n_jobs, models[0]._compiled))
+
+    def _respond(self, method: str, X: Trials) -> np.ndarray:
+        if not hasattr(self._models[0].model_, method):
+            raise ValueError(f"base_estimator does not have a `{method}` method.")
+        recording = self._read(X)
+        result = np.stack(self._map(partial(_respond, method), recording), axis=1)
+        return result[:, 0] if recording.was_2d and method != "transform" else result
+
+
+def _respond(method: str, model: KernelModel, trials: np.ndarray) -> np.ndarray:
+    return model._respond(method, trials)
+
+
+def _steady(fits: list[Fitted]) -> None:
+    """Flip, in place, the patterns whose sign would flicker over time."""
+    explanations = [fit.explanation for fit in fits if isinstance(fit.explanation, Explanation)]
+    if len(explanations) < 2:
+        return
+    deviations = np.mean([each.deviations for each in explanations], axis=0)
+    for pair in range(len(explanations[0].patterns)):
+        course = np.array(
+            [divide(each.patterns[pair], deviations).ravel() for each in explanations]
+        )
+        shares = np.array([each.diagnostics["shift_share"][pair] for each in explanations])
+        for each, sign in zip(explanations, steady_signs(course, shares), strict=True):
+            each.patterns[pair] *= sign

@@ -1,0 +1,143 @@
+"""The one fit routine: a window of trials in, a fitted model and its patterns out."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.pipeline import Pipeline
+
+from ..boundary.labels import check_labels, read_classes
+from ..core.cloud import Cloud, Moments
+from ..core.kernels import Kernel
+from ..core.pattern import Contrast, paper_pattern, robust_pattern
+from ..core.svm import Pair, make_pairs
+from . import reading
+from .explanation import Explanation, warn_unless_converged
+from .preprocessing import check_invertible, check_units, fit_scaler, forward
+from .reading import PatternError, Steps
+from .svc import CompiledSVC
+
+METHODS = ("robust", "paper")
+
+
+class Fitted(NamedTuple):
+    """A fitted model, with its explanation or the reason why it has none."""
+
+    model: BaseEstimator
+    explanation: Explanation | str
+    solved: bool = True  # libsvm gives its own warning
+
+
+class _Seen(NamedTuple):
+    """The trials as an SVM saw them, and each pair's outputs on its own rows."""
+
+    trials: np.ndarray
+    moments: Moments
+    kernel: Kernel
+    pairs: list[Pair]
+    outputs: list[np.ndarray]
+
+
+class Trainer:
+    """Fits a model to one set of labels, for any number of windows.
+
+    All that does not depend on the data is checked and prepared once, here.
+    """
+
+    def __init__(
+        self, model: BaseEstimator, y: ArrayLike, n_dims: int, method: str, params: dict[str, Any]
+    ) -> None:
+        if method not in METHODS:
+            raise ValueError(f"method must be one of {METHODS}; got {method!r}.")
+        self.model, self.method, self.y = model, method, np.asarray(y)
+        routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
+        key = "sample_weight" if routed else reading.weight_key(model)
+        self.params = {key if name == "sample_weight" else name: v for name, v in params.items()}
+        self.classes = None
+        if is_classifier(model):
+            self.y = check_labels(y)
+            self.classes = read_classes(self.y, self.params.get(key))
+
+        self.compiled = (
+            n_dims == 2
+            and set(self.params) <= (set() if routed else {key})
+            and reading.suits_engine(model)
+            # Beyond this libsvm fits, which needs no whole Gram matrix.
+            and 4 * len(self.y) ** 2 <= get_config()["working_memory"] * 2**20
+        )
+        if self.compiled and self.classes is not None:
+            *self.scalers, (self.svm_name, svm) = reading.steps_of(model)
+            for _, scaler in self.scalers:
+                clone(scaler).fit(np.eye(2))  # checks its parameters
+            self.svm = CompiledSVC(**svm.get_params())
+            self.problem = self.svm.pose(self.classes)
+
+    def fit(self, seed: int, trials: np.ndarray) -> Fitted:
+        """Fit finite, C-ordered float64 ``trials``; ``seed`` starts Algorithm 1."""
+        moments = Moments.of(trials.reshape(len(trials), -1))
+        deviations = np.sqrt(moments.variance).reshape(trials.shape[1:])
+        if self.compiled:
+            model, steps, seen = self._fit_compiled(trials, moments)
+            solved = reading.steps_of(model)[-1][1].fit_status_ == 0
+            return Fitted(model, self._explain(seen, steps, deviations, seed), solved)
+
+        # A step with copy=False would overwrite the trials.
+        model = clone(self.model).fit(trials.copy(), self.y, **self.params)
+        *steps, (_, svm) = reading.unwrap(model)
+        try:
+            reading.check_explainable(svm)
+            check_units(steps, trials, moments)
+            check_invertible(steps, trials)
+            seen = self._read_fitted(svm, forward(steps, trials))
+            return Fitted(model, self._explain(seen, steps, deviations, seed))
+        except PatternError as error:
+            return Fitted(model, str(error))
+
+    def report(self, fits: list[Fitted]) -> None:
+        """Warn about what did not converge."""
+        explanations = [fit.explanation for fit in fits if not isinstance(fit.explanation, str)]
+        explained = [bool(each.diagnostics["converged"].all()) for each in explanations]
+        warn_unless_converged([fit.solved for fit in fits], explained, self.method)
+
+    def _fit_compiled(
+        self, trials: np.ndarray, moments: Moments
+    ) -> tuple[BaseEstimator, Steps, _Seen]:
+        steps, scaled, scaled_moments = [], trials, moments
+        for name, template in self.scalers:
+            scaler, scaled, scaled_moments = fit_scaler(template, scaled, scaled_moments)
+            steps.append((name, scaler))
+        check_units(steps, trials, moments)
+        svm = copy.copy(self.svm)
+        fit = svm.solve(scaled, scaled_moments, self.problem)
+        outputs = [solution.outputs for solution in fit.solutions]
+        seen = _Seen(scaled, scaled_moments, fit.machine.kernel, self.problem.pairs, outputs)
+        is_pipeline = isinstance(self.model, Pipeline)
+        return Pipeline([*steps, (self.svm_name, svm)]) if is_pipeline else svm, steps, seen
+
+    def _read_fitted(self, svm: BaseEstimator, trials: np.ndarray) -> _Seen:
+        assert self.classes is not None
+        names, indices, weights = self.classes
+        moments = Moments.of(trials)
+        kernel = reading.kernel_of(svm, moments)
+        decisions = reading.machine_of(svm, kernel).decide(trials)
+        pairs = make_pairs(indices, len(names), weights)
+        outputs = [decisions[pair.rows, index] for index, pair in enumerate(pairs)]
+        return _Seen(trials, moments, kernel, pairs, outputs)
+
+    def _explain(self, seen: _Seen, steps: Steps, deviations: np.ndarray, seed: int) -> Explanation:
+        assert self.classes is not None
+        patterns = []
+        for pair, outputs in zip(seen.pairs, seen.outputs, strict=True):
+            trials, moments, weights = seen.trials, seen.moments, self.classes.weights[pair.rows]
+            if len(pair.rows) < len(trials) or np.ptp(weights) > 0:
+                trials = trials[pair.rows]
+                moments = Moments.of(trials, weights)
+            contrast = Contrast(trials, moments, outputs, pair.is_second, weights)
+            if self.method == "paper":
+                patterns.append(paper_pattern(seen.kernel, contrast, np.random.default_rng(seed)))
+            else:
+                patterns.append(robust_pattern(seen.kernel, contrast))
+        return Explanation.of(patterns, steps, deviations)
