@@ -21,11 +21,10 @@ class Classes(NamedTuple):
 def check_labels(y: ArrayLike) -> np.ndarray:
     """Return class labels as a vector, with none missing."""
     labels = column_or_1d(np.asarray(y), warn=True)
-    if labels.dtype.kind in "fO":
-        # NaN, None and pandas' NA are the values that are not plainly equal to themselves.
-        present = [value is not None and (value == value) is True for value in labels.tolist()]
-        if not all(present):
-            raise ValueError(f"y has no label (NaN or None) for trial {present.index(False)}.")
+    for trial, value in enumerate(labels.tolist()):
+        # By spelling, which is all that is left of NaN in an array of strings.
+        if value is None or str(value) in ("nan", "<NA>"):
+            raise ValueError(f"y has no label (NaN or None) for trial {trial}.")
     if labels.dtype.kind == "O":
         labels = np.array(labels.tolist())
     check_classification_targets(labels)

@@ -18,6 +18,8 @@ def fixed_point(
 
     The result is in the cloud's coordinates. If the iteration diverges it is the centre.
     """
+    if not coefs.any():
+        return Search(np.zeros_like(cloud.centre), 0, True)
     form = kernel.on(cloud)
     point_offsets = offsets(form, cloud.points)
     values, slopes = np.empty((2, len(coefs) + 1))

@@ -15,16 +15,10 @@ class Separation(NamedTuple):
     amplitude: float  # their RMS: the Wasserstein-2 distance
 
 
-def separation(projections: np.ndarray, is_second: np.ndarray, weights: np.ndarray) -> Separation:
-    """Compare two classes; each argument has shape (n_trials,), and weights are positive."""
-    order = np.argsort(projections)
-    return Separation(*_compare_quantiles(projections, order, is_second, weights))
-
-
 @jit
-def _compare_quantiles(
-    projections: np.ndarray, order: np.ndarray, is_second: np.ndarray, weights: np.ndarray
-) -> tuple[float, float, float]:
+def separate(projections: np.ndarray, is_second: np.ndarray, weights: np.ndarray) -> Separation:
+    """Compare two classes; each argument has shape (n_trials,), and weights are positive."""
+    order = _argsort(projections)
     n = len(order)
     values, cumulative = np.empty((2, n)), np.empty((2, n))
     counts, totals = np.zeros(2, np.int64), np.zeros(2)
@@ -47,4 +41,29 @@ def _compare_quantiles(
         level = min(first_level, second_level)
         i += not first_level > second_level
         j += not second_level > first_level
-    return shift, distance, np.sqrt(power)
+    return Separation(shift, distance, np.sqrt(power))
+
+
+@jit
+def _argsort(values: np.ndarray) -> np.ndarray:
+    """Deal into as many bins as values, then insert: several times faster than numba's sort."""
+    n, lowest, highest = len(values), np.inf, -np.inf
+    for value in values:
+        lowest, highest = min(lowest, value), max(highest, value)
+    bins, starts, order = np.empty(n, np.intp), np.zeros(n + 1, np.intp), np.empty(n, np.intp)
+    for i in range(n):
+        position = (values[i] - lowest) / (highest - lowest)
+        bins[i] = int(position * (n - 1)) if 0 < position <= 1 else 0
+        starts[bins[i] + 1] += 1
+    for i in range(n):
+        starts[i + 1] += starts[i]
+    for i in range(n):
+        order[starts[bins[i]]] = i
+        starts[bins[i]] += 1
+    for i in range(1, n):
+        moving, slot = order[i], i
+        while slot > 0 and values[order[slot - 1]] > values[moving]:
+            order[slot] = order[slot - 1]
+            slot -= 1
+        order[slot] = moving
+    return order

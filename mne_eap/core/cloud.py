@@ -8,21 +8,39 @@ from numpy.typing import DTypeLike
 from .jit import jit
 
 
-class Moments(NamedTuple):
-    """The mean and variance of each feature, both of shape (n_features,)."""
+class Trials(NamedTuple):
+    """Trials with their moments. A scaling is noted, and applied only on the way to a cloud.
 
+    Trial ``i`` is ``mean + (values[i] - origin) * factor``.
+    """
+
+    values: np.ndarray  # (n_trials, n_features), float64
+    origin: np.ndarray
+    factor: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
 
     @classmethod
-    def of(cls, trials: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
-        """Measure float64 ``trials`` of shape (n_trials, n_features)."""
-        return cls(*_moments(trials, np.ones(len(trials)) if weights is None else weights))
+    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Trials":
+        """Measure float64 ``values``, as they are."""
+        mean, variance = _moments(values, np.ones(len(values)) if weights is None else weights)
+        return cls(values, mean, np.ones(len(mean)), mean, variance)
 
-    @property
-    def pooled_variance(self) -> float:
-        """The variance of all values taken together."""
-        return float(self.variance.mean() + self.mean.var())
+    def scaled(self, offset: np.ndarray, factor: np.ndarray) -> "Trials":
+        """Return ``(trials - offset) * factor``."""
+        mean, variance = (self.mean - offset) * factor, self.variance * factor**2
+        return Trials(self.values, self.origin, self.factor * factor, mean, variance)
+
+    def subset(self, rows: np.ndarray, weights: np.ndarray) -> "Trials":
+        """Return some of the trials, with moments weighted by ``weights``."""
+        part = Trials.of(self.values[rows], weights).scaled(self.origin, self.factor)
+        return part._replace(mean=part.mean + self.mean)
+
+    def cloud(self, dtype: DTypeLike = np.float32) -> "Cloud":
+        """Centre and normalise the trials."""
+        radius = float(self.variance.sum()) ** 0.5 or 1.0
+        points = shift_and_scale(self.values, self.origin, self.factor / radius, dtype)
+        return Cloud(self.mean, radius, points)
 
 
 class Cloud(NamedTuple):
@@ -32,51 +50,47 @@ class Cloud(NamedTuple):
     radius: float
     points: np.ndarray
 
-    @classmethod
-    def of(cls, trials: np.ndarray, moments: Moments, dtype: DTypeLike = np.float32) -> "Cloud":
-        """Normalise float64 ``trials`` of shape (n_trials, n_features)."""
-        radius = float(np.sqrt(moments.variance.sum())) or 1.0
-        return cls(moments.mean, radius, _locate(trials, moments.mean, radius, dtype))
-
-    def locate(self, trials: np.ndarray) -> np.ndarray:
+    def locate(self, values: np.ndarray) -> np.ndarray:
         """Return other trials as float64 points in this cloud's coordinates."""
-        return _locate(trials, self.centre, self.radius, np.float64)
+        return shift_and_scale(values, self.centre, np.full(len(self.centre), 1 / self.radius))
 
     def restore(self, points: np.ndarray) -> np.ndarray:
         """Undo :meth:`locate`."""
-        return self.centre + self.radius * points.astype(np.float64)
+        return self.centre + self.radius * points.astype(np.float64, copy=False)
 
 
-def _locate(trials: np.ndarray, centre: np.ndarray, radius: float, dtype: DTypeLike) -> np.ndarray:
-    points = np.empty(trials.shape, dtype)
-    shift_and_scale(trials, centre, np.full(len(centre), 1 / radius), points)
-    return points
-
-
-@jit
 def shift_and_scale(
-    trials: np.ndarray, offset: np.ndarray, factor: np.ndarray, out: np.ndarray
-) -> None:
-    """Write ``(trials - offset) * factor`` to ``out`` in one pass."""
-    for i in range(trials.shape[0]):
-        for j in range(trials.shape[1]):
-            out[i, j] = (trials[i, j] - offset[j]) * factor[j]
+    values: np.ndarray, offset: np.ndarray, factor: np.ndarray, dtype: DTypeLike = np.float64
+) -> np.ndarray:
+    """Return ``(values - offset) * factor``, computed in float64 and in one pass."""
+    result = np.empty(values.shape, dtype)
+    _shift_and_scale(values, offset, factor, result)
+    return result
 
 
 @jit
-def _moments(trials: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    n_trials, n_features = trials.shape
+def _shift_and_scale(
+    values: np.ndarray, offset: np.ndarray, factor: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            out[i, j] = (values[i, j] - offset[j]) * factor[j]
+
+
+@jit
+def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    n_trials, n_features = values.shape
     mean, variance = np.zeros(n_features), np.zeros(n_features)
     total = 0.0
-    # Measured from the first trial, a flat feature gets its exact mean and no variance.
+    # Measured from the first trial, an offset cancels nothing and a flat feature has no variance.
     for i in range(n_trials):
-        total += weights[i]
+        weight = weights[i]
+        total += weight
         for j in range(n_features):
-            mean[j] += weights[i] * (trials[i, j] - trials[0, j])
+            deviation = values[i, j] - values[0, j]
+            mean[j] += weight * deviation
+            variance[j] += weight * deviation**2
     for j in range(n_features):
-        mean[j] = trials[0, j] + mean[j] / total
-    for i in range(n_trials):
-        share = weights[i] / total
-        for j in range(n_features):
-            variance[j] += share * (trials[i, j] - mean[j]) ** 2
+        variance[j] = max(0.0, variance[j] / total - (mean[j] / total) ** 2)
+        mean[j] = values[0, j] + mean[j] / total
     return mean, variance

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,17 @@ _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:
     """Compile on first use, cache on disk, and release the GIL while running."""
     function.__qualname__ += f"_{_REVISION:08x}"
     # These flags let sums vectorise and leave NaN and infinity their meaning.
     flags = {"reassoc", "contract", "nsz"}
-    return numba.njit(cache=True, nogil=True, fastmath=flags, error_model="numpy")(function)
+    compiled = numba.njit(nogil=nogil, fastmath=flags, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def brief_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that ends sooner than another thread could take the GIL."""
+    return jit(function, nogil=False)

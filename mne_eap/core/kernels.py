@@ -53,7 +53,7 @@ class Kernel(NamedTuple):
 def kernel_matrix(form: Form, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Return the kernel between two sets of points, shape (n_left, n_right), in their dtype."""
     matrix = left @ right.T
-    apply_kernel(form, matrix, offsets(form, left), offsets(form, right), matrix)
+    apply_kernel(form, left, right, left is right, matrix, matrix)
     return matrix
 
 
@@ -71,17 +71,18 @@ def offsets(form: Form, points: np.ndarray) -> np.ndarray:
 
 @jit
 def apply_kernel(
-    form: Form,
-    inner: np.ndarray,
-    row_offsets: np.ndarray,
-    column_offsets: np.ndarray,
-    out: np.ndarray,
+    form: Form, left: np.ndarray, right: np.ndarray, same: bool, inner: np.ndarray, out: np.ndarray
 ) -> None:
-    """Turn inner products into kernel values; ``out`` may be ``inner`` itself."""
-    arguments = np.empty(inner.shape[1], out.dtype)
+    """Turn ``inner = left @ right.T`` into kernel values; ``out`` may be ``inner`` itself."""
+    row_offsets = offsets(form, left)
+    column_offsets = row_offsets if same else offsets(form, right)
+    real = out.dtype.type
+    scale, arguments = real(form.scale), np.empty(inner.shape[1], out.dtype)
+    columns = column_offsets.astype(out.dtype)
     for i in range(inner.shape[0]):
+        row = real(row_offsets[i])
         for j in range(inner.shape[1]):
-            arguments[j] = form.scale * inner[i, j] + (row_offsets[i] + column_offsets[j])
+            arguments[j] = scale * inner[i, j] + (row + columns[j])
         profile_values(form.profile, form.degree, arguments, out[i])
 
 

@@ -5,32 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from .algorithm1 import fixed_point
-from .amplitude import Separation, separation
-from .cloud import Cloud, Moments
+from .amplitude import Separation, separate
+from .cloud import Cloud
+from .jit import jit
 from .kernels import EXP, POWER, Form, Kernel, offsets
-from .preimage import Search, Witness, find_mirrored, find_preimage
+from .preimage import MAX_ITER, Witness, find_mirrored, find_preimage
+from .vectors import combine, dot, project, times, unit
 
-_TOL = 1e-3  # radians
-# A mirrored pre-image is sought roughly, and finished only if it comes this close to winning.
+# In radians. A mirrored pre-image is sought roughly, and finished only if it is chosen.
+_TOL = 4e-3
 _ROUGH_TOL = 0.05
-_CONTENDER = 0.7
 
 
 class Contrast(NamedTuple):
-    """The trials of two classes as an SVM saw them, and its outputs on them."""
+    """The trials of two classes about their weighted mean, and an SVM's outputs on them."""
 
-    trials: np.ndarray  # (n_trials, n_features), float64
-    moments: Moments  # of those trials, weighted
+    cloud: Cloud
     outputs: np.ndarray
     is_second: np.ndarray
     weights: np.ndarray
-
-    def kernel_pattern(self) -> np.ndarray:
-        """Return the ``p`` of ``W = sum_i p_i phi(z_i)``, the covariance of phi and the output."""
-        shares = self.weights / self.weights.sum()
-        # From the first output, so that constant outputs give exact zeros.
-        outputs = self.outputs - self.outputs[0]
-        return shares * (outputs - shares @ outputs)
 
 
 class Pattern(NamedTuple):
@@ -45,79 +38,114 @@ class Pattern(NamedTuple):
     converged: bool
 
 
+@jit
+def kernel_pattern(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the ``p`` of ``W = sum_i p_i phi(z_i)``, the covariance of phi with the outputs."""
+    total, mean = 0.0, 0.0
+    # Measured from the first output, constant outputs give exact zeros.
+    for i in range(len(outputs)):
+        total += weights[i]
+        mean += weights[i] * (outputs[i] - outputs[0])
+    mean = outputs[0] + mean / total
+    coefs = np.empty(len(outputs))
+    for i in range(len(outputs)):
+        coefs[i] = weights[i] / total * (outputs[i] - mean)
+    return coefs
+
+
 def robust_pattern(kernel: Kernel, contrast: Contrast) -> Pattern:
     """Take the pre-image, linear or mirrored, along which the classes differ most."""
-    cloud = Cloud.of(contrast.trials, contrast.moments)
-    coefs = contrast.kernel_pattern()
-    if not coefs.any():
-        return _pattern(cloud, contrast, np.zeros_like(cloud.centre), [])
-    coefs /= np.abs(coefs).max()
-    form, points = kernel.on(cloud), cloud.points
-    point_offsets = offsets(form, points)
-    linear = (coefs.astype(np.float32) @ points).astype(np.float64)
-    # The trials that weigh most in the spread of either class.
-    leverage = coefs * np.einsum("ij,ij->i", points, points)
-    extremes = points[[leverage.argmin(), leverage.argmax()]]
-
-    def distance(direction: np.ndarray) -> float:
-        return _separation(cloud, contrast, direction).distance
-
-    direction, best, mirrored, searches = linear, distance(linear), False, []
-    for sign, extreme in zip((-1.0, 1.0), extremes, strict=True):
-        witness = Witness(form, points, point_offsets, sign * coefs)
-        preimage = find_preimage(witness, np.array([sign * linear, extreme]), _TOL)
-        axis = preimage._replace(n_iter=0)
-        if _sees_spread(form):
-            axis = find_mirrored(witness, np.array([preimage.point, extreme]), _ROUGH_TOL)
-            if distance(axis.point) > _CONTENDER * best:
-                rough_steps = axis.n_iter
-                axis = find_mirrored(witness, axis.point[np.newaxis], _TOL)
-                axis = axis._replace(n_iter=rough_steps + axis.n_iter)
-                if (reached := distance(axis.point)) > best:
-                    direction, best, mirrored = axis.point, reached, True
-        n_iter, converged = preimage.n_iter + axis.n_iter, preimage.converged and axis.converged
-        searches.append(Search(preimage.point, n_iter, converged))
-    return _pattern(cloud, contrast, direction, searches)._replace(mirrored=mirrored)
+    cloud, outputs, is_second, weights = contrast
+    form = kernel.on(cloud)
+    points = cloud.points.astype(np.float32, copy=False)
+    direction, separation, preimages, mirrored, n_iter, converged = _choose_direction(
+        form, _sees_spread(form), points, outputs, is_second, weights
+    )
+    vector = separation.amplitude * direction
+    return _pattern(cloud, vector, separation, preimages, mirrored, n_iter, converged)
 
 
 def paper_pattern(kernel: Kernel, contrast: Contrast, rng: np.random.Generator) -> Pattern:
     """Take the one pre-image of the paper's Algorithm 1, at the length that it has."""
-    cloud = Cloud.of(contrast.trials, contrast.moments, np.float64)
-    coefs = contrast.kernel_pattern()
-    if not coefs.any():
-        return _pattern(cloud, contrast, np.zeros_like(cloud.centre), [])
-    search = fixed_point(kernel, cloud, coefs, rng)
-    pattern = _pattern(cloud, contrast, search.point, [search])
-    sign = -1 if pattern.vector @ search.point < 0 else 1
-    return pattern._replace(vector=sign * cloud.radius * search.point)
+    cloud, outputs, is_second, weights = contrast
+    cloud = cloud._replace(points=cloud.points.astype(np.float64))
+    point, n_iter, converged = fixed_point(kernel, cloud, kernel_pattern(outputs, weights), rng)
+    separation = separate(cloud.points @ point, is_second, weights)
+    return _pattern(cloud, point, separation, np.array([point, point]), False, n_iter, converged)
 
 
 def _pattern(
-    cloud: Cloud, contrast: Contrast, direction: np.ndarray, searches: list[Search]
+    cloud: Cloud,
+    vector: np.ndarray,
+    separation: Separation,
+    preimages: np.ndarray,
+    mirrored: bool,
+    n_iter: int,
+    converged: bool,
 ) -> Pattern:
-    """Give ``direction`` its amplitude, and the sign of the shift along it."""
-    shift, _, amplitude = _separation(cloud, contrast, direction)
-    preimages = np.zeros((2, len(direction)))
-    if searches:
-        preimages[:] = [search.point for search in searches]
+    """Leave the cloud's coordinates, and give ``vector`` the sign of the shift along it."""
+    shift, _, amplitude = separation
+    share = min(1.0, (shift / amplitude) ** 2) if amplitude else 0.0
+    vector = vector * (cloud.radius if shift >= 0 else -cloud.radius)
     return Pattern(
-        centre=cloud.centre,
-        vector=np.copysign(amplitude * cloud.radius, shift) * _unit(direction),
-        preimages=cloud.restore(preimages),
-        shift_share=min(1.0, (shift / amplitude) ** 2) if amplitude else 0.0,
-        mirrored=False,
-        n_iter=sum(search.n_iter for search in searches),
-        converged=all(search.converged for search in searches),
+        cloud.centre, vector, cloud.restore(preimages), share, mirrored, n_iter, converged
     )
 
 
-def _separation(cloud: Cloud, contrast: Contrast, direction: np.ndarray) -> Separation:
-    projections = cloud.points @ _unit(direction).astype(cloud.points.dtype)
-    return separation(projections.astype(np.float64), contrast.is_second, contrast.weights)
+@jit
+def _choose_direction(
+    form: Form,
+    sees_spread: bool,
+    points: np.ndarray,
+    outputs: np.ndarray,
+    is_second: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, Separation, np.ndarray, bool, int, bool]:
+    """Return the unit direction, the separation along it, both pre-images and how it went."""
+    coefs, point_offsets = unit(kernel_pattern(outputs, weights)), offsets(form, points)
+    linear = unit(combine(coefs, points))
+    direction, best = linear, separate(project(points, linear), is_second, weights)
+    preimages, winner = np.zeros((2, len(linear))), 0.0
+    trials, n_iter, converged = _telling_trials(points, coefs), 0, True
+
+    for side in range(2):
+        sign = 2.0 * side - 1
+        witness = Witness(form, points, point_offsets, times(sign, coefs))
+        trial = trials[side]
+        preimage = find_preimage(witness, times(sign, linear), trial, _TOL, MAX_ITER)
+        for k in range(len(linear)):
+            preimages[side, k] = preimage.point[k]
+        n_iter, converged = n_iter + preimage.n_iter, converged and preimage.converged
+        if sees_spread:
+            axis = find_mirrored(witness, preimage.point, trial, _ROUGH_TOL, MAX_ITER)
+            n_iter += axis.n_iter
+            separation = separate(project(points, unit(axis.point)), is_second, weights)
+            if separation.distance > best.distance:
+                direction, best, winner = axis.point, separation, sign
+
+    if winner:
+        witness = Witness(form, points, point_offsets, times(winner, coefs))
+        axis = find_mirrored(witness, direction, times(0.0, direction), _TOL, MAX_ITER)
+        n_iter, converged = n_iter + axis.n_iter, converged and axis.converged
+        direction = unit(axis.point)
+        best = separate(project(points, direction), is_second, weights)
+    return direction, best, preimages, winner != 0, n_iter, converged
 
 
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / (np.sqrt(vector @ vector) or 1.0)
+@jit
+def _telling_trials(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a trial of each class as a start that needs no shift of the mean.
+
+    The coefficients alone would not do: all trials on the margin have the same one.
+    """
+    lowest, highest, first, second = 0.0, 0.0, 0, 0
+    for i in range(len(coefs)):
+        leverage = coefs[i] * dot(points[i], points[i])
+        if leverage < lowest:
+            lowest, first = leverage, i
+        if leverage > highest:
+            highest, second = leverage, i
+    return times(abs(lowest), points[first]), times(highest, points[second])
 
 
 def _sees_spread(form: Form) -> bool:
@@ -125,4 +153,4 @@ def _sees_spread(form: Form) -> bool:
     if form.profile == EXP or (form.profile == POWER and form.degree % 2 == 0):
         return True
     is_linear = form.profile == POWER and form.degree == 1
-    return not is_linear and abs(form.base) + np.abs(form.tilt).max() > 1e-6 * form.scale
+    return not is_linear and bool(abs(form.base) + np.abs(form.tilt).max() > 1e-6 * form.scale)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .jit import jit
 from .kernels import Form, profile_slopes, profile_values
+from .vectors import combine, dot, mix, project, times
 
 # In RMS distances of the trials from their mean.
 BALL_RADIUS = 2.0  # wide enough to hold the RBF kernel's unconstrained pre-image
@@ -34,69 +35,73 @@ class Search(NamedTuple):
     converged: bool
 
 
+@jit
 def find_preimage(
-    witness: Witness, starts: np.ndarray, tol: float, max_iter: int = MAX_ITER
+    witness: Witness, start: np.ndarray, other_start: np.ndarray, tol: float, max_iter: int
 ) -> Search:
-    """Maximise ``g(x)`` inside the ball, from the best of ``starts`` (n_starts, n_features)."""
-    return Search(*_search(witness, starts, 1.0, BALL_RADIUS, False, tol, max_iter))
+    """Maximise ``g(x)`` inside the ball, from the better of two directions."""
+    return _search(witness, (start, other_start), 1.0, BALL_RADIUS, np.int64(1), tol, max_iter)
 
 
+@jit
 def find_mirrored(
-    witness: Witness, starts: np.ndarray, tol: float, max_iter: int = MAX_ITER
+    witness: Witness, start: np.ndarray, other_start: np.ndarray, tol: float, max_iter: int
 ) -> Search:
     """Maximise ``g(x) + g(-x)`` on a sphere: the axis along which the class spreads."""
-    return Search(*_search(witness, starts, MIRROR_RADIUS, MIRROR_RADIUS, True, tol, max_iter))
+    return _search(
+        witness, (start, other_start), MIRROR_RADIUS, MIRROR_RADIUS, np.int64(2), tol, max_iter
+    )
 
 
 @jit
 def _search(
     witness: Witness,
-    starts: np.ndarray,
+    starts: tuple[np.ndarray, np.ndarray],
     start_length: float,
     radius: float,
-    mirrored: bool,
+    n_sides: int,
     tol: float,
     max_iter: int,
-) -> tuple[np.ndarray, int, bool]:
+) -> Search:
     """Climb from the best start until a step turns by less than ``tol`` radians.
 
     A ball is the shadow of a sphere of one more dimension, so the state is a unit vector whose
     last entry is a height, and ``x`` is ``radius`` times the rest. A height of 0 stays 0.
     """
-    n_features = starts.shape[1]
+    n_features = len(starts[0])
     state, terms, value = np.zeros(n_features + 1), np.zeros(len(witness.coefs)), -np.inf
     for start in starts:
-        length = np.sqrt(_dot(start, start))
+        length = np.sqrt(dot(start, start))
         if length > 0:
             trial = np.empty(n_features + 1)
             for k in range(n_features):
                 trial[k] = start[k] / length * (start_length / radius)
             trial[-1] = np.sqrt(1 - (start_length / radius) ** 2)
             trial_terms = _linear_terms(witness, radius, trial)
-            trial_value = _objective(witness, radius, mirrored, trial_terms, trial[-1])
+            trial_value = _objective(witness, radius, n_sides, trial_terms, trial[-1])
             if trial_value > value:
                 state, terms, value = trial, trial_terms, trial_value
 
     heading, gradient = np.zeros(n_features + 1), np.zeros(n_features + 1)
     angle, n_iter, converged = 0.25, 0, False
     while not converged and n_iter < max_iter:
-        previous, gradient = gradient, _gradient(witness, radius, mirrored, terms, state)
+        previous, gradient = gradient, _gradient(witness, radius, n_sides, terms, state)
         heading = _conjugate(state, gradient, previous, heading)
-        length = np.sqrt(_dot(heading, heading))
+        length = np.sqrt(dot(heading, heading))
         if not 0 < length < np.inf:
             converged = length == 0
             break
-        tangent = _mix(1 / length, heading, 0.0, heading)
+        tangent = times(1 / length, heading)
         tangent_terms = _linear_terms(witness, radius, tangent)
         circle = (terms, tangent_terms, state[-1], tangent[-1])
-        slope = _dot(gradient, tangent)
-        angle, value = _line_search(witness, radius, mirrored, circle, value, slope, angle)
+        slope = dot(gradient, tangent)
+        angle, value = _line_search(witness, radius, n_sides, circle, value, slope, angle)
         cos, sin = np.cos(angle), np.sin(angle)
-        heading = _mix(length * cos, tangent, -length * sin, state)
-        state, terms = _mix(cos, state, sin, tangent), _mix(cos, terms, sin, tangent_terms)
+        heading = mix(length * cos, tangent, -length * sin, state)
+        state, terms = mix(cos, state, sin, tangent), mix(cos, terms, sin, tangent_terms)
         n_iter += 1
         converged = angle < tol
-    return _mix(radius, state, 0.0, state)[:-1], n_iter, converged
+    return Search(times(radius, state[:-1]), n_iter, converged)
 
 
 @jit
@@ -104,19 +109,19 @@ def _conjugate(
     state: np.ndarray, gradient: np.ndarray, previous: np.ndarray, heading: np.ndarray
 ) -> np.ndarray:
     """Return the Polak-Ribiere direction, or the gradient where that does not lead uphill."""
-    size = _dot(gradient, gradient)
-    memory = (size - _dot(gradient, previous)) / _dot(previous, previous)
-    if not (0 < memory < 1e6 and size + memory * _dot(heading, gradient) > 0.1 * size):
+    size = dot(gradient, gradient)
+    memory = (size - dot(gradient, previous)) / dot(previous, previous)
+    if not (0 < memory < 1e6 and size + memory * dot(heading, gradient) > 0.1 * size):
         memory = 0.0
-    heading = _mix(1.0, gradient, memory, heading)
-    return _mix(1.0, heading, -_dot(heading, state), state)
+    heading = mix(1.0, gradient, memory, heading)
+    return mix(1.0, heading, -dot(heading, state), state)
 
 
 @jit
 def _line_search(
     witness: Witness,
     radius: float,
-    mirrored: bool,
+    n_sides: int,
     circle: tuple[np.ndarray, np.ndarray, float, float],
     value: float,
     slope: float,
@@ -127,8 +132,8 @@ def _line_search(
     best_angle, best_value = 0.0, value
     for _ in range(12):
         cos, sin = np.cos(angle), np.sin(angle)
-        moved = _mix(cos, terms, sin, tangent_terms)
-        reached = _objective(witness, radius, mirrored, moved, cos * height + sin * tangent_height)
+        moved = mix(cos, terms, sin, tangent_terms)
+        reached = _objective(witness, radius, n_sides, moved, cos * height + sin * tangent_height)
         if reached > best_value:
             best_angle, best_value = angle, reached
         elif best_angle > 0:
@@ -150,13 +155,9 @@ def _linear_terms(witness: Witness, radius: float, state: np.ndarray) -> np.ndar
     A line search mixes these, and so never touches the points.
     """
     form = witness.form
-    direction = np.empty(len(form.tilt), np.float32)
-    for k in range(len(direction)):
-        direction[k] = state[k]
-    inner, tilt = np.dot(witness.points, direction), _dot(form.tilt, state)
-    terms = np.empty(len(inner))
+    terms, tilt = project(witness.points, state), dot(form.tilt, state)
     for i in range(len(terms)):
-        terms[i] = radius * (form.scale * inner[i] + tilt)
+        terms[i] = radius * (form.scale * terms[i] + tilt)
     return terms
 
 
@@ -174,59 +175,35 @@ def _arguments(
 
 @jit
 def _objective(
-    witness: Witness, radius: float, mirrored: bool, terms: np.ndarray, height: float
+    witness: Witness, radius: float, n_sides: int, terms: np.ndarray, height: float
 ) -> float:
     values, total = np.empty(len(terms)), 0.0
-    for flip in range(1 + mirrored):
+    for flip in range(n_sides):
         arguments = _arguments(witness, radius, 1.0 - 2 * flip, terms, height)
         profile_values(witness.form.profile, witness.form.degree, arguments, values)
-        total += _dot(witness.coefs, values)
+        total += dot(witness.coefs, values)
     return total
 
 
 @jit
 def _gradient(
-    witness: Witness, radius: float, mirrored: bool, terms: np.ndarray, state: np.ndarray
+    witness: Witness, radius: float, n_sides: int, terms: np.ndarray, state: np.ndarray
 ) -> np.ndarray:
     """Return the objective's gradient in the plane tangent to the state."""
     form, n = witness.form, len(terms)
     slopes, pulls, radial = np.empty(n), np.zeros(n), 0.0
-    for flip in range(1 + mirrored):
+    for flip in range(n_sides):
         side = 1.0 - 2 * flip
         arguments = _arguments(witness, radius, side, terms, state[-1])
         profile_slopes(form.profile, form.degree, arguments, slopes)
-        radial += _dot(witness.coefs, slopes)
+        radial += dot(witness.coefs, slopes)
         for i in range(n):
             pulls[i] += side * witness.coefs[i] * slopes[i]
 
-    gradient, size, total = np.zeros(len(state)), np.sqrt(_dot(pulls, pulls)), 0.0
-    if size == 0:
-        return gradient
-    unit_pulls = np.empty(n, np.float32)
+    gradient, pulled, total = np.empty(len(state)), combine(pulls, witness.points), 0.0
     for i in range(n):
         total += pulls[i]
-        unit_pulls[i] = pulls[i] / size
-    pulled = np.dot(unit_pulls, witness.points)
     for k in range(len(pulled)):
-        gradient[k] = radius * (form.scale * size * pulled[k] + total * form.tilt[k])
+        gradient[k] = radius * (form.scale * pulled[k] + total * form.tilt[k])
     gradient[-1] = -2 * form.bend * radius**2 * state[-1] * radial
-    return _mix(1.0, gradient, -_dot(gradient, state), state)
-
-
-# Loops, because numba takes seconds to compile each array expression.
-
-
-@jit
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
-
-
-@jit
-def _mix(a: float, left: np.ndarray, b: float, right: np.ndarray) -> np.ndarray:
-    result = np.empty(len(left))
-    for k in range(len(left)):
-        result[k] = a * left[k] + b * right[k]
-    return result
+    return mix(1.0, gradient, -dot(gradient, state), state)

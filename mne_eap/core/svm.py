@@ -1,14 +1,15 @@
 """One-against-one SVMs for any number of classes, over one Gram matrix."""
 
+import math
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from . import smo
-from .cloud import Cloud, Moments
-from .jit import jit
-from .kernels import POWER, Form, Kernel, apply_kernel, kernel_matrix, offsets
+from .cloud import Cloud, Trials
+from .jit import brief_jit, jit
+from .kernels import POWER, Form, Kernel, kernel_matrix
 
 _BLOCK_SIZE = 2**21  # kernel values held at once while predicting
 
@@ -73,56 +74,45 @@ class Machine(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A machine, the trials that support it, and each pair's solution on its own rows."""
+    """A machine, all its trials, those that support it, and each pair's solution on its rows."""
 
     machine: Machine
+    cloud: Cloud
     support_rows: np.ndarray
     solutions: list[smo.Solution]
 
 
-def fit_machine(trials: np.ndarray, moments: Moments, kernel: Kernel, problem: Problem) -> Fit:
-    """Fit float64 ``trials`` in float32, or in float64 where rounding would show."""
+def fit_machine(trials: Trials, kernel: Kernel, problem: Problem) -> Fit:
+    """Fit in float32, or in float64 where rounding would show."""
     for dtype in (np.float32, np.float64):
-        cloud = Cloud.of(trials, moments, dtype)
-        form = kernel.on(cloud)
-        gram = cloud.points @ cloud.points.T
-        point_offsets = offsets(form, cloud.points)
-        apply_kernel(form, gram, point_offsets, point_offsets, gram)
-        solutions = solve_pairs(gram, problem)
-        size = np.abs(gram.diagonal(), dtype=np.float64)
-        del gram
-        if all(
-            _float32_suffices(form, size[pair.rows], solution, problem.tol)
-            for pair, solution in zip(problem.pairs, solutions, strict=True)
-        ):
+        cloud = trials.cloud(dtype)
+        solutions, precise = _solve_cloud(cloud, kernel.on(cloud), problem)
+        if precise:
             break
-
-    coefs = np.zeros((len(solutions), len(trials)))
-    for pair_coefs, pair, solution in zip(coefs, problem.pairs, solutions, strict=True):
-        pair_coefs[pair.rows] = solution.coefs
-    intercepts = np.array([solution.intercept for solution in solutions])
-    if not (np.isfinite(intercepts).all() and np.isfinite(coefs).all()):
+    intercepts = [solution.intercept for solution in solutions]
+    if not all(map(math.isfinite, intercepts)):
         raise ValueError(
             f"The SVM with the {kernel.name} kernel overflowed. Scale the data, or lower C, "
             "gamma or degree."
         )
-    rows = np.flatnonzero(coefs.any(axis=0))
-    support = cloud._replace(points=cloud.points[rows])
-    return Fit(Machine(kernel, support, coefs[:, rows], intercepts), rows, solutions)
+    coefs = np.zeros((len(solutions), len(cloud.points)))
+    for pair_coefs, pair, solution in zip(coefs, problem.pairs, solutions, strict=True):
+        pair_coefs[pair.rows] = solution.coefs
+    rows, points, coefs = _keep_support(cloud.points, coefs)
+    machine = Machine(
+        kernel, Cloud(cloud.centre, cloud.radius, points), coefs, np.array(intercepts)
+    )
+    return Fit(machine, cloud, rows, solutions)
 
 
 def solve_pairs(gram: np.ndarray, problem: Problem) -> list[smo.Solution]:
     """Solve every pair on one Gram matrix, which further problems can share."""
     solutions = []
     for pair in problem.pairs:
-        block = gram if len(pair.rows) == len(gram) else _submatrix(gram, pair.rows)
-        # libsvm calls the first class positive. Starting as it does leads to its optimum
-        # where there are several, as there can be with the sigmoid kernel.
-        signs = np.where(pair.is_second, -1.0, 1.0)
-        coefs, outputs, intercept, *status = smo.solve(
-            block, signs, problem.costs[pair.rows], problem.tol, problem.max_iter
-        )
-        solutions.append(smo.Solution(-coefs, -outputs, -intercept, *status))
+        block, costs = gram, problem.costs
+        if len(pair.rows) < len(gram):
+            block, costs = _submatrix(gram, pair.rows), costs[pair.rows]
+        solutions.append(smo.solve(block, pair.is_second, costs, problem.tol, problem.max_iter))
     return solutions
 
 
@@ -133,16 +123,50 @@ def vote(decisions: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]
     return second_wins @ seconds + ~second_wins @ firsts, decisions @ (seconds - firsts)
 
 
-def _float32_suffices(form: Form, size: np.ndarray, solution: smo.Solution, tol: float) -> bool:
-    """Compare the rounding error to expect in the outputs with the solver's tolerance."""
-    if not np.isfinite(solution.intercept + size.max()):
-        return False
-    if form.profile == POWER:
-        error = form.degree * np.sqrt(size.max() * (size @ solution.coefs**2))
-    else:
-        error = (1 + form.scale) * np.sqrt(solution.coefs @ solution.coefs)
+def _solve_cloud(cloud: Cloud, form: Form, problem: Problem) -> tuple[list[smo.Solution], bool]:
+    """Return the solutions, and whether float32 is precise enough for them."""
+    gram = kernel_matrix(form, cloud.points, cloud.points)
+    solutions = solve_pairs(gram, problem)
+    return solutions, all(
+        _rounding_error(form, gram, pair.rows, solution) <= problem.tol
+        for pair, solution in zip(problem.pairs, solutions, strict=True)
+    )
+
+
+@brief_jit
+def _rounding_error(
+    form: Form, gram: np.ndarray, rows: np.ndarray, solution: smo.Solution
+) -> float:
+    """Estimate the error that a float32 Gram matrix leaves in the outputs."""
+    largest, power, lowest, highest = 0.0, 0.0, np.inf, -np.inf
+    for k, row in enumerate(rows):
+        size = abs(gram[row, row]) * form.degree if form.profile == POWER else 1 + form.scale
+        largest, power = max(largest, size), power + size * solution.coefs[k] ** 2
+        lowest, highest = min(lowest, solution.outputs[k]), max(highest, solution.outputs[k])
+    if not np.isfinite(solution.intercept):
+        return np.inf
     # Outputs that hardly vary must still be resolved: the pattern is made of them.
-    return error * 2.0**-24 <= tol * min(1.0, np.ptp(solution.outputs))
+    return 2.0**-24 * np.sqrt(largest * power) / min(1.0, highest - lowest)
+
+
+@brief_jit
+def _keep_support(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the rows that have a coefficient in any pair, their points and coefficients."""
+    rows, count = np.empty(len(points), np.intp), 0
+    for row in range(len(points)):
+        rows[count], used = row, False
+        for pair in range(len(coefs)):
+            used |= coefs[pair, row] != 0
+        count += used
+    kept_points = np.empty((count, points.shape[1]), points.dtype)
+    kept_coefs = np.empty((len(coefs), count))
+    for k in range(count):
+        point = points[rows[k]]
+        for feature in range(len(point)):
+            kept_points[k, feature] = point[feature]
+        for pair in range(len(coefs)):
+            kept_coefs[pair, k] = coefs[pair, rows[k]]
+    return rows[:count], kept_points, kept_coefs
 
 
 @jit

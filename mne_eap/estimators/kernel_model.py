@@ -155,23 +155,28 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The sorted labels."""
         return self.model_.classes_
 
     @property
     def patterns_(self) -> np.ndarray:
+        """The patterns, in the units of the input."""
         return _drop_lone_pair(self._explained.patterns)
 
     @property
     def preimages_(self) -> np.ndarray:
+        """The pre-image of each class, in the units of the input."""
         require_finite(self._explained.preimages, unwrap(self.model_)[:-1])
         return _drop_lone_pair(self._explained.preimages)
 
     @property
     def importances_(self) -> np.ndarray:
+        """The importance of each feature, from 0 to 1."""
         return _drop_lone_pair(self._explained.importances)
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
+        """What kind of effect each pattern is, and how its search went."""
         return {key: _drop_lone_pair(rows) for key, rows in self._explained.diagnostics.items()}
 
 

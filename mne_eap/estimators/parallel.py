@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..boundary.layout import WindowedData
 
-_MAX_BLOCK = 8  # windows in a task: one cache line of float64 samples
+_MAX_BLOCK = 16  # windows in a task; fewer would waste most of each cache line of samples
 
 # Looking for the loaded BLAS libraries takes longer than a small fit.
 _thread_pools = cache(ThreadpoolController)

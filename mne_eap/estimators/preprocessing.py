@@ -1,51 +1,55 @@
 """Through the steps before an SVM, and back."""
 
-from typing import Any
-
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from ..core.cloud import Moments, shift_and_scale
+from ..core.cloud import Trials, shift_and_scale
 from .reading import USUAL_SCALERS, PatternError, Steps
 
 _UNIT_GAP = 1e4  # between channel sizes: volts and tesla differ by 1e7, channels of a type by 1e2
 _FLAT = 1e-12  # of the largest channel: rounding error, not another unit
 
 
-def fit_scaler(
-    template: Any, trials: np.ndarray, moments: Moments
-) -> tuple[Any, np.ndarray, Moments]:
-    """Fit a copy of a usual scaler; return it, the scaled trials and their moments."""
-    if type(template) is not StandardScaler:
-        scaler = clone(template).fit(trials)
-        scaled = forward([("", scaler)], trials)
-        return scaler, scaled, Moments.of(scaled)
+def fit_scalers(templates: Steps, raw: Trials) -> tuple[Steps, Trials]:
+    """Fit copies of usual scalers, one after another; return them and the scaled trials."""
+    steps: Steps = []
+    trials = raw
+    for name, template in templates:
+        if type(template) is StandardScaler:
+            steps.append((name, _fit_standard_scaler(template, trials)))
+            trials = trials.scaled(*_affine(steps[-1][1]))
+        else:
+            steps.append((name, clone(template).fit(forward(steps, raw.values))))
+            trials = Trials.of(forward(steps, raw.values))
+    return steps, trials
 
-    # StandardScaler.fit alone would take as long as the SVM.
+
+def _fit_standard_scaler(template: StandardScaler, trials: Trials) -> StandardScaler:
+    """Fit from known moments: ``StandardScaler.fit`` would take as long as the SVM."""
     scaler = StandardScaler(
         copy=template.copy, with_mean=template.with_mean, with_std=template.with_std
     )
-    mean, variance = moments
-    rounding = len(trials) * np.finfo(np.float64).eps
-    is_constant = variance <= rounding * variance + (rounding * mean) ** 2
-    scaler.n_samples_seen_, scaler.n_features_in_ = trials.shape
-    scaler.mean_ = mean if scaler.with_mean or scaler.with_std else None
-    scaler.var_ = variance if scaler.with_std else None
-    scaler.scale_ = np.where(is_constant, 1.0, np.sqrt(variance)) if scaler.with_std else None
-    offset, factor = _affine(scaler)
-    scaled_moments = Moments((mean - offset) * factor, variance * factor**2)
-    return scaler, forward([("", scaler)], trials), scaled_moments
+    rounding = len(trials.values) * 2.0**-52
+    is_constant = trials.variance <= (rounding * trials.mean) ** 2
+    scaler.n_samples_seen_, scaler.n_features_in_ = trials.values.shape
+    scaler.mean_ = trials.mean if scaler.with_mean or scaler.with_std else None
+    scaler.var_ = trials.variance if scaler.with_std else None
+    scaler.scale_ = (
+        np.where(is_constant, 1.0, np.sqrt(trials.variance)) if scaler.with_std else None
+    )
+    return scaler
 
 
 def forward(steps: Steps, trials: np.ndarray) -> np.ndarray:
     """Send float64 ``trials`` through fitted steps, without writing to them."""
     for _, step in steps:
         if type(step) is StandardScaler:
-            source, trials = trials, np.empty(trials.shape)
-            shift_and_scale(source, *_affine(step), trials)
+            trials = shift_and_scale(trials, *_affine(step))
         else:
-            trials = np.ascontiguousarray(step.transform(trials.copy()), np.float64)
+            result = step.transform(trials.copy())
+            trials = np.ascontiguousarray(result.toarray() if issparse(result) else result, float)
     return trials
 
 
@@ -81,28 +85,27 @@ def check_invertible(steps: Steps, trials: np.ndarray) -> None:
             raise PatternError(blame + "is not undone by its inverse_transform.")
 
 
-def check_units(steps: Steps, trials: np.ndarray, moments: Moments) -> None:
+def check_units(steps: Steps, trials: np.ndarray, deviations: np.ndarray) -> None:
     """Refuse steps that leave channels in a much smaller unit unseen by the SVM."""
     if steps and type(steps[0][1]) is StandardScaler and steps[0][1].with_std:
         return
-    sizes = np.sqrt(moments.variance)
-    live = np.sort(sizes[sizes > _FLAT * sizes.max()])
+    live = np.sort(deviations[deviations > _FLAT * deviations.max()])
     gaps = live[1:] / live[:-1]
     if not (gaps > _UNIT_GAP).any():
         return
     n_small = gaps.argmax() + 1
     if n_small == 1 and len(live) > 2:
         return  # one dead channel, such as a reference
-    muted = np.where(sizes <= live[n_small - 1], moments.mean, trials.reshape(len(trials), -1))
+    muted = np.where(deviations <= live[n_small - 1], trials[0], trials)
     seen = forward(steps, trials)
-    influence = np.linalg.norm(forward(steps, muted.reshape(trials.shape)) - seen)
+    influence = np.linalg.norm(forward(steps, muted) - seen)
     # No influence at all is a choice: a step selected other channels.
     if 0 < influence < np.linalg.norm(seen - seen.mean(axis=0)) / _UNIT_GAP:
         raise ValueError(
-            f"{n_small} of the {len(sizes)} channels are at least {gaps.max():.0e} times smaller "
-            "than the others, as tesla are beside volts, and the estimator does not scale them, "
-            "so it would not see them. Scale first, as in make_pipeline(StandardScaler(), SVC()), "
-            "or pick one channel type."
+            f"{n_small} of the {deviations.size} channels are at least {gaps.max():.0e} times "
+            "smaller than the others, as tesla are beside volts, and the estimator does not scale "
+            "them, so it would not see them. Scale first, as in "
+            "make_pipeline(StandardScaler(), SVC()), or pick one channel type."
         )
 
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
-from ..core.cloud import Cloud, Moments
+from ..core.cloud import Trials
 from ..core.kernels import KERNEL_NAMES, Kernel
 from ..core.svm import Machine, class_pairs
 
@@ -108,12 +108,13 @@ def check_explainable(svm: BaseEstimator) -> None:
         )
 
 
-def kernel_of(svm: SVC | NuSVC, moments: Moments) -> Kernel:
-    """Resolve an SVM's kernel as scikit-learn does, on training trials with these moments."""
-    gamma, n_features = svm.gamma, len(moments.mean)
+def kernel_of(svm: SVC | NuSVC, trials: Trials) -> Kernel:
+    """Resolve an SVM's kernel as scikit-learn does, on its training trials."""
+    gamma, n_features = svm.gamma, len(trials.mean)
     if gamma == "scale":
-        variance = moments.pooled_variance
-        gamma = 1 / (n_features * variance) if variance else 1.0
+        # n_features times the variance of all values taken together.
+        offsets = trials.mean - trials.mean.sum() / n_features
+        gamma = 1 / (trials.variance.sum() + offsets @ offsets or 1.0)
     elif gamma == "auto":
         gamma = 1 / n_features
     return Kernel(svm.kernel, float(gamma), int(svm.degree), float(svm.coef0))
@@ -127,7 +128,7 @@ def machine_of(svm: SVC | NuSVC, kernel: Kernel) -> Machine:
     coefs = np.zeros((len(svm.intercept_), len(labels)))
     coefs[pair, vector] = sign * svm.dual_coef_[row, vector]
     vectors = np.ascontiguousarray(svm.support_vectors_, np.float64)
-    support = Cloud.of(vectors, Moments.of(vectors), np.float64)
+    support = Trials.of(vectors).cloud(np.float64)
     machine = Machine(kernel, support, coefs, sign * svm.intercept_)
     return machine._replace(intercepts=machine.intercepts + machine.intercept_shift())
 

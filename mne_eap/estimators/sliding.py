@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import mne
 import numpy as np
@@ -27,7 +27,7 @@ from .reading import or_default, restrict_scalers
 from .scoring import make_window_scorer
 from .trainer import Fitted, Trainer
 
-Trials = mne.BaseEpochs | ArrayLike
+Data: TypeAlias = mne.BaseEpochs | ArrayLike
 
 
 class WindowPipeline(Pipeline):
@@ -139,9 +139,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     def __sklearn_tags__(self) -> Tags:
         return get_tags(SlidingEstimator(or_default(self.base_estimator)))
 
-    def fit(
-        self, X: Trials, y: ArrayLike | None = None, **fit_params: Any
-    ) -> "EAPSlidingEstimator":
+    def fit(self, X: Data, y: ArrayLike | None = None, **fit_params: Any) -> "EAPSlidingEstimator":
         """Fit a model to each window, and find its pattern.
 
         Parameters
@@ -247,7 +245,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         comment = "pre-image of {} against {}".format(*labels)
         return self._evoked(of_pair[..., int(sign > 0), :], labels, interval, comment)
 
-    def predict(self, X: Trials) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
         """Predict the label of each trial in each window.
 
         Parameters
@@ -263,7 +261,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         """
         return self._respond("predict", X)
 
-    def decision_function(self, X: Trials) -> np.ndarray:
+    def decision_function(self, X: Data) -> np.ndarray:
         """Return the decision values of each trial in each window.
 
         Parameters
@@ -278,7 +276,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         """
         return self._respond("decision_function", X)
 
-    def predict_proba(self, X: Trials) -> np.ndarray:
+    def predict_proba(self, X: Data) -> np.ndarray:
         """Return class probabilities, if the base estimator has them.
 
         Parameters
@@ -293,17 +291,17 @@ class EAPSlidingEstimator(SlidingEstimator):
         """
         return self._respond("predict_proba", X)
 
-    def transform(self, X: Trials) -> np.ndarray:
+    def transform(self, X: Data) -> np.ndarray:
         """Apply the base estimator's ``transform``, or else its ``predict``, to each window."""
         has_transform = hasattr(self._models[0].model_, "transform")
-        result = self._respond("transform" if has_transform else "predict", X)
+        result = self._respond("transform" if has_transform else "predict", X, squeeze=False)
         return result.astype(np.float64) if result.dtype.kind in "biuf" else result
 
-    def fit_transform(self, X: Trials, y: ArrayLike | None = None, **fit_params: Any) -> np.ndarray:
+    def fit_transform(self, X: Data, y: ArrayLike | None = None, **fit_params: Any) -> np.ndarray:
         """Call :meth:`fit`, then :meth:`transform`."""
         return self.fit(X, y, **fit_params).transform(X)
 
-    def score(self, X: Trials, y: ArrayLike | None = None) -> np.ndarray:
+    def score(self, X: Data, y: ArrayLike | None = None) -> np.ndarray:
         """Score each window by ``scoring``.
 
         Parameters
@@ -324,22 +322,27 @@ class EAPSlidingEstimator(SlidingEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The sorted labels."""
         return self._models[0].classes_
 
     @property
     def patterns_(self) -> np.ndarray:
+        """The patterns, in the units of the input."""
         return self._stack(lambda model: model.patterns_)
 
     @property
     def preimages_(self) -> np.ndarray:
+        """The pre-image of each class, in the units of the input."""
         return self._stack(lambda model: model.preimages_)
 
     @property
     def importances_(self) -> np.ndarray:
+        """The importance of each feature, from 0 to 1."""
         return self._stack(lambda model: model.importances_)
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
+        """What kind of effect each pattern is, and how its search went."""
         windows = [model.diagnostics_ for model in self._models]
         return {key: np.stack([each[key] for each in windows], axis=-1) for key in windows[0]}
 
@@ -362,7 +365,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         nave = max(1, round(1 / np.sum(1 / counts)))
         return make_evoked(maps, self._layout, interval, comment, nave)
 
-    def _read(self, X: Trials, **description: Any) -> Recording:
+    def _read(self, X: Data, **description: Any) -> Recording:
         with mne.use_log_level(self.verbose):
             return read_recording(X, axis=self.axis, allow_2d=self.allow_2d, **description)
 
@@ -370,12 +373,12 @@ class EAPSlidingEstimator(SlidingEstimator):
         models, windows = self._models, self._layout.extract(recording)
         return list(map_windows(function, models, windows, self.n_jobs, models[0]._compiled))
 
-    def _respond(self, method: str, X: Trials) -> np.ndarray:
+    def _respond(self, method: str, X: Data, squeeze: bool = True) -> np.ndarray:
         if not hasattr(self._models[0].model_, method):
             raise ValueError(f"base_estimator does not have a `{method}` method.")
         recording = self._read(X)
         result = np.stack(self._map(partial(_respond, method), recording), axis=1)
-        return result[:, 0] if recording.was_2d and method != "transform" else result
+        return result[:, 0] if recording.was_2d and squeeze else result
 
 
 def _respond(method: str, model: KernelModel, trials: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """``SVC`` on the compiled engine."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.svm import SVC
@@ -10,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..boundary.labels import Classes, check_labels, check_weighted, read_classes
 from ..core import smo
-from ..core.cloud import Moments
+from ..core.cloud import Trials
 from ..core.svm import Fit, Problem, fit_machine, make_pairs, vote
 from .reading import kernel_of, libsvm_layout, libsvm_sign
 
@@ -27,17 +25,16 @@ class CompiledSVC(SVC):
         """Fit trials ``X`` of shape (n_trials, n_features)."""
         trials, y = validate_data(self, X, y, dtype=np.float64, order="C")
         problem = self.pose(read_classes(check_labels(y), sample_weight))
-        self.solve(trials, Moments.of(trials), problem)
+        self.solve(Trials.of(trials), problem)
         return self
 
     def pose(self, classes: Classes) -> Problem:
         """Do the part of fitting that does not depend on the data."""
         names, indices, weights = classes
         # Has scikit-learn check the parameters, by its own rules and in its own words.
-        # A tolerance this wide is met before the first step.
-        probe = SVC(**self.get_params())
-        probe.set_params(tol=1e9 if isinstance(self.tol, Real) and self.tol > 0 else self.tol)
-        probe.fit(np.zeros((len(names), 1)), names)
+        # The wide tolerance is met before the first step, so the probe cannot run long or warn.
+        tol = 1e9 if isinstance(self.tol, float) and self.tol > 0 else self.tol
+        SVC(**self.get_params() | {"tol": tol}).fit(np.zeros((len(names), 1)), names)
         self.classes_, self._labels = names, indices
         self.class_weight_ = compute_class_weight(
             self.class_weight, classes=names, y=names[indices]
@@ -48,11 +45,11 @@ class CompiledSVC(SVC):
         max_iter = smo.MAX_ITER if self.max_iter == -1 else int(self.max_iter)
         return Problem(make_pairs(indices, len(names), weights), costs, float(self.tol), max_iter)
 
-    def solve(self, trials: np.ndarray, moments: Moments, problem: Problem) -> Fit:
-        """Fit checked float64 ``trials`` to a problem from :meth:`pose`."""
-        fit = fit_machine(trials, moments, kernel_of(self, moments), problem)
+    def solve(self, trials: Trials, problem: Problem) -> Fit:
+        """Fit checked ``trials`` to a problem from :meth:`pose`."""
+        fit = fit_machine(trials, kernel_of(self, trials), problem)
         self.machine_, self._rows = fit.machine, fit.support_rows
-        self.shape_fit_, self.n_features_in_ = trials.shape, trials.shape[1]
+        self.shape_fit_, self.n_features_in_ = trials.values.shape, len(trials.mean)
         self.n_iter_ = np.array([solution.n_iter for solution in fit.solutions])
         self.fit_status_ = int(not all(solution.converged for solution in fit.solutions))
         return fit

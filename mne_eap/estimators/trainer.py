@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from ..boundary.labels import check_labels, read_classes
-from ..core.cloud import Cloud, Moments
+from ..core.cloud import Cloud, Trials
 from ..core.kernels import Kernel
 from ..core.pattern import Contrast, paper_pattern, robust_pattern
 from ..core.svm import Pair, make_pairs
 from . import reading
 from .explanation import Explanation, warn_unless_converged
-from .preprocessing import check_invertible, check_units, fit_scaler, forward
+from .preprocessing import check_invertible, check_units, fit_scalers, forward
 from .reading import PatternError, Steps
 from .svc import CompiledSVC
 
@@ -34,8 +34,8 @@ class Fitted(NamedTuple):
 class _Seen(NamedTuple):
     """The trials as an SVM saw them, and each pair's outputs on its own rows."""
 
-    trials: np.ndarray
-    moments: Moments
+    trials: Trials
+    cloud: Cloud
     kernel: Kernel
     pairs: list[Pair]
     outputs: list[np.ndarray]
@@ -56,7 +56,7 @@ class Trainer:
         routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
         key = "sample_weight" if routed else reading.weight_key(model)
         self.params = {key if name == "sample_weight" else name: v for name, v in params.items()}
-        self.classes = None
+        self.classes, self.weighted = None, self.params.get(key) is not None
         if is_classifier(model):
             self.y = check_labels(y)
             self.classes = read_classes(self.y, self.params.get(key))
@@ -77,19 +77,25 @@ class Trainer:
 
     def fit(self, seed: int, trials: np.ndarray) -> Fitted:
         """Fit finite, C-ordered float64 ``trials``; ``seed`` starts Algorithm 1."""
-        moments = Moments.of(trials.reshape(len(trials), -1))
-        deviations = np.sqrt(moments.variance).reshape(trials.shape[1:])
+        raw = Trials.of(trials.reshape(len(trials), -1))
+        deviations = np.sqrt(raw.variance).reshape(trials.shape[1:])
         if self.compiled:
-            model, steps, seen = self._fit_compiled(trials, moments)
-            solved = reading.steps_of(model)[-1][1].fit_status_ == 0
-            return Fitted(model, self._explain(seen, steps, deviations, seed), solved)
+            steps, scaled = fit_scalers(self.scalers, raw)
+            check_units(steps, trials, deviations)
+            svm = copy.copy(self.svm)
+            machine, cloud, _, solutions = svm.solve(scaled, self.problem)
+            outputs = [solution.outputs for solution in solutions]
+            seen = _Seen(scaled, cloud, machine.kernel, self.problem.pairs, outputs)
+            is_pipeline = isinstance(self.model, Pipeline)
+            model = Pipeline([*steps, (self.svm_name, svm)]) if is_pipeline else svm
+            return Fitted(model, self._explain(seen, steps, deviations, seed), not svm.fit_status_)
 
         # A step with copy=False would overwrite the trials.
         model = clone(self.model).fit(trials.copy(), self.y, **self.params)
         *steps, (_, svm) = reading.unwrap(model)
         try:
             reading.check_explainable(svm)
-            check_units(steps, trials, moments)
+            check_units(steps, trials, deviations)
             check_invertible(steps, trials)
             seen = self._read_fitted(svm, forward(steps, trials))
             return Fitted(model, self._explain(seen, steps, deviations, seed))
@@ -102,40 +108,25 @@ class Trainer:
         explained = [bool(each.diagnostics["converged"].all()) for each in explanations]
         warn_unless_converged([fit.solved for fit in fits], explained, self.method)
 
-    def _fit_compiled(
-        self, trials: np.ndarray, moments: Moments
-    ) -> tuple[BaseEstimator, Steps, _Seen]:
-        steps, scaled, scaled_moments = [], trials, moments
-        for name, template in self.scalers:
-            scaler, scaled, scaled_moments = fit_scaler(template, scaled, scaled_moments)
-            steps.append((name, scaler))
-        check_units(steps, trials, moments)
-        svm = copy.copy(self.svm)
-        fit = svm.solve(scaled, scaled_moments, self.problem)
-        outputs = [solution.outputs for solution in fit.solutions]
-        seen = _Seen(scaled, scaled_moments, fit.machine.kernel, self.problem.pairs, outputs)
-        is_pipeline = isinstance(self.model, Pipeline)
-        return Pipeline([*steps, (self.svm_name, svm)]) if is_pipeline else svm, steps, seen
-
-    def _read_fitted(self, svm: BaseEstimator, trials: np.ndarray) -> _Seen:
+    def _read_fitted(self, svm: BaseEstimator, values: np.ndarray) -> _Seen:
         assert self.classes is not None
         names, indices, weights = self.classes
-        moments = Moments.of(trials)
-        kernel = reading.kernel_of(svm, moments)
-        decisions = reading.machine_of(svm, kernel).decide(trials)
+        trials = Trials.of(values)
+        kernel = reading.kernel_of(svm, trials)
+        decisions = reading.machine_of(svm, kernel).decide(values)
         pairs = make_pairs(indices, len(names), weights)
         outputs = [decisions[pair.rows, index] for index, pair in enumerate(pairs)]
-        return _Seen(trials, moments, kernel, pairs, outputs)
+        return _Seen(trials, trials.cloud(), kernel, pairs, outputs)
 
     def _explain(self, seen: _Seen, steps: Steps, deviations: np.ndarray, seed: int) -> Explanation:
         assert self.classes is not None
         patterns = []
         for pair, outputs in zip(seen.pairs, seen.outputs, strict=True):
-            trials, moments, weights = seen.trials, seen.moments, self.classes.weights[pair.rows]
-            if len(pair.rows) < len(trials) or np.ptp(weights) > 0:
-                trials = trials[pair.rows]
-                moments = Moments.of(trials, weights)
-            contrast = Contrast(trials, moments, outputs, pair.is_second, weights)
+            cloud, weights = seen.cloud, self.classes.weights
+            if len(pair.rows) < len(weights) or self.weighted:
+                weights = weights[pair.rows]
+                cloud = seen.trials.subset(pair.rows, weights).cloud()
+            contrast = Contrast(cloud, outputs, pair.is_second, weights)
             if self.method == "paper":
                 patterns.append(paper_pattern(seen.kernel, contrast, np.random.default_rng(seed)))
             else:

@@ -112,9 +112,7 @@ def simulate_faces(
     mixing = np.column_stack([distractor_field, 5 * _NAM * background, sensor_noise])
 
     is_face = rng.permutation(n_trials) % 2 == 0
-    # Equal numbers of each sign, so that the effect of spread leaves no difference wave.
-    signs = np.zeros(n_trials)
-    signs[is_face] = rng.permutation(np.resize([1.0, -1.0], is_face.sum()))
+    signs = is_face * rng.choice([-1, 1], n_trials)
     data = np.empty((n_trials, info["nchan"], len(times)))
     for trial, face, sign in zip(data, is_face, signs, strict=True):
         noise = _smooth_noise(rng, mixing.shape[1], len(times), _NOISE_SMOOTHING * sfreq)

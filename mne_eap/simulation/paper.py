@@ -13,7 +13,7 @@ _N_NOISE_SOURCES = 28
 
 
 def simulation_1(seed: int, n_trials: int = 1000) -> Simulated:
-    """One class holds the trials whose peak is near the mean, the other the extremes."""
+    """Put the trials whose peak is near the mean in one class, and the extremes in the other."""
     rng = np.random.default_rng(seed)
     topography = _six_strong_channels(rng)
     peaks = rng.standard_normal(n_trials)
@@ -38,7 +38,7 @@ def simulation_2(seed: int, n_trials: int = 1000) -> Simulated:
 
 
 def erp_effect(seed: int, n_trials: int = 1000) -> Simulated:
-    """The classes differ in their mean, in the noise of simulation 1."""
+    """Let the classes differ in their mean, in the noise of simulation 1."""
     rng = np.random.default_rng(seed)
     topography = _six_strong_channels(rng)
     labels = rng.permutation(n_trials) % 2

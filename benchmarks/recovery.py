@@ -1,0 +1,82 @@
+"""Measure how well patterns recover what was planted in simulated data."""
+
+import warnings
+
+import mne
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from mne_eap import EAPSlidingEstimator, KernelModel, simulate_faces
+from mne_eap.simulation import paper
+
+SEEDS = range(1000, 1020)  # none was used to develop the method
+CASES = [
+    ({}, "robust"),
+    ({"kernel": "poly", "degree": 2, "coef0": 1}, "robust"),
+    ({"kernel": "poly", "coef0": 1}, "robust"),
+    ({"kernel": "sigmoid", "gamma": 0.01, "coef0": -1}, "robust"),
+    ({"gamma": 0.33}, "robust"),
+    ({"kernel": "poly"}, "robust"),
+    ({"kernel": "sigmoid"}, "robust"),
+    ({}, "paper"),
+    ({"kernel": "poly"}, "paper"),
+]
+
+
+def cosine(found, truth):
+    return abs(found @ truth) / (np.linalg.norm(found) * np.linalg.norm(truth) or np.inf)
+
+
+def single_windows():
+    print("| Model | Method | Simulation 1 | Simulation 2 | ERP effect |\n|---|---|---|---|---|")
+    for params, method in CASES:
+        cells = []
+        for simulate in (paper.simulation_1, paper.simulation_2, paper.erp_effect):
+            cosines, accuracies = [], []
+            for seed in SEEDS:
+                X, y, truth = simulate(seed)
+                pipeline = make_pipeline(StandardScaler(), SVC(**params))
+                model = KernelModel(pipeline, method=method, rng=seed)
+                cosines.append(cosine(model.fit(X, y).patterns_, truth))
+                accuracies.append(cross_val_score(model, X, y).mean())
+            cells.append(f"{np.mean(cosines):.3f} / {min(cosines):.2f} ({np.mean(accuracies):.2f})")
+        print(f"| `{SVC(**params)}` | {method} | {' | '.join(cells)} |", flush=True)
+
+
+def time_courses():
+    print("\n| Effect | Peak off by | Baseline / peak | Sign changes | Cosine | Size / truth |")
+    print("|---|---|---|---|---|---|")
+    for effect, other in (("erp", "spread"), ("spread", "erp")):
+        rows = []
+        for seed in SEEDS:
+            epochs, truth = simulate_faces(**{other: 0}, rng=seed)
+            pattern = EAPSlidingEstimator().fit(epochs).get_pattern(("face", "scrambled"))
+            found, planted = pattern.get_data("eeg"), getattr(truth, effect).get_data("eeg")
+            size, true_size = np.linalg.norm(found, axis=0), np.linalg.norm(planted, axis=0)
+            peak = true_size.argmax()
+            signs = np.sign(planted[:, peak] @ found[:, true_size > true_size.max() / 4])
+            rows.append(
+                [
+                    1e3 * abs(pattern.times[size.argmax()] - pattern.times[peak]),
+                    size[pattern.times < 0].mean() / size.max(),
+                    np.count_nonzero(np.diff(signs)),
+                    cosine(found[:, peak], planted[:, peak]),
+                    size[peak] / true_size[peak],
+                ]
+            )
+        (lag, baseline, flips, _, high), (*_, worst, low) = np.max(rows, 0), np.min(rows, 0)
+        print(
+            f"| {effect} | {lag:.0f} ms | {baseline:.2f} | {flips:.0f} | {worst:.3f} "
+            f"| {low:.2f} to {high:.2f} |"
+        )
+
+
+if __name__ == "__main__":
+    mne.set_log_level("warning")
+    warnings.simplefilter("ignore", ConvergenceWarning)  # a diverged run counts as cosine 0
+    single_windows()
+    time_courses()

@@ -1,0 +1,59 @@
+"""Vector arithmetic for compiled code, where an array expression takes seconds to compile."""
+
+import numpy as np
+
+from .jit import jit
+
+
+@jit
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """Return the inner product over the length of ``left``."""
+    total = left.dtype.type(0)
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@jit
+def mix(a: float, left: np.ndarray, b: float, right: np.ndarray) -> np.ndarray:
+    """Return ``a * left + b * right``."""
+    result = np.empty(len(left))
+    for k in range(len(left)):
+        result[k] = a * left[k] + b * right[k]
+    return result
+
+
+@jit
+def times(a: float, vector: np.ndarray) -> np.ndarray:
+    """Return ``a * vector`` in float64."""
+    result = np.empty(len(vector))
+    for k in range(len(vector)):
+        result[k] = a * vector[k]
+    return result
+
+
+@jit
+def unit(vector: np.ndarray) -> np.ndarray:
+    """Return ``vector`` at length 1, or zeros if it has no length."""
+    length = np.sqrt(dot(vector, vector))
+    return times(1 / length if length > 0 else 0.0, vector)
+
+
+@jit
+def project(points: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """Return ``points @ direction`` in float64, for float32 points and a short direction."""
+    short = np.empty(points.shape[1], np.float32)
+    for k in range(len(short)):
+        short[k] = direction[k]
+    return times(1.0, np.dot(points, short))
+
+
+@jit
+def combine(coefs: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return ``coefs @ points`` in float64, for float32 points and coefficients of any size."""
+    size = np.sqrt(dot(coefs, coefs))
+    factor = 1 / size if size > 0 else 0.0
+    short = np.empty(len(coefs), np.float32)
+    for i in range(len(short)):
+        short[i] = factor * coefs[i]
+    return times(size, np.dot(short, points))

@@ -1,0 +1,49 @@
+"""Small simulated inputs and comparisons that the tests share."""
+
+import mne
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from mne_eap import EAPSlidingEstimator
+
+KERNELS = ["rbf", "poly", "sigmoid", "linear"]
+
+
+def scaled_svc(**params):
+    return make_pipeline(StandardScaler(), SVC(**params))
+
+
+def make_table(n_trials=120, n_features=8, n_classes=2, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(n_trials) % n_classes
+    means = 0.7 * rng.standard_normal((n_classes, n_features))
+    return rng.standard_normal((n_trials, n_features)) + means[y], y
+
+
+def make_epochs(n_trials=60, names=("a", "b"), seed=0):
+    """Four EEG channels and three magnetometers; 7 samples at 100 Hz, from -20 ms."""
+    X, y = make_table(n_trials, 7 * 7, len(names), seed)
+    types = ["eeg"] * 4 + ["mag"] * 3
+    info = mne.create_info([f"{kind}{k}" for k, kind in enumerate(types)], 100.0, types)
+    units = np.repeat([1e-6, 1e-13], [4, 3])[:, None]
+    events = np.column_stack([10 + 10 * np.arange(n_trials), 0 * y, y + 1])
+    event_id = {name: code for code, name in enumerate(names, 1)}
+    return mne.EpochsArray(X.reshape(-1, 7, 7) * units, info, events, -0.02, event_id)
+
+
+def patterns(X, y=None, **options):
+    return EAPSlidingEstimator(**options).fit(X, y).patterns_
+
+
+def cosine(a, b):
+    return np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+def assert_same_maps(actual, expected, tol=1e-2):
+    """Compare each channel on its own scale, so that tesla count as much as volts."""
+    assert actual.shape == expected.shape
+    size = np.abs(expected).reshape(len(expected), -1).max(axis=1)
+    assert size.all()
+    np.testing.assert_allclose(actual.T / size, expected.T / size, atol=tol, rtol=0)

@@ -1,0 +1,26 @@
+"""The code in the README, the manual and the tutorials runs."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "doc/usage.md"])
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = (ROOT / page).read_text(encoding="utf-8"), {}
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(block, names)
+    assert names["pattern"].data.any()
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("tutorials/*.py")), ids=lambda path: path.name)
+def test_tutorials_draw(script, monkeypatch):
+    monkeypatch.setattr(plt, "show", lambda: None)
+    runpy.run_path(str(script))
+    assert plt.get_fignums()

@@ -1,0 +1,109 @@
+"""The kernel-space pattern, the pre-images, the amplitude and the sign, each on its own."""
+
+import numpy as np
+from helpers import KERNELS, make_table
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.stats import wasserstein_distance
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
+from sklearn.svm import SVC
+
+from mne_eap import KernelModel
+from mne_eap.core.amplitude import separate
+from mne_eap.core.cloud import Trials
+from mne_eap.core.kernels import Kernel, offsets
+from mne_eap.core.pattern import kernel_pattern
+from mne_eap.core.preimage import Witness, find_mirrored, find_preimage
+from mne_eap.core.signs import steady_signs
+
+seeds = st.integers(0, 10**6)
+
+
+def quadratic_features(X):
+    """The feature map of (x.y / 2 + 1) ** 2."""
+    lifted = np.column_stack([X / np.sqrt(2), np.ones(len(X))])
+    return np.einsum("ni,nj->nij", lifted, lifted).reshape(len(X), -1)
+
+
+def test_kernel_space_pattern_equals_haufes_on_an_explicit_feature_map():
+    X, y = make_table(n_features=4)
+    features = quadratic_features(X)
+    explicit = SVC(kernel="linear", tol=1e-8).fit(features, y)
+    expected = np.cov(features.T, bias=True) @ explicit.coef_[0]
+    model = KernelModel(SVC(kernel="poly", degree=2, gamma=0.5, coef0=1, tol=1e-8)).fit(X, y)
+    coefs = kernel_pattern(model.decision_function(X), np.ones(len(y)))
+    assert_allclose(coefs @ features, expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_spread_axis_is_the_top_eigenvector_of_the_explicit_pattern():
+    X, y = make_table(400, 4)
+    X = X - [X[y == k].mean(axis=0) for k in y]
+    X[y == 1] += np.outer(np.resize([2, -2], 200), [1, -1, 0.5, 0])
+    X -= X.mean(axis=0)
+    features = quadratic_features(X)
+    weights = SVC(kernel="linear", C=0.1).fit(features, y).coef_[0]
+    values, vectors = np.linalg.eigh((np.cov(features.T) @ weights).reshape(5, 5)[:4, :4])
+    model = KernelModel(SVC(kernel="poly", degree=2, gamma=0.5, coef0=1, C=0.1)).fit(X, y)
+    axis = vectors[:, np.abs(values).argmax()]
+    assert model.diagnostics_["mirrored"]
+    assert abs(axis @ model.patterns_) / np.linalg.norm(model.patterns_) > 0.9999
+
+
+def test_rbf_preimages_solve_equation_6():
+    X, y = make_table(n_features=5)
+    model = KernelModel(SVC(gamma=0.2)).fit(X, y)
+    outputs = SVC(gamma=0.2).fit(X, y).decision_function(X)
+
+    def error(x, sign):
+        return 1 - 2 * sign * rbf_kernel([x], X, gamma=0.2)[0] @ (outputs - outputs.mean()) / len(y)
+
+    for sign, preimage in zip((-1, 1), model.preimages_, strict=True):
+        best = min((minimize(error, start, sign) for start in X[:10]), key=lambda each: each.fun)
+        assert_allclose(preimage, best.x, atol=0.03)
+
+
+@given(seeds, st.sampled_from(KERNELS), st.booleans())
+def test_no_search_step_lowers_its_objective(seed, name, mirrored):
+    rng = np.random.default_rng(seed)
+    X = make_table(40, 5, seed=seed)[0] + 0.5
+    cloud, coefs = Trials.of(X).cloud(), kernel_pattern(rng.standard_normal(40), np.ones(40))
+    form = Kernel(name, 0.3, 3, 0.5).on(cloud)
+    witness = Witness(form, cloud.points, offsets(form, cloud.points), coefs)
+    search, starts = find_mirrored if mirrored else find_preimage, rng.standard_normal((2, 5))
+
+    def objective(n_steps):
+        point = search(witness, *starts, 1e-6, n_steps).point
+        points = cloud.restore(np.array([point, -point][: 1 + mirrored]))
+        kernel = pairwise_kernels(points, X, name, filter_params=True, gamma=0.3, coef0=0.5)
+        return (kernel @ coefs).sum()
+
+    values = [objective(n_steps) for n_steps in range(12)]
+    assert np.diff(values).min() >= -1e-5 * max(1, np.abs(values).max())
+
+
+@given(seeds, st.integers(2, 40), st.sampled_from([0, 6]))
+def test_separation_compares_weighted_quantiles(seed, n, decimals):
+    rng = np.random.default_rng(seed)
+    values, second = rng.standard_t(1, n).round(decimals), np.arange(n) % 3 == 1
+    repeats = rng.integers(1, 4, n)
+    low, high = (np.sort(np.repeat(values[rows], repeats[rows])) for rows in (~second, second))
+    gaps = np.repeat(high, len(low)) - np.repeat(low, len(high))
+    expected = [high.mean() - low.mean(), wasserstein_distance(low, high), np.mean(gaps**2) ** 0.5]
+    assert_allclose(separate(values, second, 1.0 * repeats), expected, atol=1e-9)
+
+
+@given(seeds)
+def test_signs_keep_shifts_and_are_blind_to_the_class_order(seed):
+    rng = np.random.default_rng(seed)
+    course, shares = rng.standard_normal((12, 3)), rng.uniform(0, rng.uniform(0.3, 1), 12)
+    signs = steady_signs(course, shares)
+    assert (signs[shares >= 0.5] == 1).all()
+    assert_array_equal(steady_signs(-course, shares), signs)
+
+
+def test_an_unavoidable_flip_falls_at_the_weakest_window():
+    course = np.array([[3.0], [-3], [2], [-1], [0.1], [2], [-3]])
+    signs = steady_signs(course, np.array([1, 0, 0, 0, 0, 0, 1.0]))
+    assert_array_equal(signs * course[:, 0], [3, 3, 2, 1, -0.1, -2, -3])

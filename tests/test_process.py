@@ -1,0 +1,94 @@
+"""The command, interrupts, the compile cache and memory."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import mne
+import numpy as np
+import pytest
+
+import mne_eap
+from mne_eap import EAPSlidingEstimator
+from mne_eap.command import main
+
+ENDLESS_FIT = """
+import sys
+import numpy as np
+from sklearn.svm import SVC
+from mne_eap import EAPSlidingEstimator
+X, y = np.random.default_rng(0).standard_normal((600, 3, 400)), np.arange(600) % 2
+est = EAPSlidingEstimator(SVC(kernel="linear"), n_jobs=int(sys.argv[1]), verbose=False)
+est.fit(X[..., :2].copy(), y)
+print("warm", flush=True)
+est.set_params(base_estimator__C=1e12).fit(X, y)
+"""
+
+
+def test_demo_writes_a_pattern_and_a_figure_and_overwrites_nothing(tmp_path, capsys):
+    subprocess.run([sys.executable, "-m", "mne_eap", "demo"], cwd=tmp_path, check=True)
+    folder = tmp_path / "mne-eap-demo"
+    (pattern,) = mne.read_evokeds(folder / "simulated-pattern-ave.fif")
+    assert pattern.comment == "face - scrambled (simulated)"
+    assert pattern.get_peak("eeg", tmax=0.3)[1] == pytest.approx(0.17, abs=0.011)
+    assert plt.imread(folder / "simulated.png").std() > 0.05
+
+    (folder / "simulated.png").write_text("mine")
+    with pytest.raises(SystemExit, match="1"):
+        main(["demo", "--out", str(folder)])
+    assert "--overwrite" in capsys.readouterr().err
+    assert (folder / "simulated.png").read_text() == "mine"
+    main(["demo", "--out", str(folder), "--overwrite"])
+    assert plt.imread(folder / "simulated.png").ndim == 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+@pytest.mark.parametrize("n_jobs", ["1", "2"])
+def test_ctrl_c_stops_a_long_fit(n_jobs):
+    # A shell starts background jobs with SIGINT ignored.
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + ENDLESS_FIT
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script, n_jobs], **pipes) as process:
+        try:
+            assert process.stdout.readline() == "warm\n"
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="relies on XDG_CACHE_HOME")
+def test_compiled_code_is_cached_elsewhere_if_the_package_folder_refuses(tmp_path):
+    package = Path(mne_eap.__file__).parent
+    shutil.copytree(package, tmp_path / "mne_eap", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "mne_eap/core/__pycache__").touch()  # stops root too, as permissions would not
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
+    script = (
+        "from mne_eap.core.vectors import dot, np\n"
+        "print(dot(np.ones(2), np.ones(2)), len(dot.stats.cache_hits))"
+    )
+    command = [sys.executable, "-c", script]
+    runs = [subprocess.check_output(command, cwd=tmp_path, env=environment) for _ in range(2)]
+    assert runs == [b"2.0 0\n", b"2.0 1\n"]
+    assert list((tmp_path / "cache").rglob("*.nbc"))
+    environment["XDG_CACHE_HOME"] = str(tmp_path / "mne_eap/core/__pycache__")
+    assert subprocess.check_output(command, cwd=tmp_path, env=environment) == b"2.0 0\n"
+
+
+def test_a_fit_keeps_no_gram_matrix():
+    X, y = np.random.default_rng(0).standard_normal((400, 40, 150)), np.arange(400) % 2
+    EAPSlidingEstimator().fit(X[:20], y[:20])
+    tracemalloc.start()
+    est = EAPSlidingEstimator().fit(X, y)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    # A Gram matrix for each window would be five times the input.
+    assert len(est.estimators_) == 150
+    assert peak < 1.5 * X.nbytes

@@ -1,0 +1,77 @@
+"""The kernels and the SMO, against scikit-learn and the optimality conditions."""
+
+import numpy as np
+import pytest
+from helpers import KERNELS, make_table
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
+from sklearn.svm import SVC
+
+from mne_eap.core import smo
+from mne_eap.core.cloud import Trials
+from mne_eap.core.kernels import EXP, TANH, Kernel, kernel_matrix, profile_values
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 79), (np.float64, 670)])
+@pytest.mark.parametrize(("profile", "oracle"), [(EXP, np.exp), (TANH, np.tanh)])
+def test_profiles_are_accurate_to_rounding(dtype, limit, profile, oracle):
+    tiny = np.geomspace(1e-20, 1, 200)
+    arguments = np.r_[np.linspace(-limit, limit, 5001), tiny, -tiny].astype(dtype)
+    values = np.empty_like(arguments)
+    profile_values(profile, 1, arguments, values)
+    assert_allclose(values, oracle(arguments.astype(float)), rtol=6 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(("dtype", "tol"), [(np.float32, 1e-5), (np.float64, 1e-12)])
+@pytest.mark.parametrize("name", KERNELS)
+def test_gram_matrix_equals_scikit_learns(name, dtype, tol):
+    X = make_table()[0] + 0.5
+    cloud = Trials.of(X).cloud(dtype)
+    gram = kernel_matrix(Kernel(name, 0.1, 3, -0.3).on(cloud), cloud.points, cloud.points)
+    X = X - X.mean(axis=0) if name == "linear" else X
+    expected = pairwise_kernels(X, metric=name, filter_params=True, gamma=0.1, coef0=-0.3)
+    assert gram.dtype == dtype
+    assert_allclose(gram, expected, atol=tol * np.abs(expected).max())
+
+
+@given(st.integers(0, 10**6), st.integers(2, 70), st.integers(1, 6), st.floats(-2, 2))
+def test_solution_is_feasible_optimal_and_as_good_as_libsvms(seed, n, n_features, log_c):
+    X, y = make_table(n, n_features, seed=seed)
+    gram, signs = rbf_kernel(X), 2.0 * y - 1
+    weights = np.random.default_rng(seed).uniform(0.2, 2, n)
+    costs = 10**log_c * weights
+    coefs, outputs, intercept, _, converged = smo.solve(gram, y == 1, costs, 1e-6)
+
+    alpha, margins = signs * coefs, signs * (gram @ coefs + intercept)
+    assert converged
+    assert ((alpha >= 0) & (alpha <= costs)).all()
+    assert abs(coefs.sum()) < 1e-9
+    assert_allclose(outputs, gram @ coefs, atol=1e-9)
+    assert (margins[alpha < costs] > 1 - 2e-6).all()
+    assert (margins[alpha > 0] < 1 + 2e-6).all()
+
+    libsvm = SVC(kernel="precomputed", C=10**log_c, tol=1e-6).fit(gram, y, sample_weight=weights)
+    theirs = np.zeros(n)
+    theirs[libsvm.support_] = libsvm.dual_coef_[0]
+    ours, theirs = (signs @ each - each @ gram @ each / 2 for each in (coefs, theirs))
+    assert ours == pytest.approx(theirs, rel=1e-6)
+
+
+def test_trials_of_no_cost_are_held_out_and_still_decided():
+    X, y = make_table()
+    train, gram = np.arange(len(y)) % 3 > 0, rbf_kernel(X, gamma=0.1)
+    solution = smo.solve(gram, y == 1, 1.0 * train, 1e-6)
+    expected = SVC(gamma=0.1, tol=1e-6).fit(X[train], y[train]).decision_function(X)
+    assert_allclose(solution.outputs + solution.intercept, expected, atol=1e-5)
+
+
+def test_pausing_for_interrupts_changes_nothing(monkeypatch):
+    X, y = make_table()
+    problem = (rbf_kernel(X), y == 1, np.ones(len(y)), 1e-4)
+    whole = smo.solve(*problem)
+    monkeypatch.setattr(smo, "_WORK_PER_CALL", 7 * len(y))
+    paused = smo.solve(*problem)
+    assert paused.n_iter == whole.n_iter > 7
+    assert_array_equal(paused.coefs, whole.coefs)
