@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from mne_eap import EAPSlidingEstimator, KernelModel, simulate_faces
 from mne_eap.simulation import paper
 
-SEEDS = range(1000, 1020)  # none was used to develop the method
+SEEDS = range(2000, 2020)  # none was used to develop the method
 CASES = [
     ({}, "robust"),
     ({"kernel": "poly", "degree": 2, "coef0": 1}, "robust"),
@@ -48,7 +48,9 @@ def single_windows():
 
 
 def time_courses():
-    print("\n| Effect | Peak off by | Baseline / peak | Sign changes | Cosine | Size / truth |")
+    print(
+        "\n| Effect | Peak off by | Baseline / peak | Sets with a sign change | Cosine | Size / truth |"
+    )
     print("|---|---|---|---|---|---|")
     for effect, other in (("erp", "spread"), ("spread", "erp")):
         rows = []
@@ -68,9 +70,10 @@ def time_courses():
                     size[peak] / true_size[peak],
                 ]
             )
-        (lag, baseline, flips, _, high), (*_, worst, low) = np.max(rows, 0), np.min(rows, 0)
+        flips = sum(row[2] > 0 for row in rows)
+        (lag, baseline, _, _, high), (*_, worst, low) = np.max(rows, 0), np.min(rows, 0)
         print(
-            f"| {effect} | {lag:.0f} ms | {baseline:.2f} | {flips:.0f} | {worst:.3f} "
+            f"| {effect} | {lag:.0f} ms | {baseline:.2f} | {flips} of {len(rows)} | {worst:.3f} "
             f"| {low:.2f} to {high:.2f} |"
         )
 

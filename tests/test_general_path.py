@@ -22,7 +22,7 @@ from mne_eap.simulation.paper import erp_effect, simulation_1
 
 
 @parametrize_with_checks(
-    [KernelModel(), KernelModel(make_pipeline(StandardScaler(), NuSVC(nu=0.1, break_ties=True)))]
+    [KernelModel(), KernelModel(make_pipeline(StandardScaler(), PCA(), SVC()))]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -75,12 +75,15 @@ def test_mne_scaler_and_vectorizer(names):
     assert_array_equal(get_coef(est, "patterns_", inverse_transform=True), est.patterns_)
 
 
-def test_more_feature_axes_keep_their_shape(epochs):
+@pytest.mark.parametrize(("names", "pairs"), [("ab", ()), ("abc", (3,))])
+def test_more_feature_axes_keep_their_shape(names, pairs):
+    epochs = make_epochs(names=names)
     X, y = epochs.get_data()[:, :6], epochs.events[:, 2]
     model = make_pipeline(Vectorizer(), StandardScaler(), SVC())
-    found = patterns(X.reshape(-1, 3, 2, 7), y, base_estimator=model)
-    assert found.shape == (3, 2, 7)
-    assert_same_maps(found.reshape(6, 7), patterns(X, y))
+    est = EAPSlidingEstimator(model).fit(X.reshape(-1, 3, 2, 7), y)
+    assert est.patterns_.shape == (3, 2, *pairs, 7)
+    assert_same_maps(est.patterns_.reshape(6, *pairs, 7), patterns(X, y))
+    assert_array_equal(get_coef(est, "patterns_", inverse_transform=True), est.patterns_)
 
 
 def test_kernel_model_works_in_mnes_sliding_estimator(epochs):

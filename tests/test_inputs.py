@@ -214,6 +214,20 @@ def test_event_codes_do_not_pass_for_event_names(epochs):
         EAPSlidingEstimator().fit(epochs).score(epochs, epochs.events[:, 2])
 
 
+def test_other_event_names_cannot_invert_the_auc(epochs):
+    with pytest.raises(ValueError, match=r"y holds \['b', 'c'\]"):
+        EAPSlidingEstimator(scoring="roc_auc").fit(epochs).score(make_epochs(names="cb"))
+
+
+def test_reference_sensors_and_misc_channels_are_no_data(epochs):
+    epochs.set_channel_types({"mag6": "ref_meg"})
+    assert EAPSlidingEstimator().fit(epochs).info_.ch_names == epochs.ch_names[:6]
+    X, y, info = epochs.get_data(), epochs.events[:, 2], mne.create_info(7, 100.0)
+    with pytest.raises(ValueError, match=r"no good data channel.*misc"):
+        patterns(X, y, info=info)
+    assert_array_equal(patterns(X, y, info=info, picks="misc"), patterns(X, y))
+
+
 def test_an_array_says_what_it_lacks(epochs):
     X, y = epochs.get_data(), epochs.events[:, 2]
     for call, cause in [

@@ -1,6 +1,7 @@
 """The kernel-space pattern, the pre-images, the amplitude and the sign, each on its own."""
 
 import numpy as np
+import pytest
 from helpers import KERNELS, make_table
 from hypothesis import given
 from hypothesis import strategies as st
@@ -91,19 +92,22 @@ def test_separation_compares_weighted_quantiles(seed, n, decimals):
     low, high = (np.sort(np.repeat(values[rows], repeats[rows])) for rows in (~second, second))
     gaps = np.repeat(high, len(low)) - np.repeat(low, len(high))
     expected = [high.mean() - low.mean(), wasserstein_distance(low, high), np.mean(gaps**2) ** 0.5]
-    assert_allclose(separate(values, second, 1.0 * repeats), expected, atol=1e-9)
+    assert_allclose(separate(values, second, 1.0 * repeats)[:3], expected, atol=1e-9)
+    variance = sum(values[rows].var() / rows.sum() for rows in (~second, second))
+    assert separate(values, second, np.ones(n)).standard_error == pytest.approx(variance**0.5)
 
 
 @given(seeds)
 def test_signs_keep_shifts_and_are_blind_to_the_class_order(seed):
     rng = np.random.default_rng(seed)
     course, shares = rng.standard_normal((12, 3)), rng.uniform(0, rng.uniform(0.3, 1), 12)
-    signs = steady_signs(course, shares)
+    signs = steady_signs(course, shares >= 0.5, shares)
     assert (signs[shares >= 0.5] == 1).all()
-    assert_array_equal(steady_signs(-course, shares), signs)
+    assert_array_equal(steady_signs(-course, shares >= 0.5, shares), signs)
 
 
 def test_an_unavoidable_flip_falls_at_the_weakest_window():
     course = np.array([[3.0], [-3], [2], [-1], [0.1], [2], [-3]])
-    signs = steady_signs(course, np.array([1, 0, 0, 0, 0, 0, 1.0]))
+    shares = np.array([1, 0, 0, 0, 0, 0, 1.0])
+    signs = steady_signs(course, shares > 0, shares)
     assert_array_equal(signs * course[:, 0], [3, 3, 2, 1, -0.1, -2, -3])

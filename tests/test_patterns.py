@@ -125,6 +125,50 @@ def test_the_time_course_follows_the_effect(effect, absent, seed):
     assert_allclose(swapped.patterns_[:70], pattern.data[:70], atol=0.01 * abs(pattern.data).max())
 
 
+@pytest.mark.parametrize("options", [{}, {"intervals": [(0, 0), (0.01, 0.01)]}], ids=str)
+def test_a_clear_shift_keeps_its_sign_though_spread_outweighs_it(options):
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    X, response = rng.standard_normal((400, 10, 2)), y * (2 + 4 * rng.standard_normal(400))
+    X[:, 0] += np.outer(response, [1, -1])
+    est = EAPSlidingEstimator(info=mne.create_info(10, 100.0, "eeg"), **options).fit(X, y)
+    assert (est.diagnostics_["shift_share"] < 0.5).all()
+    assert est.diagnostics_["signed"].all()
+    assert_array_equal(np.sign(est.patterns_[0]), [1, -1])
+
+
+@pytest.mark.parametrize("params", [{}, {"kernel": "poly", "coef0": 1}], ids=str)
+@pytest.mark.parametrize("simulate", [simulation_1, erp_effect])
+def test_a_few_blinks_do_not_become_the_pattern(simulate, params):
+    X, y, _ = simulate(5, 400)
+    model = KernelModel(scaled_svc(**params))
+    clean = model.fit(X, y).patterns_
+    assert model.diagnostics_["n_artefacts"] == 0
+    X[np.flatnonzero(y)[:5], :12] += 40 * X.std() * np.linspace(1, 0.2, 12)
+    found = model.fit(X, y).patterns_
+    assert model.diagnostics_["n_artefacts"] == 5
+    assert abs(cosine(found, clean)) > 0.85
+    assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(clean), rel=0.25)
+
+
+def test_a_large_response_in_a_fifth_of_the_trials_is_no_artefact():
+    X, y = np.random.default_rng(0).standard_normal((400, 4)), np.arange(400) % 2
+    X[1::10] += 50
+    model = KernelModel().fit(X, y)
+    assert model.diagnostics_["n_artefacts"] == 0
+    assert cosine(model.patterns_, np.ones(4)) > 0.99
+
+
+def test_the_default_cubic_is_not_drawn_to_strong_noise():
+    cosines = []
+    for seed in range(100, 106):
+        rng, y = np.random.default_rng(seed), np.arange(1000) % 2
+        mixing = np.linalg.qr(rng.standard_normal((30, 30)))[0] / np.arange(1, 31)
+        truth = 0.08 * rng.standard_normal(30)
+        X = rng.standard_normal((1000, 30)) @ mixing.T + np.outer(y, truth)
+        cosines.append(cosine(KernelModel(scaled_svc(kernel="poly")).fit(X, y).patterns_, truth))
+    assert np.mean(cosines) > 0.95
+
+
 def printed_algorithm(Z, outputs, gamma, start):
     """Algorithm 1 for the RBF kernel, word for word."""
     n = len(Z)

@@ -32,6 +32,11 @@ def test_n400(recordings):
     assert_allclose(scores, theirs.mean(axis=0), atol=2e-3)
     assert scores[peak] > 0.6
 
+    spoilt = epochs.get_data()[..., [peak]]
+    spoilt[5] += 1e-3 * np.linspace(-0.3, 1, 32)[:, None]
+    found, clean = EAPSlidingEstimator().fit(spoilt, y).patterns_[:, 0], pattern.data[:, peak]
+    assert np.linalg.norm(found - clean) < 0.4 * np.linalg.norm(clean)
+
 
 @pytest.mark.parametrize("proj", [False, True])
 def test_vectorview(recordings, tmp_path, proj):

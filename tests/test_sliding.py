@@ -6,13 +6,14 @@ import mne
 import numpy as np
 import pytest
 from helpers import assert_same_maps, cosine, make_epochs, patterns, scaled_svc
-from mne.decoding import Scaler, SlidingEstimator, cross_val_multiscore, get_coef
+from mne.decoding import LinearModel, Scaler, SlidingEstimator, cross_val_multiscore, get_coef
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import LeaveOneOut
+from sklearn.model_selection import GridSearchCV, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import NuSVC
@@ -92,6 +93,22 @@ def test_clone_pickle_pipeline_and_get_coef(epochs):
     assert "fitted with 6 estimators" in repr(est)
 
 
+def test_scripts_find_the_fitted_models_where_mne_puts_them(epochs):
+    X, y = epochs.get_data(), epochs.events[:, 2]
+    assert EAPSlidingEstimator().fit(X, y).estimators_[0].named_steps["svc"].n_support_.all()
+    search = EAPSlidingEstimator(GridSearchCV(scaled_svc(), {"svc__C": [2]}, cv=2)).fit(X, y)
+    assert search.estimators_[0].best_params_ == {"svc__C": 2}
+    assert isinstance(search.estimators_[0].model_, GridSearchCV)
+    linear = make_pipeline(StandardScaler(), LinearModel(LogisticRegression()))
+    ours, theirs = (kind(linear).fit(X, y) for kind in (EAPSlidingEstimator, SlidingEstimator))
+    assert_same_maps(*(get_coef(est, "patterns_", True) for est in (ours, theirs)), tol=1e-9)
+
+
+def test_cross_validating_sorted_epochs_needs_y(epochs):
+    with pytest.raises(ValueError, match="cannot stratify"):
+        cross_val_multiscore(EAPSlidingEstimator(), epochs[epochs.events[:, 2].argsort()], cv=3)
+
+
 def test_sample_weights_reach_the_svm(epochs):
     X, y, weights = epochs.get_data(), epochs.events[:, 2], np.linspace(0.01, 2, 60)
     expected = SlidingEstimator(scaled_svc()).fit(X, y, svc__sample_weight=weights)
@@ -120,10 +137,11 @@ def test_windows_are_averages_dated_by_their_centre(epochs, tmp_path, options, s
     assert_same_maps(saved.data, patterns(means, epochs.events[:, 2]), tol=1e-3)
     for times in (est.times_, est.get_pattern().times, saved.times):
         assert_allclose(times, [epochs.times[span].mean() for span in spans], atol=1e-8)
+    assert_allclose(est.get_pattern().decimate(1).times, est.times_, atol=1e-12)
 
 
 def test_intervals_are_crops(epochs):
-    intervals = [(0.015, 0.04), (-0.02, 0.004)]
+    intervals = [(0.015, 0.04), (None, 0.004)]
     est = EAPSlidingEstimator(intervals=intervals).fit(epochs)
     for index, interval in enumerate(intervals):
         crop, found = epochs.copy().crop(*interval), est.get_pattern(interval=index)

@@ -28,8 +28,12 @@ def make_evoked(
     info = layout.info.copy()
     # read_evokeds would apply a projector that the decoder's data never went through.
     info["projs"][:] = [projector for projector in info["projs"] if projector["active"]]
-    # Decimating is the public way to a lower sampling rate; it keeps one of each repeat.
-    repeated = np.repeat(maps[:, chosen], windows.stride, axis=1)
-    evoked = mne.EvokedArray(repeated, info, comment=comment, nave=nave, verbose="error")
-    evoked.decimate(windows.stride, verbose="error")
-    return evoked.shift_time(windows.times[chosen][0], relative=False)
+    # EvokedArray rounds tmin to its grid, and decimate() forgets a shift_time() unless a change
+    # of rate follows. So the time axis is made on zeros, by way of a higher rate.
+    times, sfreq = windows.times[chosen], info["sfreq"]
+    zeros = np.zeros((len(maps), len(times) * windows.stride))
+    with mne.use_log_level("error"):
+        evoked = mne.EvokedArray(zeros, info, comment=comment, nave=nave).shift_time(times[0])
+        evoked.resample(2 * sfreq, npad=0).resample(sfreq / windows.stride, npad=0)
+    evoked.data = maps[:, chosen].copy()
+    return evoked

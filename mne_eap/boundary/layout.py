@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.averaging import average_windows
+from .channels import match_names, resolve_picks
 from .recording import Recording
 from .windows import Windows, make_windows
 
@@ -50,7 +51,7 @@ class Layout:
     ) -> "Layout":
         """Resolve the channels and the windows, once."""
         shape = recording.data.shape[1:]
-        indices, info = _resolve_picks(recording.info, picks, shape[0])
+        indices, info = resolve_picks(recording.info, picks, shape[0])
         sfreq = None if info is None else info["sfreq"]
         windows = make_windows(shape[-1], recording.tmin, sfreq, window, step, intervals)
         return cls(shape, indices, info, recording.tmin, windows)
@@ -72,14 +73,14 @@ class Layout:
 
     def _match_channels(self, recording: Recording) -> np.ndarray:
         if recording.info is not None and self.info is not None:
-            return _match_names(self.info, recording.info)
+            return match_names(self.info, recording.info)
         count = recording.data.shape[1]
         if count == self.shape[0]:
             return self.picks
         if count == len(self.picks) and recording.info is None:
             return np.arange(count)
         if recording.info is not None and len(self.picks) == self.shape[0]:
-            good, _ = _resolve_picks(recording.info, None, count)
+            good, _ = resolve_picks(recording.info, None, count)
             if len(good) == len(self.picks):
                 return good
         raise ValueError(
@@ -116,43 +117,3 @@ class Layout:
                     f"X contains {'NaN' if np.isnan(values[trial]) else 'infinity'} in trial "
                     f"{trial}, {where}. Drop the trial, or leave the channel out."
                 )
-
-
-def _resolve_picks(
-    info: mne.Info | None, picks: Any, n_channels: int
-) -> tuple[np.ndarray, mne.Info | None]:
-    if info is None:
-        return _index_picks(picks, n_channels), None
-    if info["nchan"] != n_channels:
-        raise ValueError(
-            f"info describes {info['nchan']} channels, but X has {n_channels}. Pick the same "
-            "channels in both, for instance with epochs.pick() before get_data()."
-        )
-    carrier = mne.EvokedArray(np.zeros((n_channels, 1)), info, verbose="error")
-    picked = carrier.pick("data" if picks is None else picks, exclude="bads", verbose="error").info
-    return _match_names(picked, info), picked
-
-
-def _index_picks(picks: Any, n_channels: int) -> np.ndarray:
-    try:
-        indices = np.atleast_1d(np.arange(n_channels)[slice(None) if picks is None else picks])
-    except IndexError:
-        indices = np.empty(0, int)
-    if indices.size == 0:
-        raise ValueError(
-            f"Without info, picks must be indices of the {n_channels} channels; got {picks!r}. "
-            "Fit on Epochs or pass info to pick by name or type."
-        )
-    return indices
-
-
-def _match_names(wanted: mne.Info, offered: mne.Info) -> np.ndarray:
-    index = {name: row for row, name in enumerate(offered.ch_names)}
-    if missing := [name for name in wanted.ch_names if name not in index]:
-        raise ValueError(f"The Epochs lack channels that the decoder was fitted on: {missing}.")
-    if bad := sorted(set(wanted.ch_names) & set(offered["bads"]) - set(wanted["bads"])):
-        raise ValueError(
-            f"The decoder was fitted on channels that these Epochs mark as bad: {bad}. "
-            "Interpolate them, or mark them bad before fitting."
-        )
-    return np.array([index[name] for name in wanted.ch_names])

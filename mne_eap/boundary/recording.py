@@ -22,6 +22,7 @@ class Recording:
     event_names: np.ndarray | None = None  # None unless the input was Epochs
     survivors: np.ndarray | None = None  # mask over the events, if loading rejected some
     was_2d: bool = False
+    is_fold: bool = False  # it came from a cross-validation of Epochs
 
     def per_trial(self, values: ArrayLike, name: str) -> np.ndarray:
         """Line up ``values``, given for each trial or for each event, with the trials."""
@@ -45,6 +46,19 @@ class Recording:
             )
         return self.event_names
 
+    def training_labels(self, y: ArrayLike | None) -> np.ndarray:
+        """Return :meth:`labels`, unless they show that a cross-validation ignored them."""
+        labels = self.labels(y)
+        if y is None and self.is_fold:
+            shares = np.unique(labels, return_counts=True)[1] / len(labels)
+            # Under a quarter of the changes of class that shuffled trials would have.
+            if np.mean(labels[1:] != labels[:-1]) < (1 - shares @ shares) / 4:
+                raise ValueError(
+                    "The trials come in blocks of one class, and a cross-validation cannot "
+                    "stratify its folds without y. Pass it, for instance epochs.events[:, 2]."
+                )
+        return labels
+
 
 def read_recording(
     X: Any,
@@ -62,13 +76,16 @@ def read_recording(
     if parts and all(isinstance(part, mne.BaseEpochs) for part in parts):
         if axis not in (-1, 2):
             raise ValueError(f"Epochs slide over time; for axis={axis} pass epochs.get_data().")
-        if info is not None and info.ch_names != parts[0].ch_names:
-            raise ValueError("info names other channels than the Epochs do. Leave info out.")
+        own = parts[0].info
+        if info is not None and (info.ch_names, info["bads"]) != (own.ch_names, own["bads"]):
+            raise ValueError("info has other channels or bads than the Epochs. Leave info out.")
         if tmin != 0 and not np.isclose(tmin, parts[0].tmin, atol=0.5 / parts[0].info["sfreq"]):
             raise ValueError(f"tmin={tmin} s, but the Epochs start at {parts[0].tmin:g} s.")
         return _read_epochs(parts)
     if any(hasattr(part, "ch_names") for part in parts):
-        raise TypeError(f"X must be Epochs or an array of trials; got {type(parts[0]).__name__}.")
+        raise TypeError(
+            f"X must be Epochs or an array, as from get_data(); got {type(parts[0]).__name__}."
+        )
 
     data = check_array(X, dtype=_DTYPES, allow_nd=True, ensure_all_finite=False, input_name="X")
     was_2d = data.ndim == 2
@@ -102,4 +119,7 @@ def _read_epochs(parts: list[mne.BaseEpochs]) -> Recording:
     data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
     if np.iscomplexobj(data):
         raise ValueError("The Epochs are complex. Decode their envelope or their real part.")
-    return Recording(data, first.info, first.tmin, np.array(names), np.concatenate(survivors))
+    is_fold = len(parts) == len(data) > 1
+    return Recording(
+        data, first.info, first.tmin, np.array(names), np.concatenate(survivors), is_fold=is_fold
+    )

@@ -55,7 +55,7 @@ def make_windows(
     elif window is not None or step is not None:
         raise ValueError("Give either intervals, or window and step, not both.")
     else:
-        given = _read_intervals(intervals)
+        given = _read_intervals(intervals, tmin, tmin + (n_times - 1) / sfreq)
         spans = np.array([_span(start, stop, n_times, tmin, sfreq) for start, stop in given])
     return Windows(spans, tmin + (spans.sum(axis=1) - 1) / 2 / sfreq, stride, given)
 
@@ -71,11 +71,14 @@ def _count_samples(duration: float | None, name: str, n_times: int, sfreq: float
     return round(duration * sfreq)
 
 
-def _read_intervals(intervals: ArrayLike) -> list[tuple[float, float]]:
+def _read_intervals(intervals: ArrayLike, tmin: float, tmax: float) -> list[tuple[float, float]]:
     try:
-        bounds = np.array(intervals, dtype=np.float64, ndmin=2)
-        if np.isfinite(bounds).all() and bounds.ndim == 2 and bounds.size:
-            return [(start, stop) for start, stop in bounds.tolist()]
+        bounds = [
+            (tmin if start is None else float(start), tmax if stop is None else float(stop))
+            for start, stop in np.array(intervals, dtype=object, ndmin=2)
+        ]
+        if bounds and np.isfinite(bounds).all():
+            return bounds
     except (TypeError, ValueError):
         pass
     raise ValueError(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import jit
+from .vectors import argsort
 
 
 class Separation(NamedTuple):
@@ -13,12 +14,13 @@ class Separation(NamedTuple):
     shift: float  # their mean: the difference of the class means
     distance: float  # their mean size: the Wasserstein-1 distance
     amplitude: float  # their RMS: the Wasserstein-2 distance
+    standard_error: float  # of the shift
 
 
 @jit
 def separate(projections: np.ndarray, is_second: np.ndarray, weights: np.ndarray) -> Separation:
     """Compare two classes; each argument has shape (n_trials,), and weights are positive."""
-    order = _argsort(projections)
+    order = argsort(projections)
     n = len(order)
     values, cumulative = np.empty((2, n)), np.empty((2, n))
     counts, totals = np.zeros(2, np.int64), np.zeros(2)
@@ -41,29 +43,20 @@ def separate(projections: np.ndarray, is_second: np.ndarray, weights: np.ndarray
         level = min(first_level, second_level)
         i += not first_level > second_level
         j += not second_level > first_level
-    return Separation(shift, distance, np.sqrt(power))
+    return Separation(
+        shift, distance, np.sqrt(power), _standard_error(projections, is_second, weights)
+    )
 
 
 @jit
-def _argsort(values: np.ndarray) -> np.ndarray:
-    """Deal into as many bins as values, then insert: several times faster than numba's sort."""
-    n, lowest, highest = len(values), np.inf, -np.inf
-    for value in values:
-        lowest, highest = min(lowest, value), max(highest, value)
-    bins, starts, order = np.empty(n, np.intp), np.zeros(n + 1, np.intp), np.empty(n, np.intp)
-    for i in range(n):
-        position = (values[i] - lowest) / (highest - lowest)
-        bins[i] = int(position * (n - 1)) if 0 < position <= 1 else 0
-        starts[bins[i] + 1] += 1
-    for i in range(n):
-        starts[i + 1] += starts[i]
-    for i in range(n):
-        order[starts[bins[i]]] = i
-        starts[bins[i]] += 1
-    for i in range(1, n):
-        moving, slot = order[i], i
-        while slot > 0 and values[order[slot - 1]] > values[moving]:
-            order[slot] = order[slot - 1]
-            slot -= 1
-        order[slot] = moving
-    return order
+def _standard_error(projections: np.ndarray, is_second: np.ndarray, weights: np.ndarray) -> float:
+    totals, sums, variance = np.zeros(2), np.zeros(2), 0.0
+    for trial in range(len(weights)):
+        group = 1 if is_second[trial] else 0
+        totals[group] += weights[trial]
+        sums[group] += weights[trial] * projections[trial]
+    for trial in range(len(weights)):
+        group = 1 if is_second[trial] else 0
+        deviation = projections[trial] - sums[group] / totals[group]
+        variance += (weights[trial] / totals[group] * deviation) ** 2
+    return np.sqrt(variance)

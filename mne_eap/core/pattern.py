@@ -6,7 +6,8 @@ import numpy as np
 
 from .algorithm1 import fixed_point
 from .amplitude import Separation, separate
-from .cloud import Cloud
+from .artefacts import find_artefacts
+from .cloud import Cloud, Trials
 from .jit import jit
 from .kernels import EXP, POWER, Form, Kernel, offsets
 from .preimage import MAX_ITER, Witness, find_mirrored, find_preimage
@@ -17,11 +18,17 @@ _TOL = 4e-3
 _ROUGH_TOL = 0.05
 
 
-class Contrast(NamedTuple):
-    """The trials of two classes about their weighted mean, and an SVM's outputs on them."""
+# A pattern has a sign if it is mostly shift, or if its shift is beyond doubt.
+_SIGNED_SHARE = 0.5
+_SIGNED_STANDARD_ERRORS = 3.5
 
-    cloud: Cloud
+
+class Contrast(NamedTuple):
+    """The trials of two classes, and an SVM whose decision values are ``outputs + intercept``."""
+
+    cloud: Cloud  # about their weighted mean
     outputs: np.ndarray
+    intercept: float
     is_second: np.ndarray
     weights: np.ndarray
 
@@ -33,9 +40,11 @@ class Pattern(NamedTuple):
     vector: np.ndarray
     preimages: np.ndarray  # (2, n_features): of the first class, then the second
     shift_share: float
+    signed: bool
     mirrored: bool
     n_iter: int
     converged: bool
+    n_artefacts: int = 0
 
 
 @jit
@@ -55,23 +64,40 @@ def kernel_pattern(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def robust_pattern(kernel: Kernel, contrast: Contrast) -> Pattern:
     """Take the pre-image, linear or mirrored, along which the classes differ most."""
-    cloud, outputs, is_second, weights = contrast
-    form = kernel.on(cloud)
-    points = cloud.points.astype(np.float32, copy=False)
-    direction, separation, preimages, mirrored, n_iter, converged = _choose_direction(
-        form, _sees_spread(form), points, outputs, is_second, weights
+    # The linear kernel's pattern stays Haufe's, with every trial and every output as it is.
+    margin, n_artefacts = np.inf, 0
+    if kernel.name != "linear":
+        margin, (contrast, n_artefacts) = 1.0, _without_artefacts(contrast)
+    cloud, outputs, intercept, is_second, weights = contrast
+    form, bounds = kernel.on(cloud), (-margin - intercept, margin - intercept)
+    direction, separation, *course = _choose_direction(
+        form, _sees_spread(form), _float32(cloud), outputs, bounds, is_second, weights
     )
-    vector = separation.amplitude * direction
-    return _pattern(cloud, vector, separation, preimages, mirrored, n_iter, converged)
+    pattern = _pattern(cloud, separation.amplitude * direction, separation, *course)
+    return pattern._replace(n_artefacts=n_artefacts)
 
 
 def paper_pattern(kernel: Kernel, contrast: Contrast, rng: np.random.Generator) -> Pattern:
     """Take the one pre-image of the paper's Algorithm 1, at the length that it has."""
-    cloud, outputs, is_second, weights = contrast
+    cloud, outputs, _, is_second, weights = contrast
     cloud = cloud._replace(points=cloud.points.astype(np.float64))
     point, n_iter, converged = fixed_point(kernel, cloud, kernel_pattern(outputs, weights), rng)
     separation = separate(cloud.points @ point, is_second, weights)
     return _pattern(cloud, point, separation, np.array([point, point]), False, n_iter, converged)
+
+
+def _float32(cloud: Cloud) -> np.ndarray:
+    return cloud.points.astype(np.float32, copy=False)
+
+
+def _without_artefacts(contrast: Contrast) -> tuple[Contrast, int]:
+    cloud, outputs, intercept, is_second, weights = contrast
+    marked = find_artefacts(_float32(cloud), is_second)
+    if count := int(np.count_nonzero(marked)):
+        kept = ~marked
+        cloud = Trials.of(cloud.restore(cloud.points[kept]), weights[kept]).cloud()
+        contrast = Contrast(cloud, outputs[kept], intercept, is_second[kept], weights[kept])
+    return contrast, count
 
 
 def _pattern(
@@ -84,11 +110,12 @@ def _pattern(
     converged: bool,
 ) -> Pattern:
     """Leave the cloud's coordinates, and give ``vector`` the sign of the shift along it."""
-    shift, _, amplitude = separation
+    shift, _, amplitude, standard_error = separation
     share = min(1.0, (shift / amplitude) ** 2) if amplitude else 0.0
+    signed = share >= _SIGNED_SHARE or abs(shift) > _SIGNED_STANDARD_ERRORS * standard_error
     vector = vector * (cloud.radius if shift >= 0 else -cloud.radius)
     return Pattern(
-        cloud.centre, vector, cloud.restore(preimages), share, mirrored, n_iter, converged
+        cloud.centre, vector, cloud.restore(preimages), share, signed, mirrored, n_iter, converged
     )
 
 
@@ -98,12 +125,17 @@ def _choose_direction(
     sees_spread: bool,
     points: np.ndarray,
     outputs: np.ndarray,
+    bounds: tuple[float, float],
     is_second: np.ndarray,
     weights: np.ndarray,
 ) -> tuple[np.ndarray, Separation, np.ndarray, bool, int, bool]:
     """Return the unit direction, the separation along it, both pre-images and how it went."""
     coefs, point_offsets = unit(kernel_pattern(outputs, weights)), offsets(form, points)
-    linear = unit(combine(coefs, points))
+    # Beyond its margin nothing holds an SVM's output down, and noise can drive it far.
+    clipped = np.empty(len(outputs))
+    for i in range(len(outputs)):
+        clipped[i] = min(max(outputs[i], bounds[0]), bounds[1])
+    linear = unit(combine(kernel_pattern(clipped, weights), points))
     direction, best = linear, separate(project(points, linear), is_second, weights)
     preimages, winner = np.zeros((2, len(linear))), 0.0
     trials, n_iter, converged = _telling_trials(points, coefs), 0, True

@@ -2,18 +2,15 @@
 
 import numpy as np
 
-SIGNED_SHARE = 0.5  # of the squared amplitude, that a shift must explain to settle the sign
 
-
-def steady_signs(patterns: np.ndarray, shift_share: np.ndarray) -> np.ndarray:
+def steady_signs(patterns: np.ndarray, settled: np.ndarray, shift_share: np.ndarray) -> np.ndarray:
     """Return the +1 or -1 for each window that keeps a time course from flickering.
 
     ``patterns`` is (n_windows, n_features), free of units, each with the sign of its shift.
-    Windows that are mostly shift keep that sign. The others follow a neighbour, the closest
+    The ``settled`` windows keep that sign. The others follow a neighbour, the closest
     likeness first, so that a flip which cannot be avoided falls where it shows least.
     """
     links = np.einsum("ij,ij->i", patterns[:-1], patterns[1:])
-    settled = shift_share >= SIGNED_SHARE
     signs, leaders = np.ones(len(patterns)), np.arange(len(patterns))
     for link in np.argsort(-np.abs(links)):
         leader, follower = leaders[link : link + 2]

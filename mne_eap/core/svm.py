@@ -56,6 +56,10 @@ class Machine(NamedTuple):
 
     def decide(self, trials: np.ndarray) -> np.ndarray:
         """Return decision values of shape (n_trials, n_pairs), computed in float64."""
+        return self.outputs(trials) + self.intercepts
+
+    def outputs(self, trials: np.ndarray) -> np.ndarray:
+        """Return the decision values less the intercepts, beside which they can vanish."""
         form = self.kernel.on(self.support)
         support = self.support.points.astype(np.float64, copy=False)
         points = self.support.locate(trials)
@@ -64,7 +68,7 @@ class Machine(NamedTuple):
             kernel_matrix(form, points[start : start + step], support) @ self.coefs.T
             for start in range(0, len(points), step)
         ]
-        return np.concatenate(outputs) + self.intercepts
+        return np.concatenate(outputs)
 
     def intercept_shift(self) -> np.ndarray:
         """Return how far the intercepts lie above those of the uncentred kernel."""

@@ -57,3 +57,28 @@ def combine(coefs: np.ndarray, points: np.ndarray) -> np.ndarray:
     for i in range(len(short)):
         short[i] = factor * coefs[i]
     return times(size, np.dot(short, points))
+
+
+@jit
+def argsort(values: np.ndarray) -> np.ndarray:
+    """Deal into as many bins as values, then insert: several times faster than numba's sort."""
+    n, lowest, highest = len(values), np.inf, -np.inf
+    for value in values:
+        lowest, highest = min(lowest, value), max(highest, value)
+    bins, starts, order = np.empty(n, np.intp), np.zeros(n + 1, np.intp), np.empty(n, np.intp)
+    for i in range(n):
+        position = (values[i] - lowest) / (highest - lowest)
+        bins[i] = int(position * (n - 1)) if 0 < position <= 1 else 0
+        starts[bins[i] + 1] += 1
+    for i in range(n):
+        starts[i + 1] += starts[i]
+    for i in range(n):
+        order[starts[bins[i]]] = i
+        starts[bins[i]] += 1
+    for i in range(1, n):
+        moving, slot = order[i], i
+        while slot > 0 and values[order[slot - 1]] > values[moving]:
+            order[slot] = order[slot - 1]
+            slot -= 1
+        order[slot] = moving
+    return order

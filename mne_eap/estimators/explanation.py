@@ -10,7 +10,7 @@ from ..core.pattern import Pattern
 from .preprocessing import backward
 from .reading import PatternError, Steps
 
-_DIAGNOSTICS = ("shift_share", "mirrored", "n_iter", "converged")
+_DIAGNOSTICS = ("shift_share", "signed", "mirrored", "n_artefacts", "n_iter", "converged")
 
 
 class Explanation(NamedTuple):

@@ -26,7 +26,7 @@ def make_window_scorer(scoring: Any, example: KernelModel, y: np.ndarray) -> Sco
     """
     if hasattr(example, "classes_"):
         y = check_labels(y)
-        _check_same_kind(y, example.classes_)
+        _check_known(y, example.classes_)
         if scoring == "roc_auc":
             groups = _auc_groups(y, example.classes_)
             if example._compiled or len(example.classes_) > 2:
@@ -36,8 +36,10 @@ def make_window_scorer(scoring: Any, example: KernelModel, y: np.ndarray) -> Sco
     return partial(_call_scorer, check_scoring(example.model_, scoring), y)
 
 
-def _check_same_kind(y: np.ndarray, classes: np.ndarray) -> None:
-    if (y.dtype.kind in "US") != (classes.dtype.kind in "US"):
+def _check_known(y: np.ndarray, classes: np.ndarray) -> None:
+    """Let other codes stand in for the training codes, as MNE does; names have no such order."""
+    named = y.dtype.kind in "US" or classes.dtype.kind in "US"
+    if named and not set(y.tolist()) <= set(classes.tolist()):
         raise ValueError(
             f"y holds {np.unique(y).tolist()}, but the decoder was fitted on {classes.tolist()}. "
             "Label both sets of trials in the same way."
@@ -45,7 +47,7 @@ def _check_same_kind(y: np.ndarray, classes: np.ndarray) -> None:
 
 
 def _auc_groups(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
-    """Return the test trials of each class. As in MNE, two classes may go by other labels."""
+    """Return the test trials of each class."""
     names, counts = np.unique(y, return_counts=True)
     if len(names) != len(classes) or (len(classes) > 2 and (names != classes).any()):
         found = dict(zip(names.tolist(), counts.tolist(), strict=True))

@@ -10,7 +10,6 @@ import numpy as np
 from mne.decoding import SlidingEstimator
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
@@ -26,16 +25,9 @@ from .parallel import map_windows
 from .reading import or_default, restrict_scalers
 from .scoring import make_window_scorer
 from .trainer import Fitted, Trainer
+from .window_view import as_mne_expects
 
 Data: TypeAlias = mne.BaseEpochs | ArrayLike
-
-
-class WindowPipeline(Pipeline):
-    """One window's ``KernelModel``, in the pipeline that ``mne.decoding.get_coef`` insists on."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Hide nested parameters: ``get_coef`` transposes if it finds a ``Vectorizer``."""
-        return super().get_params(deep=False)
 
 
 class EAPSlidingEstimator(SlidingEstimator):
@@ -68,7 +60,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         The time from one window to the next, in seconds. None is one sample.
     intervals : list of (float, float) | None
         Spans to average instead of sliding, in seconds. Like ``window`` and ``step`` they are
-        rounded to the nearest sample, and both ends count, as in ``Epochs.crop``.
+        rounded to the nearest sample. Both ends count, and None is an end of the epoch.
     method : "robust" | "paper"
         How to find the pattern; see :class:`KernelModel`.
     rng : int | numpy.random.Generator | None
@@ -99,9 +91,9 @@ class EAPSlidingEstimator(SlidingEstimator):
         The channels that the rows of the patterns stand for.
     classes_ : ndarray, shape (n_classes,)
         The sorted labels.
-    estimators_ : ndarray of Pipeline, shape (n_windows,)
-        ``estimators_[k][-1]`` is a window's :class:`KernelModel`, and its ``model_`` is the
-        fitted ``base_estimator``.
+    estimators_ : ndarray of estimator, shape (n_windows,)
+        The fitted ``base_estimator`` of each window. One that has a pattern is wrapped for
+        ``mne.decoding.get_coef``; its fitted attributes and ``named_steps`` show through.
     """
 
     def __init__(
@@ -167,7 +159,9 @@ class EAPSlidingEstimator(SlidingEstimator):
             for name, value in fit_params.items()
         }
         model = restrict_scalers(or_default(self.base_estimator), layout.info)
-        trainer = Trainer(model, recording.labels(y), recording.data.ndim - 1, self.method, params)
+        trainer = Trainer(
+            model, recording.training_labels(y), recording.data.ndim - 1, self.method, params
+        )
         windows = layout.extract(recording)
         seeds = draw_seeds(self.rng, len(windows))
 
@@ -177,12 +171,14 @@ class EAPSlidingEstimator(SlidingEstimator):
         label = f"Fitting {type(self).__name__}"
         fits = list(tqdm(running, label, len(windows), position=self.position, disable=quiet))
         trainer.report(fits)
-        _steady(fits)
+        if layout.windows.intervals is None:
+            _steady(fits)
 
-        self.estimators_ = np.empty(len(fits), dtype=object)
-        for index, (fit, seed) in enumerate(zip(fits, seeds, strict=True)):
-            fitted = KernelModel(model, method=self.method, rng=seed)._adopt(fit, len(layout.picks))
-            self.estimators_[index] = WindowPipeline([("kernelmodel", fitted)])
+        self._windows = [
+            KernelModel(model, method=self.method, rng=seed)._adopt(fit, len(layout.picks))
+            for fit, seed in zip(fits, seeds, strict=True)
+        ]
+        self.estimators_ = np.fromiter(map(as_mne_expects, self._windows), object)
         self._layout, self._counts = layout, np.unique(trainer.y, return_counts=True)[1]
         self.times_, self.info_ = layout.windows.times, layout.info
         self.fit_params_, self.n_features_in_ = fit_params, layout.shape[0]
@@ -349,7 +345,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     @property
     def _models(self) -> list[KernelModel]:
         check_is_fitted(self)
-        return [pipeline.steps[-1][1] for pipeline in self.estimators_]
+        return self._windows
 
     def _stack(self, read: Callable[[KernelModel], np.ndarray]) -> np.ndarray:
         """Gather each window's array, with the features first and the windows last."""
@@ -395,6 +391,9 @@ def _steady(fits: list[Fitted]) -> None:
         course = np.array(
             [divide(each.patterns[pair], deviations).ravel() for each in explanations]
         )
-        shares = np.array([each.diagnostics["shift_share"][pair] for each in explanations])
-        for each, sign in zip(explanations, steady_signs(course, shares), strict=True):
+        signed, shares = (
+            np.array([each.diagnostics[key][pair] for each in explanations])
+            for key in ("signed", "shift_share")
+        )
+        for each, sign in zip(explanations, steady_signs(course, signed, shares), strict=True):
             each.patterns[pair] *= sign

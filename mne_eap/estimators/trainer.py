@@ -11,9 +11,8 @@ from sklearn.pipeline import Pipeline
 
 from ..boundary.labels import check_labels, read_classes
 from ..core.cloud import Cloud, Trials
-from ..core.kernels import Kernel
 from ..core.pattern import Contrast, paper_pattern, robust_pattern
-from ..core.svm import Pair, make_pairs
+from ..core.svm import Machine, Pair, make_pairs
 from . import reading
 from .explanation import Explanation, warn_unless_converged
 from .preprocessing import check_invertible, check_units, fit_scalers, forward
@@ -32,11 +31,11 @@ class Fitted(NamedTuple):
 
 
 class _Seen(NamedTuple):
-    """The trials as an SVM saw them, and each pair's outputs on its own rows."""
+    """The trials as an SVM saw them, and each pair's outputs (no intercept) on its rows."""
 
     trials: Trials
     cloud: Cloud
-    kernel: Kernel
+    machine: Machine
     pairs: list[Pair]
     outputs: list[np.ndarray]
 
@@ -85,7 +84,7 @@ class Trainer:
             svm = copy.copy(self.svm)
             machine, cloud, _, solutions = svm.solve(scaled, self.problem)
             outputs = [solution.outputs for solution in solutions]
-            seen = _Seen(scaled, cloud, machine.kernel, self.problem.pairs, outputs)
+            seen = _Seen(scaled, cloud, machine, self.problem.pairs, outputs)
             is_pipeline = isinstance(self.model, Pipeline)
             model = Pipeline([*steps, (self.svm_name, svm)]) if is_pipeline else svm
             return Fitted(model, self._explain(seen, steps, deviations, seed), not svm.fit_status_)
@@ -112,23 +111,23 @@ class Trainer:
         assert self.classes is not None
         names, indices, weights = self.classes
         trials = Trials.of(values)
-        kernel = reading.kernel_of(svm, trials)
-        decisions = reading.machine_of(svm, kernel).decide(values)
+        machine = reading.machine_of(svm, reading.kernel_of(svm, trials))
+        all_outputs = machine.outputs(values)
         pairs = make_pairs(indices, len(names), weights)
-        outputs = [decisions[pair.rows, index] for index, pair in enumerate(pairs)]
-        return _Seen(trials, trials.cloud(), kernel, pairs, outputs)
+        outputs = [all_outputs[pair.rows, index] for index, pair in enumerate(pairs)]
+        return _Seen(trials, trials.cloud(), machine, pairs, outputs)
 
     def _explain(self, seen: _Seen, steps: Steps, deviations: np.ndarray, seed: int) -> Explanation:
         assert self.classes is not None
-        patterns = []
-        for pair, outputs in zip(seen.pairs, seen.outputs, strict=True):
+        patterns, (kernel, _, _, intercepts) = [], seen.machine
+        for pair, outputs, intercept in zip(seen.pairs, seen.outputs, intercepts, strict=True):
             cloud, weights = seen.cloud, self.classes.weights
             if len(pair.rows) < len(weights) or self.weighted:
                 weights = weights[pair.rows]
                 cloud = seen.trials.subset(pair.rows, weights).cloud()
-            contrast = Contrast(cloud, outputs, pair.is_second, weights)
+            contrast = Contrast(cloud, outputs, intercept, pair.is_second, weights)
             if self.method == "paper":
-                patterns.append(paper_pattern(seen.kernel, contrast, np.random.default_rng(seed)))
+                patterns.append(paper_pattern(kernel, contrast, np.random.default_rng(seed)))
             else:
-                patterns.append(robust_pattern(seen.kernel, contrast))
+                patterns.append(robust_pattern(kernel, contrast))
         return Explanation.of(patterns, steps, deviations)
