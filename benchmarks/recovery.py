@@ -48,9 +48,7 @@ def single_windows():
 
 
 def time_courses():
-    print(
-        "\n| Effect | Peak off by | Baseline / peak | Sets with a sign change | Cosine | Size / truth |"
-    )
+    print("\n| Effect | Peak off by | Baseline / peak | Sign flips in | Cosine | Size / truth |")
     print("|---|---|---|---|---|---|")
     for effect, other in (("erp", "spread"), ("spread", "erp")):
         rows = []

@@ -74,7 +74,7 @@ def simulate(n_trials, channels, n_times, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=2024)
+    parser.add_argument("--seed", type=int, default=2027)
     seed = parser.parse_args().seed
     mne.set_log_level("warning")
     packages = ("mne", "scikit-learn", "scikit-learn-intelex", "numba", "numpy")

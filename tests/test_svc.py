@@ -71,6 +71,8 @@ def test_parameters_and_fitted_attributes_are_those_of_svc(params, n_classes):
         [StandardScaler(copy=False)],
         [RobustScaler(quantile_range=(10, 90))],
         [MinMaxScaler(clip=True, copy=False)],
+        [RobustScaler(with_centering=False), RobustScaler(with_scaling=False)],
+        [RobustScaler(unit_variance=True)],
         [MaxAbsScaler()],
         [StandardScaler(), "passthrough", MinMaxScaler((-1, 1)), StandardScaler(with_mean=False)],
     ],

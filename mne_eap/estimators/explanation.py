@@ -63,7 +63,7 @@ def warn_unless_converged(solved: list[bool], explained: list[bool], method: str
             f"The SVM solver reached its iteration limit in {solved.count(False)} of "
             f"{len(solved)} fits. Lower C, raise max_iter, or scale the data.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     if not all(explained):
         what = (
@@ -75,5 +75,5 @@ def warn_unless_converged(solved: list[bool], explained: list[bool], method: str
             f"{what} in {explained.count(False)} of {len(explained)} fits; "
             "diagnostics_['converged'] says which.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

@@ -149,7 +149,8 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def _explained(self) -> Explanation:
-        check_is_fitted(self)
+        if not hasattr(self, "model_"):  # the check is too slow to repeat for every window
+            check_is_fitted(self)
         if isinstance(self._explanation, str):
             raise PatternError(self._explanation)
         return self._explanation

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, RobustScaler, StandardScaler
 
 from ..core.cloud import Trials, shift_and_scale
 from .reading import USUAL_SCALERS, PatternError, Steps
@@ -21,7 +21,8 @@ def fit_scalers(templates: Steps, raw: Trials) -> tuple[Steps, Trials]:
             steps.append((name, _fit_standard_scaler(template, trials)))
             trials = trials.scaled(*_affine(steps[-1][1]))
         else:
-            steps.append((name, clone(template).fit(forward(steps, raw.values))))
+            fit = _fit_robust_scaler if type(template) is RobustScaler else type(template).fit
+            steps.append((name, fit(clone(template), forward(steps, raw.values))))
             trials = Trials.of(forward(steps, raw.values))
     return steps, trials
 
@@ -39,6 +40,19 @@ def _fit_standard_scaler(template: StandardScaler, trials: Trials) -> StandardSc
     scaler.scale_ = (
         np.where(is_constant, 1.0, np.sqrt(trials.variance)) if scaler.with_std else None
     )
+    return scaler
+
+
+def _fit_robust_scaler(scaler: RobustScaler, values: np.ndarray) -> RobustScaler:
+    """Fit all features at once: ``RobustScaler.fit`` loops over them, and would outlast the SVM."""
+    if scaler.unit_variance:
+        return scaler.fit(values)
+    by_feature = np.sort(values.T, axis=1)
+    low, high, median = np.percentile(by_feature, [*scaler.quantile_range, 50], axis=1)
+    is_constant = high - low < 10 * np.finfo(np.float64).eps
+    scaler.n_features_in_ = values.shape[1]
+    scaler.center_ = median if scaler.with_centering else None
+    scaler.scale_ = np.where(is_constant, 1.0, high - low) if scaler.with_scaling else None
     return scaler
 
 
