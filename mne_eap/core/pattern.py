@@ -17,7 +17,6 @@ from .vectors import combine, dot, project, times, unit
 _TOL = 4e-3
 _ROUGH_TOL = 0.05
 
-
 # A pattern has a sign if it is mostly shift, or if its shift is beyond doubt.
 _SIGNED_SHARE = 0.5
 _SIGNED_STANDARD_ERRORS = 3.5
