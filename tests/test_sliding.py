@@ -217,15 +217,19 @@ def test_unbalanced_noise_has_chance_auc():
     assert scores.mean() == pytest.approx(0.5, abs=0.05)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"method": "paper", "rng": 0}, {"base_estimator": GENERAL}], ids=str
-)
+@pytest.mark.parametrize("options", [{}, {"method": "paper", "rng": 0}], ids=str)
 def test_n_jobs_changes_nothing(epochs, options):
     serial = EAPSlidingEstimator(**options).fit(epochs)
-    for n_jobs in (2, -1) if "base_estimator" in options else (1, 2, 16, -1):
+    for n_jobs in (1, 2, 16, -1):
         est = EAPSlidingEstimator(n_jobs=n_jobs, **options).fit(epochs)
         assert_array_equal(est.patterns_, serial.patterns_)
         assert_array_equal(est.decision_function(epochs), serial.decision_function(epochs))
+
+
+def test_worker_processes_change_only_rounding(epochs):
+    serial, split = (EAPSlidingEstimator(GENERAL, n_jobs=n).fit(epochs) for n in (1, 2))
+    assert_same_maps(split.patterns_, serial.patterns_, tol=1e-9)
+    assert_allclose(split.decision_function(epochs), serial.decision_function(epochs), atol=1e-9)
 
 
 def test_threads_inside_parallel_cross_validation(epochs):

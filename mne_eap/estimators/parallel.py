@@ -27,7 +27,7 @@ def map_windows(
     """Yield ``function(item, trials)`` for each window and its item, in order.
 
     Compiled work releases the GIL and is split over threads; the rest goes to processes. BLAS
-    gets one thread, so ``n_jobs`` is the number of cores in use and does not change a result.
+    gets one thread, so ``n_jobs`` is the number of cores in use.
     """
     n_workers = min(effective_n_jobs(n_jobs), len(windows))
     size = int(np.clip(len(windows) // (8 * n_workers), 1, _MAX_BLOCK))
