@@ -40,6 +40,7 @@ def find_preimage(
     witness: Witness, start: np.ndarray, other_start: np.ndarray, tol: float, max_iter: int
 ) -> Search:
     """Maximise ``g(x)`` inside the ball, from the better of two directions."""
+    # A bare 1 here and 2 below would each have numba compile a copy of the search.
     return _search(witness, (start, other_start), 1.0, BALL_RADIUS, np.int64(1), tol, max_iter)
 
 

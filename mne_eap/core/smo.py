@@ -1,8 +1,8 @@
 """A C-SVC solver on a Gram matrix: second-order SMO with libsvm's stopping rule.
 
 The variables are the signed coefficients ``y * alpha``, and each step is two branch-free passes
-over the trials. Steps are chosen as libsvm chooses them, which leads to its optimum where there
-are several, as there can be with the sigmoid kernel.
+over the trials. Steps are chosen as libsvm chooses them, which usually leads to its optimum where
+there are several, as there can be with the sigmoid kernel; rounding can part the two paths.
 """
 
 from typing import NamedTuple
