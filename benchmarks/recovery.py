@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from mne_eap import EAPSlidingEstimator, KernelModel, simulate_faces
-from mne_eap.simulation import paper
+from mne_eap.simulation.paper import draw_features
 
 SEEDS = range(2000, 2020)  # none was used to develop the method
 CASES = [
@@ -35,10 +35,10 @@ def single_windows():
     print("| Model | Method | Simulation 1 | Simulation 2 | ERP effect |\n|---|---|---|---|---|")
     for params, method in CASES:
         cells = []
-        for simulate in (paper.simulation_1, paper.simulation_2, paper.erp_effect):
+        for experiment in (1, 2, "erp"):
             cosines, accuracies = [], []
             for seed in SEEDS:
-                X, y, truth = simulate(seed)
+                X, y, truth = draw_features(experiment, seed)
                 pipeline = make_pipeline(StandardScaler(), SVC(**params))
                 model = KernelModel(pipeline, method=method, rng=seed)
                 cosines.append(cosine(model.fit(X, y).patterns_, truth))

@@ -10,7 +10,9 @@ from .estimators.generalizing import EAPGeneralizingEstimator
 from .estimators.grid import make_grid_search
 from .estimators.kernel_model import KernelModel
 from .estimators.sliding import EAPSlidingEstimator
-from .simulation.faces import GroundTruth, simulate_faces
+from .simulation.faces import simulate_faces
+from .simulation.paper import simulate_paper
+from .simulation.trials import GroundTruth
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,4 +28,5 @@ __all__ = [
     "make_grid_search",
     "searchlight",
     "simulate_faces",
+    "simulate_paper",
 ]

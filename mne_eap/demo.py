@@ -10,7 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .analyses.decode import decode
-from .simulation.faces import GroundTruth, simulate_faces
+from .simulation.faces import simulate_faces
+from .simulation.trials import GroundTruth
 
 _SENSORS = {"eeg": ("EEG", "µV", 1e6), "mag": ("Magnetometers", "fT", 1e15)}
 

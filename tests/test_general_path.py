@@ -19,7 +19,7 @@ from sklearn.svm import SVC, NuSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mne_eap import EAPSlidingEstimator, KernelModel
-from mne_eap.simulation.paper import erp_effect, simulation_1
+from mne_eap.simulation.paper import draw_features
 
 
 @parametrize_with_checks(
@@ -29,7 +29,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("simulate", [erp_effect, simulation_1])
+@pytest.mark.parametrize("experiment", ["erp", 1])
 @pytest.mark.parametrize(
     "model",
     [
@@ -44,8 +44,8 @@ def test_scikit_learn_checks(estimator, check):
     ],
     ids=["nu", "pca", "whiten", "nested", "grid", "inner search", "wrapped", "calibrated"],
 )
-def test_predictions_are_scikit_learns_and_the_pattern_is_true(model, simulate):
-    X, y, truth = simulate(3)
+def test_predictions_are_scikit_learns_and_the_pattern_is_true(model, experiment):
+    X, y, truth = draw_features(experiment, 3)
     ours = KernelModel(model).fit(X, y)
     assert_array_equal(ours.predict(X), clone(model).fit(X.copy(), y).predict(X.copy()))
     assert abs(cosine(ours.patterns_, truth)) > 0.93

@@ -13,47 +13,53 @@ from sklearn.preprocessing import minmax_scale, scale
 from sklearn.svm import SVC
 
 from mne_eap import EAPSlidingEstimator, KernelModel, simulate_faces
-from mne_eap.simulation.paper import erp_effect, simulation_1, simulation_2
+from mne_eap.simulation.paper import draw_features
 
-SIMULATIONS = [simulation_1, simulation_2, erp_effect]
+EXPERIMENTS = [1, 2, "erp"]
 TARGETS = [
     ({}, (0.95, 0.95, 0.95)),
     ({"kernel": "poly", "degree": 2, "coef0": 1}, (0.95, 0.95, 0.95)),
     ({"kernel": "poly", "coef0": 1}, (0.95, 0.95, 0.95)),
     ({"kernel": "sigmoid", "gamma": 0.01, "coef0": -1}, (0.95, 0.85, 0.95)),
+    ({"gamma": 0.33}, (0.95, 0.95, 0.95)),
 ]
 
 
 @pytest.mark.parametrize(("params", "targets"), TARGETS, ids=str)
 def test_the_true_topography_is_recovered(params, targets):
     model = KernelModel(scaled_svc(**params))
-    for simulate, target in zip(SIMULATIONS, targets, strict=True):
-        sets = map(simulate, range(100, 106))
+    for experiment, target in zip(EXPERIMENTS, targets, strict=True):
+        sets = [draw_features(experiment, seed) for seed in range(100, 106)]
         cosines = [abs(cosine(model.fit(X, y).patterns_, truth)) for X, y, truth in sets]
-        assert np.mean(cosines) >= target, simulate.__name__
+        assert np.mean(cosines) >= target, experiment
 
 
-@pytest.mark.parametrize("simulate", SIMULATIONS)
+def test_the_default_cubic_maps_an_erp_effect():
+    for X, y, truth in (draw_features("erp", seed) for seed in range(100, 106)):
+        assert cosine(KernelModel(scaled_svc(kernel="poly")).fit(X, y).patterns_, truth) > 0.95
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_default_kernels_give_finite_converged_patterns(kernel, simulate):
-    model = KernelModel(scaled_svc(kernel=kernel)).fit(*simulate(7, 300)[:2])
+def test_default_kernels_give_finite_converged_patterns(kernel, experiment):
+    model = KernelModel(scaled_svc(kernel=kernel)).fit(*draw_features(experiment, 7, 300)[:2])
     assert np.isfinite([model.patterns_, model.importances_, *model.preimages_]).all()
     assert model.patterns_.any()
     assert model.diagnostics_["converged"]
 
 
-@pytest.mark.parametrize("simulate", SIMULATIONS)
-def test_linear_pattern_is_collinear_with_linear_models(simulate):
-    X, y, _ = simulate(0, 300)
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
+def test_linear_pattern_is_collinear_with_linear_models(experiment):
+    X, y, _ = draw_features(experiment, 0, 300)
     svm = SVC(kernel="linear", C=0.05, tol=1e-6)
     haufe = mne.decoding.LinearModel(svm).fit(X, y).patterns_
     assert cosine(KernelModel(svm).fit(X, y).patterns_, haufe) > 1 - 1e-6
 
 
-@pytest.mark.parametrize("simulate", SIMULATIONS)
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
 @pytest.mark.parametrize("params", [params for params, _ in TARGETS], ids=str)
-def test_seed_trial_order_and_class_order_do_not_matter(params, simulate):
-    X, y, _ = simulate(11)
+def test_seed_trial_order_and_class_order_do_not_matter(params, experiment):
+    X, y, _ = draw_features(experiment, 11)
     order = np.random.default_rng(0).permutation(len(y))
     found = KernelModel(scaled_svc(**params), rng=0).fit(X, y).patterns_
     model, atol = KernelModel(scaled_svc(random_state=1, **params), rng=1), 2e-3 * abs(found).max()
@@ -137,9 +143,9 @@ def test_a_clear_shift_keeps_its_sign_though_spread_outweighs_it(options):
 
 
 @pytest.mark.parametrize("params", [{}, {"kernel": "poly", "coef0": 1}], ids=str)
-@pytest.mark.parametrize("simulate", [simulation_1, erp_effect])
-def test_a_few_blinks_do_not_become_the_pattern(simulate, params):
-    X, y, _ = simulate(5, 400)
+@pytest.mark.parametrize("experiment", [1, "erp"])
+def test_a_few_blinks_do_not_become_the_pattern(experiment, params):
+    X, y, _ = draw_features(experiment, 5, 400)
     model = KernelModel(scaled_svc(**params))
     clean = model.fit(X, y).patterns_
     assert model.diagnostics_["n_artefacts"] == 0
@@ -184,7 +190,7 @@ def printed_algorithm(Z, outputs, gamma, start):
 
 
 def test_paper_method_is_algorithm_1():
-    X, y, _ = erp_effect(0, 300)
+    X, y, _ = draw_features("erp", 0, 300)
     Z, svm = scale(X), SVC(gamma=1 / 30, tol=1e-7)
     seed = np.random.default_rng(5).integers(2**63)
     start = np.random.default_rng(seed).standard_normal(30)
@@ -197,7 +203,7 @@ def test_paper_method_is_algorithm_1():
 def test_algorithm_1_says_when_it_diverges():
     with pytest.warns(ConvergenceWarning, match="Algorithm 1 diverged"):
         model = KernelModel(scaled_svc(kernel="poly"), method="paper", rng=0).fit(
-            *erp_effect(0)[:2]
+            *draw_features("erp", 0)[:2]
         )
     assert not model.diagnostics_["converged"]
     assert_array_equal(model.patterns_, 0)

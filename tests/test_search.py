@@ -15,7 +15,7 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.svm import SVC, SVR
 
 from mne_eap import EAPSlidingEstimator, KernelModel, decode, make_grid_search
-from mne_eap.simulation import paper
+from mne_eap.simulation.paper import draw_features
 
 EXACT = scaled_svc(tol=1e-7)
 GRID = {"svc__C": [0.3, 3, 30], "svc__gamma": [0.01, "scale", 0.5]}
@@ -119,8 +119,7 @@ def test_groups_reach_the_inner_folds():
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_the_ready_made_grid_decodes_and_maps(kernel):
-    simulate = paper.erp_effect if kernel == "linear" else paper.simulation_1
-    X, y, truth = simulate(0, 600)
+    X, y, truth = draw_features("erp" if kernel == "linear" else 1, 0, 600)
     result = decode(X[..., None], y, estimator=make_grid_search(30, kernel))
     found = result.patterns[:, 0]
     assert result.scores.mean() > 0.75

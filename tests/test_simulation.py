@@ -5,7 +5,8 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_score
 
-from mne_eap import simulate_faces
+from mne_eap import simulate_faces, simulate_paper
+from mne_eap.simulation.paper import draw_features
 
 
 def test_the_truth_describes_the_trials():
@@ -40,3 +41,53 @@ def test_a_seed_repeats_and_the_distractor_is_where_the_truth_says():
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         simulate_faces(**options)
+
+
+def over_the_peak(instance):
+    return instance.copy().crop(0.25, 0.35).get_data().mean(axis=-1)
+
+
+def rms(values):
+    return np.sqrt(np.mean(values**2))
+
+
+@pytest.mark.parametrize(("experiment", "noise_level"), [(1, 1.5), (2, 2.0), ("erp", 5.0)])
+def test_the_papers_experiments_hold_what_they_say(experiment, noise_level):
+    (epochs, truth), (clean, _) = (simulate_paper(experiment, noise=k, rng=4) for k in (1, 0))
+    assert epochs.get_data().shape == (1000, 30, 200)
+    assert len(epochs["small"]) == len(epochs["large"]) == 500
+    assert "Simulated" in epochs.info["description"]
+
+    weights = over_the_peak(truth.erp) + over_the_peak(truth.spread)
+    sources = np.c_[weights, over_the_peak(truth.distractor)]
+    sizes, distractions = np.linalg.lstsq(sources, over_the_peak(clean).T)[0]
+    large = epochs.events[:, 2] == epochs.event_id["large"]
+    if experiment == "erp":
+        assert sizes[large].mean() - sizes[~large].mean() == pytest.approx(1)
+    else:
+        assert rms(sizes[large]) == pytest.approx(1)
+        assert abs(sizes[large]).min() > abs(sizes[~large]).max()
+        assert abs(sizes[large].mean()) < 0.15
+    signal = rms(np.outer(sizes, weights))
+    noise = over_the_peak(epochs) - over_the_peak(clean)
+    assert rms(noise) / signal == pytest.approx(noise_level, rel=0.03)
+    distraction = rms(np.outer(distractions, sources[:, 1]))
+    assert distraction / signal == pytest.approx(1.0 * (experiment == 2), abs=0.05)
+
+    X, _, topography = draw_features(experiment, 4)
+    assert cosine(topography, weights) == pytest.approx(1)
+    assert cosine(np.cov(X.T), np.cov(over_the_peak(epochs).T)) > 0.97
+
+
+def test_the_distractor_of_experiment_2_overlaps_the_signal_at_the_back():
+    _, truth = simulate_paper(2, 2)
+    signal, distractor = over_the_peak(truth.spread), over_the_peak(truth.distractor)
+    names = np.array(truth.spread.ch_names)
+    assert names[[signal.argmax(), distractor.argmax()]].tolist() == ["F3", "F4"]
+    assert names[[signal.argmin(), distractor.argmin()]].tolist() == ["Pz", "Pz"]
+
+
+@pytest.mark.parametrize("options", [{"experiment": 3}, {"noise": -1}, {"n_trials": 1}])
+def test_bad_options_of_the_papers_experiments_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        simulate_paper(**{"experiment": 1} | options)

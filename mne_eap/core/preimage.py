@@ -14,7 +14,7 @@ from .vectors import combine, dot, mix, project, times
 
 # In RMS distances of the trials from their mean.
 BALL_RADIUS = 2.0  # wide enough to hold the RBF kernel's unconstrained pre-image
-MIRROR_RADIUS = 0.5  # further out, a narrow RBF kernel sees single trials
+MIRROR_RADIUS = 0.5  # further out, the RBF kernel sees too few trials
 MAX_ITER = 500
 
 

@@ -1,12 +1,10 @@
 """A simulated face experiment with known effects."""
 
-from dataclasses import dataclass
-
 import mne
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from .head import dipole_fields, make_info
+from .trials import GroundTruth, bell, check_trial_count, smooth_noise, wrap
 
 _NAM = 1e-9  # one nanoampere-metre
 
@@ -20,27 +18,6 @@ _SOURCES = {
 _N_BACKGROUND = 300
 _SENSOR_NOISE = {"eeg": 1.5e-6, "mag": 40e-15}
 _NOISE_SMOOTHING = 0.008  # seconds
-
-
-@dataclass(frozen=True)
-class GroundTruth:
-    """What :func:`simulate_faces` planted, in volts and tesla.
-
-    Attributes
-    ----------
-    erp : mne.EvokedArray
-        The expected difference wave, face minus scrambled. It peaks at 170 ms.
-    spread : mne.EvokedArray
-        The response that face trials carry with a random sign, so that it averages to zero.
-        It peaks at 400 ms.
-    distractor : mne.EvokedArray
-        The standard deviation, with its polarity, of a source that is active throughout and
-        is the same in both conditions.
-    """
-
-    erp: mne.EvokedArray
-    spread: mne.EvokedArray
-    distractor: mne.EvokedArray
 
 
 def simulate_faces(
@@ -84,10 +61,9 @@ def simulate_faces(
     epochs : mne.EpochsArray
         The simulated trials, shape (n_trials, 172, n_times), in volts and tesla.
     truth : GroundTruth
-        The planted effects, on the same channels and times.
+        The planted effects, on the same channels and times; ``erp`` is face minus scrambled.
     """
-    if n_trials < 2:
-        raise ValueError(f"n_trials must be at least 2, one for each condition; got {n_trials}.")
+    check_trial_count(n_trials)
     if tmax < tmin:
         raise ValueError(f"tmax ({tmax} s) lies before tmin ({tmin} s).")
     rng = np.random.default_rng(rng)
@@ -99,8 +75,7 @@ def simulate_faces(
     topography = dict(zip(_SOURCES, planted.T, strict=True))
 
     def response(name: str, size: float, peak: float, width: float) -> np.ndarray:
-        course = np.exp(-0.5 * ((times - peak) / width) ** 2)
-        return size * _NAM * np.outer(topography[name], course)
+        return size * _NAM * np.outer(topography[name], bell(times, peak, width))
 
     visual_wave = response("visual", 60, 0.100, 0.018)
     erp_wave = response("erp", 60 * erp, 0.170, 0.022)
@@ -115,24 +90,11 @@ def simulate_faces(
     signs = is_face * rng.choice([-1, 1], n_trials)
     data = np.empty((n_trials, info["nchan"], len(times)))
     for trial, face, sign in zip(data, is_face, signs, strict=True):
-        noise = _smooth_noise(rng, mixing.shape[1], len(times), _NOISE_SMOOTHING * sfreq)
+        noise = smooth_noise(rng, (mixing.shape[1], len(times)), _NOISE_SMOOTHING * sfreq)
         trial[:] = mixing @ noise + visual_wave + face * erp_wave + sign * spread_wave
 
-    onsets = np.arange(1, n_trials + 1) * 2 * len(times)
-    events = np.column_stack([onsets, np.zeros_like(onsets), np.where(is_face, 1, 2)])
-    epochs = mne.EpochsArray(
-        data, info, events, times[0], {"face": 1, "scrambled": 2}, verbose=False
-    )
-    waves = {
-        "ERP effect": erp_wave,
-        "effect of spread": spread_wave,
-        "distractor": np.outer(distractor_field, np.ones_like(times)),
-    }
-    truth = [
-        mne.EvokedArray(wave, info, times[0], comment=f"simulated {name}", verbose=False)
-        for name, wave in waves.items()
-    ]
-    return epochs, GroundTruth(*truth)
+    waves = [erp_wave, spread_wave, np.outer(distractor_field, np.ones_like(times))]
+    return wrap(data, info, times[0], ("face", "scrambled"), 1 - is_face, waves)
 
 
 def _draw_dipoles(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -142,14 +104,3 @@ def _draw_dipoles(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     shell = outward * rng.uniform(0.045, 0.070, (_N_BACKGROUND, 1))
     positions, moments = zip(*_SOURCES.values(), strict=True)
     return np.vstack([positions, shell]), np.vstack([moments, rng.standard_normal(shell.shape)])
-
-
-def _smooth_noise(
-    rng: np.random.Generator, n_sources: int, n_times: int, sigma: float
-) -> np.ndarray:
-    """Draw noise of unit variance at every time, smoothed over ``sigma`` samples."""
-    margin = int(4 * sigma) + 1
-    white = rng.standard_normal((n_sources, n_times + 2 * margin))
-    impulse = np.eye(2 * margin + 1)[margin]
-    gain = np.linalg.norm(gaussian_filter1d(impulse, sigma))
-    return gaussian_filter1d(white, sigma)[:, margin:-margin] / gain

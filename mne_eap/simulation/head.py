@@ -20,7 +20,6 @@ def make_info(sfreq: float) -> mne.Info:
     device_to_head = np.eye(4)
     device_to_head[:3, 3] = _DEVICE_ORIGIN
     info["dev_head_t"] = mne.Transform("meg", "head", device_to_head)
-    info["description"] = "Simulated data"
     return info
 
 
