@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -95,8 +96,9 @@ def require_finite(values: np.ndarray, steps: Steps) -> None:
         raise PatternError(f"The result lies outside the range that {names} can invert.")
 
 
-def warn_unless_converged(outcomes: Counter[tuple[bool, bool | None]], method: str) -> None:
+def warn_unless_converged(fits: Iterable[tuple[bool, bool | None]], method: str) -> None:
     """Warn once for all the fits whose solver or pre-image search fell short."""
+    outcomes = Counter(fits)
     if n_unsolved := sum(count for (solved, _), count in outcomes.items() if not solved):
         warnings.warn(
             f"The SVM solver reached its iteration limit in {n_unsolved} of "

@@ -10,11 +10,12 @@ from ..core.design import Comparison
 from ..core.machine import Machine
 from ..core.svm import Fit, fit_machines
 from .compiled import gram_budget
+from .explainer import Seen
 from .explanation import Explanation
 from .preprocessing import fit_scalers, forward
 from .reading import Steps, kernel_of
 from .recipe import Recipe
-from .trainer import Seen, Trainer
+from .trainer import Trainer
 
 
 class Scanned(NamedTuple):
@@ -71,7 +72,7 @@ class Scan:
                 Comparison(rows, each.design.reordered(ranks), each.unit)
                 for (rows, ranks), each in moves
             ]
-            yield self._trainer.explain(seen, scalers, deviations, seed, moved)
+            yield self._trainer.explainer.explain(seen, scalers, deviations, seed, moved)
 
     def _solve(self, trials: Trials) -> Fit:
         setting = (kernel_of(self._recipe.svm, trials), self._problem)

@@ -1,10 +1,9 @@
 """The one fit routine: a window of trials in, a fitted model and its patterns out."""
 
 import warnings
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,37 +13,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVR
 
 from ..boundary.labels import Targets, check_labels, check_values, read_classes, read_values
-from ..core.cloud import Cloud, Trials
-from ..core.design import Comparison
-from ..core.kernels import Kernel
-from ..core.pattern import Contrast, paper_pattern, robust_pattern
-from ..core.svm import Fit
+from ..core.cloud import Trials
 from . import reading
-from .explanation import Explanation, warn_unless_converged
-from .preprocessing import check_invertible, check_units, forward
-from .reading import PatternError, Steps
+from .explainer import Explainer, Seen
+from .explanation import warn_unless_converged
+from .preprocessing import check_units
+from .reading import PatternError
 from .recipe import Recipe
 from .responses import Fitted
 from .search import Search, Unsuited
 
-METHODS = ("robust", "paper")
 _NOT_SOUGHT = "No pattern was sought."
-
-
-class Seen(NamedTuple):
-    """The trials as a machine saw them, and each SVM's outputs (no intercept) on its rows."""
-
-    trials: Trials
-    cloud: Cloud
-    kernel: Kernel
-    outputs: list[np.ndarray]
-    intercepts: np.ndarray
-
-    @classmethod
-    def of(cls, trials: Trials, fit: Fit) -> "Seen":
-        """Read what the engine fitted."""
-        outputs = [solution.outputs for solution in fit.solutions]
-        return cls(trials, fit.cloud, fit.machine.kernel, outputs, fit.machine.intercepts)
 
 
 class Trainer:
@@ -56,14 +35,11 @@ class Trainer:
     def __init__(
         self, model: BaseEstimator, y: ArrayLike, n_dims: int, method: str, params: dict[str, Any]
     ) -> None:
-        if method not in METHODS:
-            raise ValueError(f"method must be one of {METHODS}; got {method!r}.")
-        self.model, self.method, self.y = model, method, np.asarray(y)
+        self.model, self.y = model, np.asarray(y)
         routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
         key = "sample_weight" if routed else reading.weight_key(model)
         self.params = {key if name == "sample_weight" else name: v for name, v in params.items()}
         self.targets: Targets | None = None
-        self.weighted = self.params.get(key) is not None
         if is_classifier(model):
             self.y = check_labels(y)
             self.targets = read_classes(self.y, self.params.get(key))
@@ -72,6 +48,7 @@ class Trainer:
             self.targets = read_values(self.y, self.params.get(key))
             _warn_if_out_of_scale(reading.steps_of(model)[-1][1], float(self.y.std()))
         self.classes = None if self.targets is None else self.targets.classes
+        self.explainer = Explainer(self.targets, method)
 
         self.recipe: Recipe | Search | None = None
         if n_dims == 2 and self.y.ndim == 1 and self.targets is not None:
@@ -92,64 +69,23 @@ class Trainer:
             check_units(engine.scalers, trials, deviations)
             if not explain:
                 return Fitted(model, _NOT_SOUGHT, engine, solved)
-            explanation = self.explain(Seen.of(scaled, fit), engine.scalers, deviations, seed)
+            seen = Seen.of(scaled, fit)
+            explanation = self.explainer.explain(seen, engine.scalers, deviations, seed)
             return Fitted(model, explanation, engine, solved)
 
         # A step with copy=False would overwrite the trials.
         model = clone(self.model).fit(trials.copy(), self.y, **self.params)
         if not explain:
             return Fitted(model, _NOT_SOUGHT)
-        *steps, (_, svm) = reading.unwrap(model)
         try:
-            reading.check_explainable(svm)
-            check_units(steps, trials, deviations)
-            check_invertible(steps, trials)
-            seen = self._read_fitted(svm, forward(steps, trials))
-            return Fitted(model, self.explain(seen, steps, deviations, seed))
+            seen, steps = self.explainer.read(model, trials, deviations)
+            return Fitted(model, self.explainer.explain(seen, steps, deviations, seed))
         except PatternError as error:
             return Fitted(model, str(error))
 
     def report(self, outcomes: Iterable[tuple[bool, bool | None]]) -> None:
         """Warn about what did not converge, given each fit's ``outcome`` or a count of them."""
-        warn_unless_converged(Counter(outcomes), self.method)
-
-    def _read_fitted(self, svm: BaseEstimator, values: np.ndarray) -> Seen:
-        if self.targets is None:
-            raise PatternError("A pattern needs y to be one target, and one that varies.")
-        trials = Trials.of(values)
-        kernel = reading.kernel_of(svm, trials)
-        if self.classes is None:
-            all_outputs, intercepts = svm.predict(values).reshape(-1, 1), np.zeros(1)
-        else:
-            machine = reading.machine_of(svm, kernel)
-            all_outputs, intercepts = machine.outputs(values), machine.intercepts
-        comparisons = self.targets.comparisons
-        outputs = [all_outputs[each.rows, index] for index, each in enumerate(comparisons)]
-        return Seen(trials, trials.cloud(), kernel, outputs, intercepts)
-
-    def explain(
-        self,
-        seen: Seen,
-        steps: Steps,
-        deviations: np.ndarray,
-        seed: int,
-        comparisons: list[Comparison] | None = None,
-    ) -> Explanation:
-        """Find the pattern of each SVM; ``comparisons`` stand in for those of moved labels."""
-        assert self.targets is not None
-        patterns, margin = [], np.inf if self.classes is None else 1.0
-        comparisons = comparisons or self.targets.comparisons
-        svms = zip(comparisons, seen.outputs, seen.intercepts, strict=True)
-        for (rows, design, _), outputs, intercept in svms:
-            cloud = seen.cloud
-            if len(rows) < len(self.y) or self.weighted:
-                cloud = seen.trials.subset(rows, design.weights).cloud()
-            contrast = Contrast(cloud, outputs, intercept, margin, design)
-            if self.method == "paper":
-                patterns.append(paper_pattern(seen.kernel, contrast, np.random.default_rng(seed)))
-            else:
-                patterns.append(robust_pattern(seen.kernel, contrast))
-        return Explanation.of(patterns, steps, deviations, comparisons[0].unit)
+        warn_unless_converged(outcomes, self.explainer.method)
 
 
 def _warn_if_out_of_scale(machine: BaseEstimator, deviation: float) -> None:
