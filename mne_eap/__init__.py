@@ -4,12 +4,19 @@ from .analyses.clusters import ClusterTest
 from .analyses.decode import decode
 from .analyses.decoding_result import DecodingResult
 from .analyses.group import GroupResult
+from .analyses.intervals import find_intervals
 from .analyses.searchlight import searchlight
 from .analyses.searchlight_result import SearchlightResult
+from .analyses.subpattern_result import SubpatternResult
+from .analyses.subpatterns import find_subpatterns
+from .comparison.compare import ExplainerComparison, compare_explainers
+from .comparison.measures import score_importance
+from .datasets.wakeman_henson import fetch_wakeman_henson, load_wakeman_henson
 from .estimators.generalizing import EAPGeneralizingEstimator
 from .estimators.grid import make_grid_search
 from .estimators.kernel_model import KernelModel
 from .estimators.sliding import EAPSlidingEstimator
+from .plots.importances import plot_importances
 from .simulation.faces import simulate_faces
 from .simulation.paper import simulate_paper
 from .simulation.trials import GroundTruth
@@ -20,12 +27,21 @@ __all__ = [
     "DecodingResult",
     "EAPGeneralizingEstimator",
     "EAPSlidingEstimator",
+    "ExplainerComparison",
     "GroundTruth",
     "GroupResult",
     "KernelModel",
     "SearchlightResult",
+    "SubpatternResult",
+    "compare_explainers",
     "decode",
+    "fetch_wakeman_henson",
+    "find_intervals",
+    "find_subpatterns",
+    "load_wakeman_henson",
     "make_grid_search",
+    "plot_importances",
+    "score_importance",
     "searchlight",
     "simulate_faces",
     "simulate_paper",

@@ -9,6 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = ("usage", "decoding", "searchlight", "statistics")
+# The Wakeman-Henson tutorial runs beside the loader's tests, on their miniature.
+TUTORIALS = sorted(set(ROOT.glob("tutorials/*.py")) - {ROOT / "tutorials" / "wakeman_henson.py"})
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"doc/{page}.md" for page in PAGES)])
@@ -21,7 +23,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     assert names["pattern"].data.any()
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("tutorials/*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", TUTORIALS, ids=lambda path: path.name)
 def test_tutorials_draw(script, monkeypatch):
     monkeypatch.setattr(plt, "show", lambda: None)
     runpy.run_path(str(script))

@@ -1,0 +1,85 @@
+"""Time intervals from the global field power."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mne
+import numpy as np
+from scipy.signal import find_peaks
+
+from ..boundary.channels import resolve_picks
+from ..boundary.windows import are_same_times, make_windows
+from ..estimators.explanation import divide
+
+
+def find_intervals(
+    evoked: mne.Evoked | Sequence[mne.Evoked],
+    tmin: float | None = 0.0,
+    tmax: float | None = None,
+    *,
+    picks: Any = None,
+    prominence: float = 0.05,
+) -> list[tuple[float, float]]:
+    """Find the components of a response: the spans between local minima of its global field power.
+
+    The global field power is the standard deviation over EEG channels, and the RMS over channels of
+    any other type. Each type and subject is scaled to its own peak, and then they are averaged.
+
+    Parameters
+    ----------
+    evoked : mne.Evoked | list of mne.Evoked
+        The response, or one for each subject. Average over all the conditions, as
+        ``epochs.average()`` does: intervals chosen from a difference would bias its decoding.
+    tmin, tmax : float | None
+        Where to look, in seconds. None is an end of the epoch. Either limit can end an interval.
+    picks : str | array-like | slice | None
+        The channels to use. None is the good data channels.
+    prominence : float
+        How far a peak must rise above the minima beside it, as a share of the highest power.
+        Smaller ripples neither make an interval nor split one.
+
+    Returns
+    -------
+    intervals : list of (float, float)
+        The start and stop of each component in seconds, to pass as ``intervals``.
+    """
+    responses = list(evoked) if isinstance(evoked, Sequence) else [evoked]
+    if not responses or not all(isinstance(each, mne.Evoked) for each in responses):
+        raise TypeError("evoked must be an Evoked, such as epochs.average(), or a list of them.")
+    if not 0 < prominence < 1:
+        raise ValueError(f"prominence is a share, between 0 and 1; got {prominence!r}.")
+    times, sfreq = responses[0].times, responses[0].info["sfreq"]
+    if not all(are_same_times(each.times, times) for each in responses):
+        raise ValueError("The responses differ in their times. Crop or resample them to match.")
+    tmin = max(0.0, times[0]) if tmin == 0 else tmin
+    limits = np.array([tmin, tmax], object)
+    span = slice(*make_windows(len(times), times[0], sfreq, None, None, limits).spans[0])
+    power = np.mean([_field_power(each, picks, span) for each in responses], axis=0)
+    ripple = prominence * power.max()
+    peaks = find_peaks(power, prominence=ripple)[0]
+    fences = [0, *peaks, len(power) - 1]
+    return [
+        (
+            float(times[span][peak - _descend(power[before : peak + 1][::-1], ripple)]),
+            float(times[span][peak + _descend(power[peak : after + 1], ripple)]),
+        )
+        for before, peak, after in zip(fences[:-2], peaks, fences[2:], strict=True)
+    ]
+
+
+def _field_power(evoked: mne.Evoked, picks: Any, span: slice) -> np.ndarray:
+    rows, _ = resolve_picks(evoked.info, picks, len(evoked.data))
+    data, kinds = evoked.data[rows, span], np.array(evoked.get_channel_types())[rows]
+    if (broken := rows[~np.isfinite(data).all(axis=1)]).size:
+        raise ValueError(f"Channel {evoked.ch_names[broken[0]]} contains NaN or infinity.")
+    if np.count_nonzero(eeg := kinds == "eeg") > 1:
+        data[eeg] -= data[eeg].mean(axis=0)
+    powers = np.array([np.linalg.norm(data[kinds == kind], axis=0) for kind in np.unique(kinds)])
+    return divide(powers, powers.max(axis=1, keepdims=True)).mean(axis=0)
+
+
+def _descend(slope: np.ndarray, ripple: float) -> int:
+    """Count the samples from a peak to the first minimum within a ripple of the lowest."""
+    # A tail that falls for ever ends where the rest of its fall is too small to see.
+    stops = (np.diff(slope, append=np.inf) >= 0) | (slope < slope.min() + ripple / 10)
+    return int(np.argmax(stops & (slope < slope.min() + ripple)))

@@ -1,0 +1,132 @@
+"""The several patterns that one class can hold."""
+
+from typing import Any
+
+import mne
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
+
+from ..boundary.conditions import select_trials
+from ..boundary.layout import Layout
+from ..boundary.recording import Recording, read_recording
+from ..core.cloud import Trials
+from ..core.design import compare_classes
+from ..core.subgroups import find_subgroups, make_filters
+from ..estimators.explanation import Explanation, divide, require_pattern
+from ..estimators.kernel_model import Seed
+from ..estimators.reading import or_default, restrict_scalers
+from ..estimators.responses import Fitted
+from ..estimators.sliding import Data
+from ..estimators.trainer import Trainer
+from .subpattern_result import Projector, SubpatternResult
+
+
+def find_subpatterns(
+    epochs: Data,
+    y: ArrayLike | None = None,
+    *,
+    contrast: tuple[Any, Any],
+    interval: float | tuple[float, float] | None = None,
+    estimator: BaseEstimator | None = None,
+    picks: Any = None,
+    info: mne.Info | None = None,
+    tmin: float = 0.0,
+    rng: Seed = 0,
+) -> SubpatternResult:
+    """Find the distinct patterns within one condition, and the trials that hold each.
+
+    One SVM is fitted to the two conditions in one window. If the trials of the first fall into
+    groups that differ from the second in different directions, each group gets its own pattern.
+
+    Parameters
+    ----------
+    epochs : mne.Epochs | array, shape (n_trials, n_channels[, n_times])
+        The trials. They are not changed.
+    y : array, shape (n_trials,) | None
+        The labels. None is the event names of ``Epochs``.
+    contrast : tuple of two conditions
+        The one to split, then the one to compare with. Each selects as in :func:`decode`.
+    interval : float | (float, float) | None
+        The time, or the span to average, in seconds. None is for trials of one sample.
+    estimator : estimator | None
+        A classifier that :class:`KernelModel` takes. None is
+        ``make_pipeline(StandardScaler(), SVC())``.
+    picks, info, tmin
+        As for :class:`EAPSlidingEstimator`.
+    rng : int | numpy.random.Generator | None
+        Seeds the test for groups and their clustering.
+
+    Returns
+    -------
+    result : SubpatternResult
+        The groups, largest first. If there are no distinct ones, the whole condition is the only
+        one, and its pattern is that of :class:`EAPSlidingEstimator`.
+    """
+    recording = read_recording(epochs, info=info, tmin=tmin, allow_2d=True)
+    layout = _one_window(recording, picks, interval)
+    model = restrict_scalers(or_default(estimator), layout.info)
+    if not is_classifier(model) or not isinstance(contrast, tuple | list) or len(contrast) != 2:
+        raise ValueError(
+            "find_subpatterns needs a classifier and a contrast of two conditions: the one to "
+            f"split, then the one to compare with. Got {contrast!r} and {type(model).__name__}."
+        )
+    rows, labels, conditions = select_trials(recording, y, contrast, classify=True)
+    assert conditions is not None
+    trials, inside = layout.extract(recording, rows)[:][0], labels == conditions[0]
+    trainer = Trainer(model, labels, 2, "robust", {})
+    fitted = trainer.fit(0, trials)
+    trainer.report([fitted.outcome])
+    whole = require_pattern(fitted.explanation)
+
+    baseline = Trials.of(trials[~inside]).mean
+    points = divide(trials - baseline, whole.deviations)
+    groups = find_subgroups(points, inside, np.random.default_rng(rng))
+    if groups.max() > 0:
+        parts = _explain_groups(trainer, fitted, trials, inside, groups)
+        # A group differs by its mean. An axis of spread could only be the other condition's.
+        patterns, preimages = parts.shifts, parts.preimages
+    else:
+        patterns, preimages = whole.patterns, whole.preimages
+    is_second = conditions[0] > conditions[1]
+    patterns, preimages = patterns * (1 if is_second else -1), preimages[:, int(is_second)]
+
+    filters = make_filters(points, inside, divide(patterns, whole.deviations))
+    projector = Projector(baseline, divide(filters, whole.deviations), patterns)
+    if recording.survivors is not None:  # count as the caller's Epochs do, before any rejection
+        rows = np.flatnonzero(recording.survivors)[rows]
+    members = [rows[groups == group] for group in range(len(patterns))]
+    return SubpatternResult(
+        layout, conditions, members, rows[inside & (groups < 0)], preimages, projector
+    )
+
+
+def _one_window(recording: Recording, picks: Any, interval: Any) -> Layout:
+    if recording.data.ndim != 3:
+        raise ValueError(f"X must be trials x channels x times; got shape {recording.data.shape}.")
+    intervals = None if interval is None else [interval if np.ndim(interval) else (interval,) * 2]
+    layout = Layout.of(recording, picks, None, None, intervals)
+    if layout.grid != (1,):
+        raise ValueError(
+            "interval must be one time or one span in seconds, such as (0.145, 0.19); got "
+            f"{interval!r}."
+        )
+    return layout
+
+
+def _explain_groups(
+    trainer: Trainer, fitted: Fitted, trials: np.ndarray, inside: np.ndarray, groups: np.ndarray
+) -> Explanation:
+    """Take the pre-images of each group against the other class, in the SVM's kernel space."""
+    assert trainer.targets is not None
+    deviations = require_pattern(fitted.explanation).deviations
+    comparisons = []
+    for group in range(groups.max() + 1):
+        weights = (groups == group) / np.sum(groups == group) + ~inside / np.sum(~inside)
+        comparisons += compare_classes(trainer.targets.values, 2, weights)
+    seen, steps = trainer.explainer.read(fitted.model, trials, deviations)
+    # Every trial is put on its margin. The SVM's own outputs also follow the noise that resembles
+    # one group, which would draw that group's topography into the others.
+    outputs = [2.0 * each.design.groups - 1 for each in comparisons]
+    seen = seen._replace(outputs=outputs, intercepts=np.zeros(len(outputs)))
+    return trainer.explainer.explain(seen, steps, deviations, 0, comparisons)

@@ -1,0 +1,1 @@
+"""EAP beside other ways to explain a model."""

@@ -1,0 +1,78 @@
+"""Importances side by side."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import mne
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..comparison.explainers import METHODS
+from ..estimators.explanation import rescale
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def plot_importances(
+    importances: Mapping[str, ArrayLike],
+    info: mne.Info,
+    *,
+    ch_type: str | None = None,
+    axes: "Sequence[Axes] | None" = None,
+    show: bool = True,
+) -> "Figure":
+    """Draw a row of topomaps, each as its absolute value scaled from 0 to 1.
+
+    Parameters
+    ----------
+    importances : dict of array, each of shape (n_channels,)
+        The maps by name, such as :attr:`ExplainerComparison.importances` and a true topography.
+    info : mne.Info
+        The channels of those maps, in their order.
+    ch_type : str | None
+        The type of channel to draw, if there are several. The scaling is within it.
+    axes : list of matplotlib.axes.Axes | None
+        One for each map.
+    show : bool
+        Whether to show the figure.
+
+    Returns
+    -------
+    figure : matplotlib.figure.Figure
+        The figure.
+    """
+    import matplotlib.pyplot as plt  # slow to import, and most runs draw nothing
+
+    maps = [np.asarray(each, np.float64) for each in importances.values()]
+    if {each.shape for each in maps} != {(info["nchan"],)}:
+        raise ValueError(
+            f"info has {info['nchan']} channels, but the maps have the shapes "
+            f"{[each.shape for each in maps]}. Pass the info of the channels that were decoded."
+        )
+    kinds = info.get_channel_types(unique=True)
+    if ch_type not in kinds and (ch_type is not None or len(kinds) > 1):
+        raise ValueError(f"ch_type must be one of {sorted(kinds)}; got {ch_type!r}.")
+    rows = np.flatnonzero(np.array(info.get_channel_types()) == (ch_type or kinds[0]))
+    sensors = mne.pick_info(info, rows, verbose="error")
+    if axes is None:
+        size = (1.3 * len(maps) + 0.6, 1.6)
+        axes = list(
+            plt.figure(figsize=size, layout="constrained").subplots(1, len(maps), squeeze=False)[0]
+        )
+    if len(axes) != len(maps):
+        raise ValueError(f"There are {len(maps)} maps, but {len(axes)} axes.")
+
+    for ax, name, values in zip(axes, importances, maps, strict=True):
+        sizes = rescale(np.abs(values[rows]), axis=0)
+        image, _ = mne.viz.plot_topomap(
+            sizes, sensors, axes=ax, cmap="viridis", vlim=(0, 1), contours=0, show=False
+        )
+        title = METHODS[name].title if name in METHODS else name
+        ax.set_title(title, fontsize="medium", parse_math=False)
+    figure = axes[0].figure
+    figure.colorbar(image, ax=list(axes), ticks=[0, 1], shrink=0.6, pad=0.01, label="Importance")
+    if show:
+        plt.show()
+    return figure.figure
