@@ -3,47 +3,15 @@
 It needs two idle cores, and ends with an error if a result disagrees with SVC's.
 """
 
-import multiprocessing
-import os
-import platform
-import re
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from importlib.metadata import version
-from pathlib import Path
 
 import footprint
 import speed
-from joblib.externals.loky import get_reusable_executor
-from threadpoolctl import threadpool_info
+from machine import describe_machine, on_cores
+from page import header, row, write_section
 
-PAGE = Path(__file__).parents[1] / "doc" / "performance.md"
 SEED = 20270104  # not one that the code was tuned on
 SHAPE = "Trials x channels x windows"
-
-
-def on_cores(n_cores, function, calls):
-    """Yield ``function(*call)`` from a new process: libraries count the cores as they load."""
-    available = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(available)[:n_cores])
-    try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            yield from pool.map(function, *zip(*calls, strict=True))
-            pool.submit(stop_workers).result()
-    finally:
-        os.sched_setaffinity(0, available)
-
-
-def stop_workers():
-    get_reusable_executor().shutdown()  # MNE's would keep their parent alive for minutes
-
-
-def row(*cells):
-    return "| " + " | ".join(map(str, cells)) + " |"
-
-
-def header(*names):
-    return row(*names) + "\n" + "|---" * len(names) + "|"
 
 
 def describe(case):
@@ -52,15 +20,6 @@ def describe(case):
 
 def ratio(value, target):
     return f"{value:.1f}x" + ("" if value >= target else f" (aim: {target}x)")
-
-
-def machine():
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
-    names = ("mne", "scikit-learn", "scikit-learn-intelex", "numba", "numpy")
-    yield f"- {processor[1] if processor else platform.machine()}, with {blas['internal_api']}"
-    yield f"  ({blas.get('architecture')} kernels) and Python {platform.python_version()}"
-    yield "- " + ", ".join(f"{name} {version(name)}" for name in names)
 
 
 def against_peers(n_cores):
@@ -115,7 +74,9 @@ def start_up():
 
 
 SECTIONS = {
-    "machine": machine,
+    "machine": lambda: describe_machine(
+        "mne", "scikit-learn", "scikit-learn-intelex", "numba", "numpy"
+    ),
     "one-core": lambda: against_peers(1),
     "two-cores": lambda: against_peers(2),
     "n-jobs": second_core,
@@ -130,14 +91,7 @@ def main(names):
     if unknown := set(names) - set(SECTIONS):
         sys.exit(f"There is no section {unknown.pop()!r}; there are {list(SECTIONS)}.")
     for name in names or SECTIONS:
-        print(f"\n{name}")
-        lines = []
-        for line in SECTIONS[name]():
-            print(line, flush=True)
-            lines.append(line)
-        before, start, rest = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")
-        after = rest[rest.index("<!-- end -->") :]
-        PAGE.write_text(before + start + "\n" + "\n".join(lines) + "\n\n" + after, "utf-8")
+        write_section("performance.md", name, SECTIONS[name]())
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Small simulated inputs and comparisons that the tests share."""
 
+import re
+
 import mne
 import numpy as np
 from sklearn.pipeline import make_pipeline
@@ -68,3 +70,11 @@ def plant(epochs, channels, samples, size=1.5e-6, spread=False):
         sizes[sizes > 0] = np.resize([1, -1], len(epochs) // 2)
     epochs.get_data(copy=False)[:] += sizes[:, None, None] * truth
     return truth
+
+
+def run_examples(page):
+    """Run a Markdown page's Python blocks in order, and return the names that they define."""
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(block, names)
+    return names

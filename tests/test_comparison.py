@@ -114,7 +114,7 @@ def test_bad_input_is_named(monkeypatch):
     with pytest.raises(ValueError, match="n_explained"):
         compare_explainers(model, X, y, n_explained=0)
     monkeypatch.setitem(sys.modules, "shap", None)
-    with pytest.raises(ModuleNotFoundError, match=r"mne-eap\[explainers\]"):
+    with pytest.raises(ModuleNotFoundError, match="pip install shap"):
         compare_explainers(model, X, y, "all")
 
 

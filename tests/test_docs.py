@@ -1,14 +1,14 @@
 """The code in the README, the manual and the tutorials runs."""
 
-import re
 import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from helpers import run_examples
 
 ROOT = Path(__file__).parents[1]
-PAGES = ("usage", "decoding", "searchlight", "statistics")
+PAGES = ("usage", "decoding", "searchlight", "statistics", "subpatterns", "trust", "paper")
 # The Wakeman-Henson tutorial runs beside the loader's tests, on their miniature.
 TUTORIALS = sorted(set(ROOT.glob("tutorials/*.py")) - {ROOT / "tutorials" / "wakeman_henson.py"})
 
@@ -17,9 +17,7 @@ TUTORIALS = sorted(set(ROOT.glob("tutorials/*.py")) - {ROOT / "tutorials" / "wak
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(plt, "show", lambda **_: None)
-    text, names = (ROOT / page).read_text(encoding="utf-8"), {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(block, names)
+    names = run_examples(ROOT / page)
     assert names["pattern"].data.any()
 
 

@@ -12,7 +12,7 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cosine
+from helpers import cosine, run_examples
 from miniature import PATH, Server, write_miniature
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -211,3 +211,8 @@ def test_the_tutorial_runs_on_what_is_on_disk(server, monkeypatch):
     names = runpy.run_path(str(ROOT / "tutorials" / "wakeman_henson.py"))
     assert names["result"].scores[:, 1].mean() > 0.9
     assert plt.get_fignums()
+
+
+def test_the_manuals_example_runs(server):
+    pattern = run_examples(ROOT / "doc" / "wakeman-henson.md")["pattern"]
+    assert pattern.get_peak("mag")[1] == pytest.approx(0.168, abs=0.01)

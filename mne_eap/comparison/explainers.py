@@ -112,7 +112,7 @@ def import_optional(method: str) -> Any:
         return import_module(LOCAL[method])
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"The method {method!r} needs the package {method}: install mne-eap[explainers]."
+            f"The method {method!r} needs a package that is missing: pip install {method}."
         ) from error
 
 

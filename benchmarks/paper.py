@@ -1,0 +1,175 @@
+"""Reproduce Figures 2-5 and Table 1 of doi:10.1016/j.eswa.2024.123993 on simulated data (Linux).
+
+It needs the explainers extra and two idle cores, and writes doc/paper.md and its figures.
+"""
+
+import sys
+import time
+import warnings
+from itertools import product
+from typing import NamedTuple
+
+import mne
+import numpy as np
+from joblib import Parallel, delayed
+from machine import describe_machine, on_cores
+from page import header, row, write_section
+from paper_figures import draw_figures
+from scipy.stats import wilcoxon
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from mne_eap import (
+    ExplainerComparison,
+    KernelModel,
+    compare_explainers,
+    make_grid_search,
+    simulate_paper,
+)
+from mne_eap.comparison.explainers import LOCAL, METHODS
+from mne_eap.estimators.trainer import Trainer
+from mne_eap.simulation.paper import PEAK
+
+SEEDS = range(5000, 5020)  # none was used to develop the method
+N_TIMED_SETS, N_TIMED_TRIALS = 5, 3
+KERNELS = {"rbf": "RBF", "poly": "Polynomial", "sigmoid": "Sigmoid"}
+CASES = list(product((1, 2), KERNELS))
+TITLES = [method.title for method in METHODS.values()]
+
+
+class Outcome(NamedTuple):
+    """One data set, explained through one kernel."""
+
+    info: mne.Info
+    weights: np.ndarray
+    distractor: np.ndarray
+    accuracy: float
+    comparison: ExplainerComparison
+
+
+def fit(experiment, kernel, seed):
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Algorithm 1 diverging is a result
+    epochs, truth = simulate_paper(experiment, rng=seed)
+    X, *maps = (
+        each.crop(*PEAK).get_data().mean(axis=-1)
+        for each in (epochs, truth.spread, truth.distractor)
+    )
+    y = epochs.events[:, 2]
+    return KernelModel(make_grid_search(X.shape[1], kernel)).fit(X, y), X, y, epochs.info, maps
+
+
+def explain(experiment, kernel, seed):
+    model, X, y, info, maps = fit(experiment, kernel, seed)
+    comparison = compare_explainers(model, X, y, "all", rng=seed)
+    return Outcome(info, *maps, model.model_.best_score_, comparison)
+
+
+def explain_all():
+    run = Parallel(n_jobs=-1)
+    return {case: run(delayed(explain)(*case, seed) for seed in SEEDS) for case in CASES}
+
+
+def score_all(outcomes, measure):
+    """Return an array (n_methods, n_data_sets) for each case."""
+    return {
+        case: np.transpose(
+            [[s[measure] for s in each.comparison.score(each.weights).values()] for each in sets]
+        )
+        for case, sets in outcomes.items()
+    }
+
+
+def label(case):
+    return case[0], KERNELS[case[1]]
+
+
+def means_table(scores):
+    """Bold is the highest mean; a dagger marks a rival that EAP does not beat beyond doubt."""
+    yield header("Simulation", "Kernel", *TITLES)
+    n_tests = len(CASES) * (len(METHODS) - 1)
+    for case, values in scores.items():
+        cells = [f"{each.mean():.3f}" for each in values]
+        for index, rival in enumerate(values[1:], 1):
+            gains = values[0] - rival
+            p_value = min(1, n_tests * wilcoxon(gains).pvalue) if gains.any() else 1
+            cells[index] += f" ({np.sum(gains < 0)}; p = {p_value:.1g})"
+        best = values.mean(axis=1).argmax()
+        cells[best] = f"**{cells[best]}**"
+        yield row(*label(case), *cells)
+
+
+def fits_table(outcomes):
+    yield header("Simulation", "Kernel", "Accuracy", "Algorithm 1 diverged in")
+    for case, sets in outcomes.items():
+        accuracy = np.mean([each.accuracy for each in sets])
+        failures = sum(not each.comparison.importances["algorithm1"].any() for each in sets)
+        yield row(*label(case), f"{accuracy:.2f}", f"{failures} of {len(sets)}")
+
+
+def time_case(experiment, kernel, seed):
+    """Return seconds: each method on scikit-learn's model, then two timings on the engine."""
+    model, X, y, *_ = fit(experiment, kernel, seed)
+    plain = clone(model.model_.estimator).set_params(**model.model_.best_params_)
+    trainer = Trainer(plain, y, 2, "robust", {})
+    plain.fit(X, y)
+    compare_explainers(model, X, y, "all", n_explained=1)  # loads what the first call would load
+    whole = compare_explainers(plain, X, y, "all", n_explained=N_TIMED_TRIALS, rng=seed)
+    seconds = {name: whole.seconds[name] * len(X) / whole.n_explained[name] for name in METHODS}
+    for name in ("eap", "algorithm1"):  # too short to time once
+        runs = [compare_explainers(plain, X, y, name, rng=seed) for _ in range(25)]
+        seconds[name] = np.median([each.seconds[name] for each in runs])
+    extra = [time_fit(trainer, X, True) - time_fit(trainer, X, False) for _ in range(100)]
+    on_engine = compare_explainers(model, X, y, "permutation").seconds["permutation"]
+    return [*seconds.values(), np.median(extra), on_engine]
+
+
+def time_fit(trainer, X, with_pattern):
+    start = time.perf_counter()
+    trainer.fit(0, X, with_pattern)
+    return time.perf_counter() - start
+
+
+def time_all():
+    calls = [(*case, seed) for case in CASES for seed in SEEDS[:N_TIMED_SETS]]
+    seconds = np.reshape(list(on_cores(1, time_case, calls)), (len(CASES), N_TIMED_SETS, -1))
+    return dict(zip(CASES, seconds.mean(axis=1), strict=True))
+
+
+def times_table(times):
+    marks = ["*" * (name in LOCAL) for name in METHODS]
+    yield header("Simulation", "Kernel", *map(str.__add__, TITLES, marks))
+    for case, seconds in times.items():
+        yield row(*label(case), *(f"{float(f'{each:.2g}'):g}" for each in seconds[: len(METHODS)]))
+
+
+def ratios_table(times):
+    yield header("Simulation", "Kernel", "Both on `SVC`", "EAP within a fit", "Both on the engine")
+    for case, seconds in times.items():
+        ours, theirs = seconds[0], seconds[list(METHODS).index("permutation")]
+        within, on_engine = seconds[-2:]
+        gain = f"{theirs / ours:.0f}x" + ("" if theirs / ours >= 1000 else " (aim: 1000x)")
+        yield row(*label(case), gain, f"{theirs / within:.0f}x", f"{on_engine / within:.0f}x")
+
+
+def report_maps(outcomes):
+    scores = {name: score_all(outcomes, name) for name in ("rank_correlation", "roc_auc")}
+    write_section("paper.md", "fits", fits_table(outcomes))
+    for measure, values in scores.items():
+        write_section("paper.md", measure, means_table(values))
+    draw_figures(outcomes, scores, KERNELS, TITLES)
+
+
+def report_times(times):
+    write_section("paper.md", "times", times_table(times))
+    write_section("paper.md", "ratios", ratios_table(times))
+    write_section("paper.md", "machine", describe_machine("scikit-learn", "lime", "shap"))
+
+
+if __name__ == "__main__":
+    parts = sys.argv[1:] or ["maps", "times"]
+    if not set(parts) <= {"maps", "times"}:
+        sys.exit("Name the part to renew, maps or times, or none for both.")
+    if "maps" in parts:
+        report_maps(explain_all())
+    if "times" in parts:
+        report_times(time_all())
