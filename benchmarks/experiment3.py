@@ -7,6 +7,7 @@ each fit's accuracy and times. Missing runs are downloaded: 85 GB for all 16 sub
 import argparse
 import warnings
 from collections import defaultdict
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -16,6 +17,8 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 import mne_eap
+from mne_eap.comparison.explainers import LOCAL, METHODS, import_optional
+from mne_eap.plots.canvas import marked
 
 INTERVALS = [(0.080, 0.135), (0.145, 0.190)]
 KERNELS = {"rbf": "RBF", "poly": "Polynomial", "sigmoid": "Sigmoid"}
@@ -29,11 +32,13 @@ def read_arguments():
     parser.add_argument("--runs", type=int, nargs="+", help="default: all six")
     parser.add_argument("--path", help="the dataset, or the folder for it; default: MNE's")
     parser.add_argument("--cache", help="the folder for the epochs; default: beside the dataset")
-    parser.add_argument("--methods", nargs="+", default="all", help="see compare_explainers")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--explained", type=int, default=100, help="trials for LIME and SHAP")
     options = parser.parse_args()
     if options.out.exists() and any(options.out.iterdir()):
         parser.error(f"{options.out} is not empty.")
+    for method in set(options.methods) & set(LOCAL):
+        import_optional(method)
     return options
 
 
@@ -69,10 +74,14 @@ def draw(means, info, kind, title):
 def main(options):
     options.out.mkdir(parents=True, exist_ok=True)
     importances, fits, responses = defaultdict(list), [], []
-    for subject in sorted(set(options.subjects)):
-        epochs = mne_eap.load_wakeman_henson(
-            subject, options.runs, path=options.path, cache=options.cache
-        )[["famous", "scrambled"]]
+    subjects = sorted(set(options.subjects))
+    load = partial(
+        mne_eap.load_wakeman_henson, runs=options.runs, path=options.path, cache=options.cache
+    )
+    for subject in subjects:  # first, so that a failed download loses no explanation
+        load(subject)
+    for subject in subjects:
+        epochs = load(subject)[["famous", "scrambled"]]
         responses.append(epochs.average())
         for case, accuracy, comparison in explain_subject(epochs, subject, options):
             importances[case].append(comparison.importances)
@@ -80,7 +89,7 @@ def main(options):
             for method, values in comparison.importances.items():
                 cost = (comparison.seconds[method], comparison.n_explained[method])
                 fits.append((*fit, method, *cost, not values.any()))
-    columns = "subject sensors interval kernel accuracy method seconds n_explained empty_map"
+    columns = "subject sensors interval kernel tuning_accuracy method seconds n_explained empty_map"
     table = pd.DataFrame(fits, columns=columns.split())
     table.to_csv(options.out / "fits.tsv", sep="\t", index=False)
 
@@ -92,9 +101,7 @@ def main(options):
         info = responses[0].copy().pick(kind).info
         found = mne_eap.find_intervals(responses, tmax=0.3, picks=kind)
         print(f"Components in the {kind} field power:", ", ".join(map(describe, found)))
-        title = f"Famous against scrambled, {kind}: mean of {len(responses)} subjects"
-        if info["description"] == "Simulated data":
-            title += " (simulated)"
+        title = marked(f"Famous against scrambled, {kind}: mean of {len(responses)} subjects", info)
         draw(means, info, kind, title).savefig(options.out / f"figure-{number}.png", dpi=150)
         tables = {
             (describe(interval), kernel): pd.DataFrame(means[kind, interval, kernel], info.ch_names)

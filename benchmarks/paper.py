@@ -24,17 +24,19 @@ from mne_eap import (
     KernelModel,
     compare_explainers,
     make_grid_search,
+    score_importance,
     simulate_paper,
 )
 from mne_eap.comparison.explainers import LOCAL, METHODS
 from mne_eap.estimators.trainer import Trainer
+from mne_eap.plots import importances
 from mne_eap.simulation.paper import PEAK
 
 SEEDS = range(5000, 5020)  # none was used to develop the method
 N_TIMED_SETS, N_TIMED_TRIALS = 5, 3
 KERNELS = {"rbf": "RBF", "poly": "Polynomial", "sigmoid": "Sigmoid"}
 CASES = list(product((1, 2), KERNELS))
-TITLES = [method.title for method in METHODS.values()]
+TITLES = [importances.TITLES[method] for method in METHODS]
 
 
 class Outcome(NamedTuple):
@@ -44,6 +46,7 @@ class Outcome(NamedTuple):
     weights: np.ndarray
     distractor: np.ndarray
     accuracy: float
+    first_axis: float
     comparison: ExplainerComparison
 
 
@@ -61,7 +64,9 @@ def fit(experiment, kernel, seed):
 def explain(experiment, kernel, seed):
     model, X, y, info, maps = fit(experiment, kernel, seed)
     comparison = compare_explainers(model, X, y, "all", rng=seed)
-    return Outcome(info, *maps, model.model_.best_score_, comparison)
+    first_axis = np.linalg.eigh(np.corrcoef(X.T))[1][:, -1]
+    unlabelled = score_importance(first_axis, maps[0])["rank_correlation"]
+    return Outcome(info, *maps, model.model_.best_score_, unlabelled, comparison)
 
 
 def explain_all():
@@ -84,7 +89,6 @@ def label(case):
 
 
 def means_table(scores):
-    """Bold is the highest mean; a dagger marks a rival that EAP does not beat beyond doubt."""
     yield header("Simulation", "Kernel", *TITLES)
     n_tests = len(CASES) * (len(METHODS) - 1)
     for case, values in scores.items():
@@ -99,11 +103,22 @@ def means_table(scores):
 
 
 def fits_table(outcomes):
-    yield header("Simulation", "Kernel", "Accuracy", "Algorithm 1 diverged in")
+    yield header(
+        "Simulation",
+        "Kernel",
+        "Best accuracy of the search",
+        "Algorithm 1 diverged in",
+        "First principal axis",
+    )
     for case, sets in outcomes.items():
         accuracy = np.mean([each.accuracy for each in sets])
         failures = sum(not each.comparison.importances["algorithm1"].any() for each in sets)
-        yield row(*label(case), f"{accuracy:.2f}", f"{failures} of {len(sets)}")
+        yield row(
+            *label(case),
+            f"{accuracy:.2f}",
+            f"{failures} of {len(sets)}",
+            f"{np.mean([each.first_axis for each in sets]):.3f}",
+        )
 
 
 def time_case(experiment, kernel, seed):

@@ -4,6 +4,7 @@ import warnings
 
 import mne
 import numpy as np
+from page import header, row, write_section
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -32,7 +33,7 @@ def cosine(found, truth):
 
 
 def single_windows():
-    print("| Model | Method | Simulation 1 | Simulation 2 | ERP effect |\n|---|---|---|---|---|")
+    yield header("Model", "Method", "Simulation 1", "Simulation 2", "ERP effect")
     for params, method in CASES:
         cells = []
         for experiment in (1, 2, "erp"):
@@ -44,12 +45,18 @@ def single_windows():
                 cosines.append(cosine(model.fit(X, y).patterns_, truth))
                 accuracies.append(cross_val_score(model, X, y).mean())
             cells.append(f"{np.mean(cosines):.3f} / {min(cosines):.2f} ({np.mean(accuracies):.2f})")
-        print(f"| `{SVC(**params)}` | {method} | {' | '.join(cells)} |", flush=True)
+        yield row(f"`{SVC(**params)}`", method, *cells)
 
 
 def time_courses():
-    print("\n| Effect | Peak off by | Baseline / peak | Sign flips in | Cosine | Size / truth |")
-    print("|---|---|---|---|---|---|")
+    yield header(
+        "Effect",
+        "Peak off by",
+        "Mean baseline / peak",
+        "Sign flips in",
+        "Cosine at the peak",
+        "Size / truth",
+    )
     for effect, other in (("erp", "spread"), ("spread", "erp")):
         rows = []
         for seed in SEEDS:
@@ -68,16 +75,21 @@ def time_courses():
                     size[peak] / true_size[peak],
                 ]
             )
-        flips = sum(row[2] > 0 for row in rows)
+        flips = sum(each[2] > 0 for each in rows)
         (lag, baseline, _, _, high), (*_, worst, low) = np.max(rows, 0), np.min(rows, 0)
-        print(
-            f"| {effect} | {lag:.0f} ms | {baseline:.2f} | {flips} of {len(rows)} | {worst:.3f} "
-            f"| {low:.2f} to {high:.2f} |"
+        name, size = {"erp": "ERP", "spread": "Spread"}[effect], f"{low:.2f} to {high:.2f}"
+        yield row(
+            name,
+            f"{lag:.0f} ms",
+            f"{baseline:.2f}",
+            f"{flips} of {len(rows)}",
+            f"{worst:.3f}",
+            size,
         )
 
 
 if __name__ == "__main__":
     mne.set_log_level("warning")
     warnings.simplefilter("ignore", ConvergenceWarning)  # a diverged run counts as cosine 0
-    single_windows()
-    time_courses()
+    write_section("validation.md", "windows", single_windows())
+    write_section("validation.md", "courses", time_courses())

@@ -71,8 +71,8 @@ def recovery_table():
         (580, 0.7, (0.8, 0.2), False),
         (580, 0.7, (0.4, 0.3, 0.3), False),
         (200, 0.7, (0.5, 0.5), False),
+        (580, 0.5, (0.5, 0.5), False),
         (580, 0.35, (0.5, 0.5), False),
-        (580, 0.25, (0.5, 0.5), False),
     ]:
         rows = np.array([recover(seed, n_trials, size, shares, varying) for seed in SEEDS])
         split = rows[~np.isnan(rows[:, 1]), 1:]
@@ -91,6 +91,7 @@ def one_topography(seed):
     """Yield data whose class holds a single topography, in ways that could pass for several."""
     X, y, (first, second, _) = draw_window(seed, 580)
     rng = np.random.default_rng([1, seed])
+    turns = rng.normal(0, 0.6, len(y))
 
     def plant(sizes, topography=first):
         return 0.7 * np.outer(sizes, topography)
@@ -101,6 +102,11 @@ def one_topography(seed):
         "Sizes that vary widely": X + plant(y * rng.exponential(size=len(y))),
         "In half of the trials": X + plant(y * rng.integers(2, size=len(y))),
         "Normal spread": X + plant(y * rng.standard_normal(len(y))),
+        "A topography that turns": X + plant(y * np.cos(turns)) + plant(y * np.sin(turns), second),
+        "A second one of skewed size": X
+        + plant(y)
+        + plant(y * rng.exponential(size=len(y)), second),
+        "A second one that drifts": X + plant(y) + plant(y * np.linspace(-2, 2, len(y)), second),
         "Two states in both classes": X + plant(y) + plant(rng.choice([-2, 2], len(y)), second),
         "Heavy-tailed noise": X * rng.lognormal(0, 0.5, (len(y), 1)) + plant(y),
         "More noise in the class": X * (1 + y[:, np.newaxis] / 2) + plant(y),

@@ -15,7 +15,12 @@ from sklearn.svm import SVC
 from mne_eap import KernelModel, decode
 from mne_eap.simulation.paper import draw_features
 
-EFFECTS = {1: "Simulation 1", 2: "Simulation 2", "erp": "ERP effect"}
+EFFECTS = {  # an experiment and the factor on its distractor
+    "Simulation 1": (1, 1),
+    "Simulation 2": (2, 1),
+    "Simulation 2, distractor tripled": (2, 3),
+    "ERP effect": ("erp", 1),
+}
 USUAL = {"gamma": 1, "C": 1, "trials": 1000, "noise": 1}
 PLANES = [
     {"C": [0.01, 0.1, 1, 10, 100], "gamma": [0.03, 0.1, 0.3, 1, 3, 10, 30]},
@@ -27,9 +32,11 @@ NAMES = {"gamma": "gamma / its default", "C": "C", "trials": "Trials", "noise": 
 def measure(effect, plane, changes):
     setting = USUAL | changes
     model = make_pipeline(StandardScaler(), SVC(gamma=setting["gamma"] / 30, C=setting["C"]))
-    rows = []
+    rows, (experiment, distractor) = [], EFFECTS[effect]
     for seed in SEEDS:
-        X, y, truth = draw_features(effect, seed, setting["trials"], setting["noise"])
+        X, y, truth = draw_features(
+            experiment, seed, setting["trials"], setting["noise"], distractor
+        )
         order = np.argsort(y, kind="stable")
         whole, odd, even = (
             KernelModel(model).fit(X[part], y[part]).patterns_
@@ -54,9 +61,9 @@ def measure_all():
 
 
 def draw(fits):
-    figure, rows = plt.subplots(2, 3, figsize=(11, 6.4), layout="constrained")
-    for (index, (down, across)), (column, effect) in product(enumerate(PLANES), enumerate(EFFECTS)):
-        ax, own = rows[index, column], fits[(fits.plane == index) & (fits.effect == effect)]
+    figure, rows = plt.subplots(4, 2, figsize=(8.5, 12), layout="constrained")
+    for (index, (down, across)), (place, effect) in product(enumerate(PLANES), enumerate(EFFECTS)):
+        ax, own = rows[place, index], fits[(fits.plane == index) & (fits.effect == effect)]
         cosines, aucs = (own.pivot_table(name, down, across) for name in ("cosine", "auc"))
         image = ax.imshow(cosines, vmin=0.4, vmax=1, origin="lower", aspect="auto")
         for (y, x), value in np.ndenumerate(cosines):
@@ -65,8 +72,10 @@ def draw(fits):
             ax.text(x, y - 0.05, f"({aucs.iloc[y, x]:.2f})", va="top", fontsize=7, **style)
         ax.set_xticks(range(cosines.shape[1]), [f"{each:g}" for each in cosines.columns])
         ax.set_yticks(range(cosines.shape[0]), [f"{each:g}" for each in cosines.index])
-        ax.set(xlabel=NAMES[across], ylabel=NAMES[down], title=EFFECTS[effect] * (index == 0))
-    figure.colorbar(image, ax=rows, label="Mean cosine with the truth", shrink=0.6, extend="min")
+        ax.set(xlabel=NAMES[across], ylabel=NAMES[down], title=effect)
+    figure.colorbar(
+        image, ax=rows, label="Mean absolute cosine with the truth", shrink=0.4, extend="min"
+    )
     figure.suptitle("Recovery on simulated data, with the cross-validated AUC in brackets")
     figure.savefig(DOC / "figures" / "trust.png", dpi=90)
 

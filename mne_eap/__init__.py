@@ -9,6 +9,7 @@ from .analyses.searchlight import searchlight
 from .analyses.searchlight_result import SearchlightResult
 from .analyses.subpattern_result import SubpatternResult
 from .analyses.subpatterns import find_subpatterns
+from .boundary.files import read_result
 from .comparison.compare import ExplainerComparison, compare_explainers
 from .comparison.measures import score_importance
 from .datasets.wakeman_henson import fetch_wakeman_henson, load_wakeman_henson
@@ -17,11 +18,12 @@ from .estimators.grid import make_grid_search
 from .estimators.kernel_model import KernelModel
 from .estimators.sliding import EAPSlidingEstimator
 from .plots.importances import plot_importances
+from .report import add_to_report
 from .simulation.faces import simulate_faces
 from .simulation.paper import simulate_paper
 from .simulation.trials import GroundTruth
+from .version import __version__
 
-__version__ = "0.1.0"
 __all__ = [
     "ClusterTest",
     "DecodingResult",
@@ -33,6 +35,8 @@ __all__ = [
     "KernelModel",
     "SearchlightResult",
     "SubpatternResult",
+    "__version__",
+    "add_to_report",
     "compare_explainers",
     "decode",
     "fetch_wakeman_henson",
@@ -41,6 +45,7 @@ __all__ = [
     "load_wakeman_henson",
     "make_grid_search",
     "plot_importances",
+    "read_result",
     "score_importance",
     "searchlight",
     "simulate_faces",

@@ -66,7 +66,7 @@ def make_run(info, rows, fields, bads, rng):
         start, stop = [(-50, 60), (10, 90), (-80, 10), (400, 480)][trial % 4]
         stim[onset + start : onset + stop] += [256, 4096, 4352][trial % 3]
         stim[onset + 600 : onset + 602] = 5  # a glitch
-    return mne.io.RawArray(data, info, FIRST_SAMPLE), triggers
+    return mne.io.RawArray(data, info, FIRST_SAMPLE).set_meas_date(1_239_000_000), triggers
 
 
 def write_miniature(root, subjects=(1, 2), runs=(1, 2)):

@@ -21,6 +21,7 @@ TWO_PEAKS = np.interp(TIMES, CORNERS, [0, 1, 0.3, 0.8, 0])
 def test_intervals_run_from_minimum_to_minimum():
     assert_allclose(find_intervals(make_evoked(TWO_PEAKS)), [(0.05, 0.14), (0.14, 0.22)])
     assert_allclose(find_intervals(make_evoked(TWO_PEAKS), 0.07, 0.15), [(0.07, 0.14)])
+    assert_allclose(find_intervals(make_evoked(TWO_PEAKS), 0.15, 0.172), [(0.15, 0.17)])
     assert find_intervals(make_evoked(0 * TIMES)) == []
 
 

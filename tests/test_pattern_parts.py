@@ -59,11 +59,11 @@ def test_spread_axis_is_the_top_eigenvector_of_the_explicit_pattern():
 
 def test_rbf_preimages_solve_equation_6():
     X, y = make_table(n_features=5)
-    model = KernelModel(SVC(gamma=0.2)).fit(X, y)
-    outputs = SVC(gamma=0.2).fit(X, y).decision_function(X)
+    model = KernelModel(SVC(gamma=0.1)).fit(X, y)
+    outputs = SVC(gamma=0.1).fit(X, y).decision_function(X)
 
     def error(x, sign):
-        return 1 - 2 * sign * rbf_kernel([x], X, gamma=0.2)[0] @ (outputs - outputs.mean()) / len(y)
+        return 1 - 2 * sign * rbf_kernel([x], X, gamma=0.1)[0] @ (outputs - outputs.mean()) / len(y)
 
     for sign, preimage in zip((-1, 1), model.preimages_, strict=True):
         best = min((minimize(error, start, sign) for start in X[:10]), key=lambda each: each.fun)

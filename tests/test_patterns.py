@@ -34,9 +34,10 @@ def test_the_true_topography_is_recovered(params, targets):
         assert np.mean(cosines) >= target, experiment
 
 
-def test_the_default_cubic_maps_an_erp_effect():
-    for X, y, truth in (draw_features("erp", seed) for seed in range(100, 106)):
-        assert cosine(KernelModel(scaled_svc(kernel="poly")).fit(X, y).patterns_, truth) > 0.95
+def test_the_preimage_of_a_narrow_kernel_is_no_single_trial():
+    X, y, truth = draw_features("erp", 0)
+    first, second = KernelModel(scaled_svc(gamma=1.0)).fit(X, y).preimages_
+    assert cosine(second - first, truth) > 0.9
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS)

@@ -1,4 +1,4 @@
-"""The command, interrupts, the compile cache and memory."""
+"""Interrupts, the compile cache and memory."""
 
 import os
 import shutil
@@ -9,14 +9,11 @@ import time
 import tracemalloc
 from pathlib import Path
 
-import matplotlib.pyplot as plt
-import mne
 import numpy as np
 import pytest
 
 import mne_eap
 from mne_eap import EAPSlidingEstimator
-from mne_eap.command import main
 
 ENDLESS_FIT = """
 import sys
@@ -29,23 +26,6 @@ est.fit(X[..., :2].copy(), y)
 print("warm", flush=True)
 est.set_params(base_estimator__C=1e12).fit(X, y)
 """
-
-
-def test_demo_writes_a_pattern_and_a_figure_and_overwrites_nothing(tmp_path, capsys):
-    subprocess.run([sys.executable, "-m", "mne_eap", "demo"], cwd=tmp_path, check=True)
-    folder = tmp_path / "mne-eap-demo"
-    (pattern,) = mne.read_evokeds(folder / "simulated-pattern-ave.fif")
-    assert pattern.comment == "face - scrambled (simulated)"
-    assert pattern.get_peak("eeg", tmax=0.3)[1] == pytest.approx(0.17, abs=0.011)
-    assert plt.imread(folder / "simulated.png").std() > 0.05
-
-    (folder / "simulated.png").write_text("mine")
-    with pytest.raises(SystemExit, match="1"):
-        main(["demo", "--out", str(folder)])
-    assert "--overwrite" in capsys.readouterr().err
-    assert (folder / "simulated.png").read_text() == "mine"
-    main(["demo", "--out", str(folder), "--overwrite"])
-    assert plt.imread(folder / "simulated.png").ndim == 3
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")

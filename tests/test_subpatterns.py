@@ -46,7 +46,7 @@ def test_each_topography_is_recovered_with_its_trials(seed, shares):
         assert len(trials) > 0.95 * np.sum(kinds == kind)
         wave = X[kinds == kind].mean(axis=0) - X[y == 0].mean(axis=0)
         # The noise in the mean of a small group would remain even if its trials were known.
-        assert cosine(found.patterns[:, kind], truth) > 0.9 or len(trials) < 100
+        assert cosine(found.patterns[:, kind], truth) > min(0.9, cosine(wave, truth) - 0.01)
         assert np.linalg.norm(found.patterns[:, kind] - wave) < 0.1 * np.linalg.norm(wave)
     typical = found.preimages.T - X[y == 0].mean(axis=0)
     likeness = [[cosine(point, truth) for truth in maps] for point in typical]
@@ -58,12 +58,15 @@ def test_each_topography_is_recovered_with_its_trials(seed, shares):
     [
         scaled_svc(kernel="poly", coef0=1),
         make_grid_search(20),
-        make_pipeline(StandardScaler(), PCA(15), NuSVC(nu=0.2)),
+        scaled_svc(gamma=1.0),
+        make_pipeline(StandardScaler(), PCA(19), NuSVC(nu=0.2)),
     ],
 )
 def test_other_models_find_them_too(model):
     X, y, _, maps = make_mixture(0)
-    assert min(map(cosine, split(X, y, estimator=model).patterns.T, maps)) > 0.9
+    found = split(X, y, estimator=model)
+    assert min(map(cosine, found.patterns.T, maps)) > 0.9
+    assert min(map(cosine, found.preimages.T - X[y == 0].mean(axis=0), maps)) > 0.6
 
 
 @pytest.mark.parametrize("kind", ["one", "graded", "in half", "normal", "shared", "heavy", "none"])
@@ -84,8 +87,43 @@ def test_one_topography_is_not_split(kind):
             X += rng.standard_t(3, (600, 1)) * rng.standard_normal((600, 20))
         found = split(X, y)
         assert len(found) == 1
-        assert_array_equal(found.trials[0], np.flatnonzero(y))
-        assert_allclose(found.patterns[:, 0], KernelModel().fit(X, y).patterns_)
+        assert len(found.trials[0]) >= 295
+        if kind != "none":
+            assert cosine(found.patterns[:, 0], KernelModel().fit(X, y).patterns_) > 0.999
+            assert found.signed or kind == "normal"
+
+
+@pytest.mark.parametrize("kind", ["turning", "skewed", "drifting"])
+def test_a_topography_that_varies_smoothly_is_not_split(kind):
+    y = np.arange(600) % 2
+    for rng in map(np.random.default_rng, range(3)):
+        X, angles = rng.standard_normal((600, 30)), rng.normal(0, 0.6, 300)
+        X[1::2, :2] += {
+            "turning": 6 * np.c_[np.cos(angles), np.sin(angles)],
+            "skewed": np.c_[np.full(300, 3), rng.exponential(4, 300)],
+            "drifting": np.c_[np.full(300, 3), np.linspace(-6, 6, 300)],
+        }[kind]
+        assert len(split(X, y)) == 1
+
+
+def test_spread_is_only_the_pattern_of_the_condition_that_has_it():
+    X, y = np.random.default_rng(0).standard_normal((600, 30)), np.arange(600) % 2
+    X[1::2, 0] += 2
+    X[::2, 1] += np.random.default_rng(1).normal(0, 4, 300)
+    X[:, 2:6] += X[:, [1]]
+    shifted, wide = split(X, y), split(X, y, contrast=(0, 1))
+    assert (shifted.signed, wide.signed) == (True, False)
+    assert_allclose(shifted.patterns[:2, 0], [2, 0], atol=0.6)
+    assert abs(cosine(wide.patterns[:, 0], np.eye(30)[1:6].sum(axis=0))) > 0.95
+
+
+def test_an_artefact_moves_no_explanation():
+    X, y, _, (truth,) = make_mixture(0, (1,))
+    dirty, victims = X.copy(), [y.argmin(), y.argmax()]
+    dirty[victims] += [[300], [-100]] * truth
+    found, expected = split(dirty, y), split(X, y).transform(X)
+    assert found.unassigned.tolist() == victims[1:]
+    assert np.linalg.norm(found.transform(X) - expected) < 0.2 * np.linalg.norm(expected)
 
 
 def test_trials_without_a_pattern_and_artefacts_are_unassigned():

@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mne_eap import fetch_wakeman_henson, find_intervals, load_wakeman_henson
 from mne_eap.datasets import catalogue
+from mne_eap.datasets.preprocessing import make_epochs
 
 ROOT = Path(__file__).parents[1]
 
@@ -89,6 +90,14 @@ def test_epochs_hold_what_was_planted(server, miniature):
     )
 
 
+def test_trials_in_a_gap_of_the_meg_are_dropped(miniature, tmp_path):
+    raw = mne.io.read_raw_fif(miniature.root / PATH.format(1, 1), preload=True)
+    raw[mne.pick_types(raw.info, meg=True), :1900] = 0
+    raw.save(file := tmp_path / "gap_meg.fif")
+    epochs = make_epochs(file, catalogue.Run(1, 1, 0, "", "", []))
+    assert epochs.selection.tolist() == list(range(1, 18))
+
+
 def test_only_what_is_missing_is_downloaded_and_its_size_comes_first(server, tmp_path, capsys):
     (file,) = fetch_wakeman_henson(2, 1)
     assert file == tmp_path / "ds000117" / PATH.format(2, 1)
@@ -98,6 +107,7 @@ def test_only_what_is_missing_is_downloaded_and_its_size_comes_first(server, tmp
         assert re.match(r"Downloading 1 of the runs \(0.03\d GB\)", log.getvalue())
     assert "100%" in capsys.readouterr().err
     assert len(server.requests) == 2
+    assert file.stat().st_mode & 0o666 == file.parent.stat().st_mode & 0o666
 
 
 def test_cached_epochs_need_no_raw_file(server, tmp_path):
@@ -168,6 +178,8 @@ def test_what_cannot_be_done_is_refused_before_a_download(server, monkeypatch):
             load_wakeman_henson(*arguments)
     with pytest.raises(ValueError, match="one subject at a time"):
         load_wakeman_henson([1, 2])
+    with pytest.raises(OSError, match="Pass another cache"):
+        load_wakeman_henson(1, cache=ROOT / "README.md" / "epochs")
     usage = shutil.disk_usage(ROOT)._replace(free=10**6)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(OSError, match="too little"):
@@ -193,7 +205,7 @@ def test_experiment_3_maps_the_planted_effect(server, miniature, tmp_path, monke
     runpy.run_path(str(ROOT / "benchmarks" / "experiment3.py"), run_name="__main__")
     assert len(pd.read_csv(out / "fits.tsv", sep="\t")) == 2 * 2 * 2 * 3 * 3
     for kind, number in (("eeg", 6), ("mag", 7)):
-        assert plt.imread(out / f"figure-{number}.png").std() > 0
+        assert np.ptp(plt.imread(out / f"figure-{number}.png")[..., :3], axis=-1).mean() > 0.05
         table = pd.read_csv(out / f"figure-{number}.tsv", sep="\t")
         early, late = (
             np.corrcoef(

@@ -1,12 +1,18 @@
 """A cluster test of subjects' scores against chance."""
 
 import warnings
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 from scipy import sparse, stats
 
+from ..boundary.files import Savable
+from ..boundary.plain import stored
+from ..boundary.tables import html_table
+from ..boundary.wording import count
 from ..estimators.kernel_model import Seed
 from .result import check_level
 
@@ -14,7 +20,9 @@ _LEAST_SUBJECTS = 6  # MNE's smallest one-tailed p-value is 2 in 2**n_subjects
 _LEAST_VARIANCE = 1e-12  # of the largest square: subjects can all score alike, at 1 or at chance
 
 
-class ClusterTest(NamedTuple):
+@stored
+@dataclass(frozen=True, repr=False, eq=False)
+class ClusterTest(Savable):
     """The outcome of :meth:`GroupResult.cluster_test`.
 
     Attributes
@@ -25,11 +33,29 @@ class ClusterTest(NamedTuple):
         The scores in each cluster, marked in arrays of the same shape.
     p_values : ndarray, shape (n_clusters,)
         The corrected p-value of each cluster. It does not date or place the cluster's edges.
+    cluster_alpha, n_permutations
+        As they were given.
     """
 
     t: np.ndarray
     clusters: list[np.ndarray]
     p_values: np.ndarray
+    cluster_alpha: float
+    n_permutations: int
+
+    def __repr__(self) -> str:
+        return f"<ClusterTest | {self._describe_outcome()}>"
+
+    def _repr_html_(self) -> str:
+        rows = {"Outcome": self._describe_outcome(), "Method": self._describe_methods()}
+        return html_table("ClusterTest", rows)
+
+    def to_data_frame(self) -> pd.DataFrame:
+        """Return a row for each cluster: its number of scores, their summed t and its p-value."""
+        sizes = [np.count_nonzero(each) for each in self.clusters]
+        masses = [self.t[each].sum() for each in self.clusters]
+        table = pd.DataFrame({"n_scores": sizes, "mass": masses, "p_value": self.p_values})
+        return table.rename_axis("cluster")
 
     def get_mask(self, alpha: float = 0.05) -> np.ndarray:
         """Mark the scores in the clusters whose p-value is at most ``alpha``."""
@@ -38,6 +64,24 @@ class ClusterTest(NamedTuple):
         for index in np.flatnonzero(self.p_values <= alpha):
             mask |= self.clusters[index]
         return mask
+
+    def _p_value_of_each_score(self) -> np.ndarray:
+        """Return the p-value of the cluster that each score is in, and NaN outside of any."""
+        p_values = np.full(self.t.shape, np.nan)
+        for cluster, p_value in zip(self.clusters, self.p_values, strict=True):
+            p_values[cluster] = p_value
+        return p_values
+
+    def _describe_outcome(self) -> str:
+        best = f", smallest p = {self.p_values.min():.3g}" if self.clusters else ""
+        return count(len(self.clusters), "cluster") + best
+
+    def _describe_methods(self) -> str:
+        return (
+            "Scores were tested against chance over subjects by a one-tailed cluster permutation "
+            f"test (summed t, cluster-forming p < {self.cluster_alpha:g}, up to "
+            f"{self.n_permutations} sign flips)."
+        )
 
 
 def find_clusters(
@@ -62,7 +106,7 @@ def find_clusters(
     values = gains.reshape(len(gains), -1) / (np.abs(gains).max() or 1.0)
     t = _t_values(values)
     if not (t > threshold).any():
-        return ClusterTest(t.reshape(shape), [], np.empty(0))
+        return ClusterTest(t.reshape(shape), [], np.empty(0), cluster_alpha, n_permutations)
     with mne.use_log_level("warning"):
         _, members, p_values, _ = mne.stats.permutation_cluster_1samp_test(
             values,
@@ -77,7 +121,7 @@ def find_clusters(
             seed=np.random.default_rng(rng),
         )
     clusters = [np.isin(np.arange(t.size), each).reshape(shape) for each in members]
-    return ClusterTest(t.reshape(shape), clusters, p_values)
+    return ClusterTest(t.reshape(shape), clusters, p_values, cluster_alpha, n_permutations)
 
 
 def _t_values(values: np.ndarray) -> np.ndarray:

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..boundary.maps import make_course, make_map
-from ..boundary.windows import are_same_times
+from ..boundary.plain import stored
 from ..estimators.reading import PatternError
+from ..plots.view import Heads, place_heads
+from .presentation import Outline
 from .result import Result
 
 
+@stored
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class DecodingResult(Result):
     """Scores, held-out decision values and patterns from :func:`decode`.
@@ -63,6 +66,8 @@ class DecodingResult(Result):
         The values that a search chose; empty if the estimator is none.
     info : mne.Info | None
         The channels that the rows of the patterns stand for.
+    settings : dict
+        The options of the analysis and the versions of the software, as plain values.
     """
 
     test_times: np.ndarray
@@ -86,7 +91,7 @@ class DecodingResult(Result):
         scores : mne.EvokedArray | mne.time_frequency.AverageTFR
             Shape (1, [n_freqs, ]n_windows).
         """
-        means = self._diagonal(self.scores.mean(axis=0))
+        means = self._outline().diagonal(self.scores.mean(axis=0))
         return make_course(means, self._layout, interval, len(self._training_y), self._measure)
 
     def get_pattern(
@@ -167,9 +172,19 @@ class DecodingResult(Result):
         mask = self._mask(None if p_values is None else p_values[index], interval, alpha)
         return mask[self._layout.row_order]
 
-    def _diagonal(self, scores: np.ndarray) -> np.ndarray:
-        if scores.ndim == len(self._layout.grid):
-            return scores
-        if not are_same_times(self.times, self.test_times):
-            raise ValueError("The test windows lie at other times, so use the scores attribute.")
-        return scores.diagonal(axis1=-2, axis2=-1)
+    def _outline(self) -> Outline:
+        generalizes = self.scores.ndim > 1 + len(self._layout.grid)
+        return super()._outline()._replace(test_times=self.test_times if generalizes else None)
+
+    def _heads(self, contrast: Any, alpha: float) -> Heads | str:
+        if isinstance(self._maps, str):
+            return self._maps
+        index, sign, name, _ = self._find_contrast(contrast or next(iter(self.pairs), None))
+        p_values = self.pattern_p_values
+        return place_heads(
+            self._layout,
+            sign * self.patterns[index],
+            name,
+            mask=None if p_values is None else self._reaching(p_values[index], alpha),
+            unsigned=self.diagnostics["signed"][index].mean(axis=0) < 0.5,
+        )

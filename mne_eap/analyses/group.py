@@ -5,23 +5,28 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, stats
+from scipy import sparse
 
 from ..boundary.layout import Layout
 from ..boundary.maps import make_course, make_map
 from ..boundary.patches import Patches
+from ..boundary.plain import stored
 from ..boundary.unitless import Measure
-from ..core.grand_average import grand_average
+from ..boundary.wording import describe_windows
+from ..core.grand_average import grand_average, holds_spread
 from ..estimators.explanation import divide, rescale
 from ..estimators.kernel_model import Seed
+from ..plots.canvas import is_simulated
+from ..plots.view import Heads, place_heads
 from .alike import check_alike, find_common
 from .clusters import ClusterTest, find_clusters
-from .decoding_result import DecodingResult
-from .result import Maps, Result, check_level
+from .presentation import Outline, Presentable, describe_best
+from .result import Maps, Result, student_interval
 from .searchlight_result import SearchlightResult
 
 
-class GroupResult:
+@stored
+class GroupResult(Presentable):
     """Scores, statistics and patterns over subjects.
 
     Parameters
@@ -30,6 +35,8 @@ class GroupResult:
         One for each subject, with the same windows, conditions and first metric. Channels are
         matched by name, and maps have those that every subject has. Source estimates must have
         been morphed to one subject.
+    test : ClusterTest | None
+        An outcome of :meth:`cluster_test` for these results, which sets it too.
 
     Attributes
     ----------
@@ -41,9 +48,12 @@ class GroupResult:
         For searchlights, the patches that every subject has, which the scores are of.
     times, freqs
         As in each result.
+    test : ClusterTest | None
+        The latest :meth:`cluster_test`, which figures, tables and reports show.
     """
 
-    def __init__(self, results: Iterable[Result]) -> None:
+    def __init__(self, results: Iterable[Result], test: ClusterTest | None = None) -> None:
+        self.test = test
         self.results = list(results.values() if isinstance(results, dict) else results)
         check_alike(self.results)
         first = self.results[0]
@@ -59,7 +69,24 @@ class GroupResult:
         self.scores = np.array(means)
 
     def __repr__(self) -> str:
-        return f"<GroupResult | {len(self.results)} subjects, the first {self.results[0]!r}>"
+        outline = self._outline()
+        best = describe_best(outline)
+        return f"<GroupResult | {len(self.results)} subjects, {outline.title}, best {best}>"
+
+    def describe_methods(self) -> str:
+        """Return a paragraph that says how the analysis was done, for a paper."""
+        first = self.results[0]
+        target = "a continuous target" if first.classes is None else first._outline().title
+        summary = self._summary()
+        text = first._write_methods(
+            f"{target} in each of {summary['Subjects']} ({summary['Trials']}) from "
+            f"{summary['Channels']}, in {describe_windows(first._layout)}"
+        )
+        if differing := self._differing_settings():
+            text += (
+                f" These are the first subject's settings; others differ in {', '.join(differing)}."
+            )
+        return text if self.test is None else f"{text} {self.test._describe_methods()}"
 
     def confidence_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Return Student's interval over subjects for each mean score, uncorrected.
@@ -74,11 +101,7 @@ class GroupResult:
         low, high : ndarray
             Each shaped as one subject's part of ``scores``.
         """
-        check_level(level, "level")
-        count, means = len(self.scores), self.scores.mean(axis=0)
-        error = self.scores.std(axis=0, ddof=1) / np.sqrt(count)
-        reach = error * stats.t.ppf((1 + level) / 2, count - 1)
-        return means - reach, means + reach
+        return student_interval(self.scores, level, self.results[0].chance)
 
     def cluster_test(
         self,
@@ -120,19 +143,20 @@ class GroupResult:
                 "number, or one for each subject."
             )
         gains = (self.scores.T - levels).T
-        return find_clusters(gains, self._neighbours(), cluster_alpha, n_permutations, n_jobs, rng)
+        self.test = find_clusters(
+            gains, self._neighbours(), cluster_alpha, n_permutations, n_jobs, rng
+        )
+        return self.test
 
     def get_scores(self, interval: int | None = None) -> Any:
         """Return the mean score over subjects, in the form of each subject's ``get_scores``."""
-        first, means, count = self.results[0], self.scores.mean(axis=0), len(self.results)
-        levels = [each.chance for each in self.results if each.chance is not None]
-        measure = first._measure._replace(chance=sum(levels) / len(levels) if levels else None)
+        first, outline, count = self.results[0], self._outline(), len(self.results)
+        means, measure = outline.means, outline.measure
         if isinstance(first, SearchlightResult):
             return make_map(
                 means, first._at_centres(self._patches), interval, measure.name, count, measure
             )
-        assert isinstance(first, DecodingResult)
-        return make_course(first._diagonal(means), first._layout, interval, count, measure)
+        return make_course(outline.diagonal(means), first._layout, interval, count, measure)
 
     def get_pattern(
         self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
@@ -150,11 +174,7 @@ class GroupResult:
             Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
         """
         layout, name, maps = self._gather(contrast)
-        scales = divide(np.ones(1), maps.deviations.mean(axis=(0, -1), keepdims=True))
-        patterns, shifts, scales = (np.moveaxis(each, 1, -1) for each in (*maps[1:3], scales))
-        sliding = layout.windows.intervals is None
-        mean = grand_average(patterns, shifts, scales[0], maps.spreading, sliding)
-        mean = np.moveaxis(mean, -1, 0)
+        mean = _average(maps, layout)
         return make_map(mean, layout, interval, f"grand average of {name}", len(self.results))
 
     def get_importance(
@@ -178,6 +198,62 @@ class GroupResult:
         mean = rescale(np.abs(divide(maps.patterns, maps.deviations)), axis=1).mean(axis=0)
         comment, count = f"mean importance for {name}", len(self.results)
         return make_map(mean, layout, interval, comment, count, Measure("Importance"))
+
+    def _outline(self) -> Outline:
+        outline = self.results[0]._outline()
+        levels = [each.chance for each in self.results if each.chance is not None]
+        return outline._replace(
+            measure=outline.measure._replace(chance=sum(levels) / len(levels) if levels else None),
+            unit="subject",
+            scores={next(iter(outline.scores)): self.scores},
+            interval=self.confidence_interval(),
+            p_values=None if self.test is None else self.test._p_value_of_each_score(),
+            patches=self.names,
+        )
+
+    def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
+        return None if self.test is None else self.test.get_mask(alpha), f"Cluster p ≤ {alpha:g}"
+
+    def _heads(self, contrast: Any, alpha: float) -> Heads | str:
+        first = self.results[0]
+        if isinstance(first, SearchlightResult):
+            return first._score_heads(
+                self._patches, self._outline(), self._significance(alpha)[0], contrast
+            )
+        if reasons := [each._maps for each in self.results if isinstance(each._maps, str)]:
+            return reasons[0]
+        layout, name, maps = self._gather(contrast or next(iter(first.pairs), None))
+        return place_heads(
+            layout, _average(maps, layout), name, unsigned=holds_spread(maps.spreading)
+        )
+
+    def _summary(self) -> dict[str, str]:
+        results, first = self.results, self.results[0]._summary()
+        trials = sorted({len(each._training_y) for each in results})
+        channels = sorted({len(each._layout.picks) for each in results})
+        rows = {
+            "Subjects": f"{len(results)} {'simulated ' * is_simulated(results[0].info)}subjects",
+            "Trials": " to ".join(map(str, sorted({trials[0], trials[-1]}))) + " trials each",
+        }
+        others = [each._summary() for each in results[1:]]
+        for name, text in first.items():
+            if name not in ("Trials", "Best mean score", "Smallest p-value", "Seed"):
+                same = all(each.get(name) == text for each in others)
+                rows[name] = text if same else "differs between subjects"
+        if rows["Channels"] != first["Channels"]:
+            rows["Channels"] = f"{channels[0]} to {channels[-1]} channels"
+            rows["Channels"] = "patches of " * (self.names is not None) + rows["Channels"]
+        rows["Best mean score"] = describe_best(self._outline())
+        return rows | ({} if self.test is None else {"Cluster test": self.test._describe_outcome()})
+
+    def _differing_settings(self) -> list[str]:
+        first = self.results[0].settings
+        return [
+            name
+            for name, value in first.items()
+            if name not in ("seed", "n_test_trials", "n_groups")
+            and any(each.settings[name] != value for each in self.results)
+        ]
 
     def _gather(self, contrast: Any) -> tuple[Layout, str, Maps]:
         """Stack the subjects' maps of one contrast, on their common channels."""
@@ -208,3 +284,11 @@ class GroupResult:
             holds = holds[self._patches][:, first.centres[self._patches]]
             axes[0] = (holds + holds.T).sign()
         return axes
+
+
+def _average(maps: Maps, layout: Layout) -> np.ndarray:
+    """Return the grand average of stacked ``maps``, (n_channels, [n_freqs, ]n_windows)."""
+    scales = divide(np.ones(1), maps.deviations.mean(axis=(0, -1), keepdims=True))
+    patterns, shifts, scales = (np.moveaxis(each, 1, -1) for each in (*maps[1:3], scales))
+    sliding = layout.windows.intervals is None
+    return np.moveaxis(grand_average(patterns, shifts, scales[0], maps.spreading, sliding), -1, 0)

@@ -18,7 +18,7 @@ def find_intervals(
     tmax: float | None = None,
     *,
     picks: Any = None,
-    prominence: float = 0.05,
+    prominence: float = 0.1,
 ) -> list[tuple[float, float]]:
     """Find the components of a response: the spans between local minima of its global field power.
 
@@ -31,7 +31,7 @@ def find_intervals(
         The response, or one for each subject. Average over all the conditions, as
         ``epochs.average()`` does: intervals chosen from a difference would bias its decoding.
     tmin, tmax : float | None
-        Where to look, in seconds. None is an end of the epoch. Either limit can end an interval.
+        Where the peaks may lie, in seconds; None is an end of the epoch. Intervals are cut there.
     picks : str | array-like | slice | None
         The channels to use. None is the good data channels.
     prominence : float
@@ -55,27 +55,26 @@ def find_intervals(
     limits = np.array([tmin, tmax], object)
     span = slice(*make_windows(len(times), times[0], sfreq, None, None, limits).spans[0])
     power = np.mean([_field_power(each, picks, span) for each in responses], axis=0)
-    ripple = prominence * power.max()
+    ripple = prominence * power[span].max()
     peaks = find_peaks(power, prominence=ripple)[0]
-    fences = [0, *peaks, len(power) - 1]
-    return [
-        (
-            float(times[span][peak - _descend(power[before : peak + 1][::-1], ripple)]),
-            float(times[span][peak + _descend(power[peak : after + 1], ripple)]),
-        )
-        for before, peak, after in zip(fences[:-2], peaks, fences[2:], strict=True)
-    ]
+    fences, intervals = [0, *peaks, len(power) - 1], []
+    for before, peak, after in zip(fences[:-2], peaks, fences[2:], strict=True):
+        if span.start <= peak < span.stop:
+            start = max(span.start, peak - _descend(power[before : peak + 1][::-1], ripple))
+            stop = min(span.stop - 1, peak + _descend(power[peak : after + 1], ripple))
+            intervals.append((float(times[start]), float(times[stop])))
+    return intervals
 
 
 def _field_power(evoked: mne.Evoked, picks: Any, span: slice) -> np.ndarray:
     rows, _ = resolve_picks(evoked.info, picks, len(evoked.data))
-    data, kinds = evoked.data[rows, span], np.array(evoked.get_channel_types())[rows]
+    data, kinds = evoked.data[rows], np.array(evoked.get_channel_types())[rows]
     if (broken := rows[~np.isfinite(data).all(axis=1)]).size:
         raise ValueError(f"Channel {evoked.ch_names[broken[0]]} contains NaN or infinity.")
     if np.count_nonzero(eeg := kinds == "eeg") > 1:
         data[eeg] -= data[eeg].mean(axis=0)
     powers = np.array([np.linalg.norm(data[kinds == kind], axis=0) for kind in np.unique(kinds)])
-    return divide(powers, powers.max(axis=1, keepdims=True)).mean(axis=0)
+    return divide(powers, powers[:, span].max(axis=1, keepdims=True)).mean(axis=0)
 
 
 def _descend(slope: np.ndarray, ripple: float) -> int:

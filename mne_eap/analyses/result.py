@@ -6,20 +6,28 @@ from typing import Any, NamedTuple
 
 import mne
 import numpy as np
+from scipy import stats
 
 from ..boundary.conditions import name_pool
+from ..boundary.labels import count_classes
 from ..boundary.layout import Layout
 from ..boundary.maps import find_subject
+from ..boundary.plain import stored
 from ..boundary.unitless import Measure
+from ..boundary.wording import count, describe_channels, describe_windows, join
 from ..core.design import class_pairs
 from ..estimators.explanation import require_pattern
 from ..estimators.reading import find_search
+from ..plots.canvas import is_simulated
+from .presentation import Outline, Presentable, describe_best
+from .settings import describe_folds, write_methods
 from .shuffles import corrected_p_values
 from .study import Study
 
 _LABELS = {"roc_auc": "AUC", "r2": "R²"}
 
 
+@stored
 class Maps(NamedTuple):
     """A result's pattern, with what it takes to average it with others."""
 
@@ -40,7 +48,7 @@ def find_spreading(diagnostics: dict[str, np.ndarray]) -> np.ndarray:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Result:
+class Result(Presentable):
     """Scores, and the description of what was decoded."""
 
     all_scores: dict[str, np.ndarray]
@@ -50,6 +58,7 @@ class Result:
     folds: list[tuple[np.ndarray, np.ndarray]]
     classes: np.ndarray | None
     pairs: list[tuple[Any, Any]]
+    settings: dict[str, Any]
     _scorer: str  # tells scorers apart that have one name
     _layout: Layout
     _training_y: np.ndarray
@@ -58,7 +67,98 @@ class Result:
     def __repr__(self) -> str:
         what = "a continuous target" if self.classes is None else self.classes.tolist()
         shape = " x ".join(map(str, self.scores.shape))
-        return f"<{type(self).__name__} | {what}, {', '.join(self.all_scores)}, {shape} scores>"
+        best = describe_best(self._outline())
+        return f"<{type(self).__name__} | {what}, {shape} scores, best {best}>"
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Return an approximate interval for each mean score, not corrected over windows.
+
+        Folds share their training trials, so Student's interval over them would be too narrow. Its
+        variance is widened as Nadeau and Bengio propose, by the ratio of test to training trials.
+
+        Parameters
+        ----------
+        level : float
+            The confidence, between 0 and 1.
+
+        Returns
+        -------
+        low, high : ndarray
+            Each shaped as one fold's part of ``scores``.
+        """
+        if not self._is_cross_validated:
+            raise ValueError("A confidence interval needs a cross-validation of two folds or more.")
+        overlap = np.mean([len(test) / len(train) for train, test in self.folds])
+        return student_interval(self.scores, level, self.chance, float(overlap))
+
+    def describe_methods(self) -> str:
+        """Return a paragraph that says how the analysis was done, for a paper."""
+        trials = self._summary()["Trials"]
+        target = (
+            f"a continuous target in {trials}"
+            if self.classes is None
+            else f"the condition of {trials}"
+        )
+        what = f"{target} from {self._describe_features()}, in {describe_windows(self._layout)}"
+        return self._write_methods(what)
+
+    def _write_methods(self, what: str) -> str:
+        return write_methods(
+            self.settings, what, self._measure.name, not isinstance(self._maps, str)
+        )
+
+    def _describe_features(self) -> str:
+        return describe_channels(self._layout)
+
+    def _summary(self) -> dict[str, str]:
+        settings, trials = (
+            self.settings,
+            count(len(self._training_y), "simulated " * is_simulated(self.info) + "trial"),
+        )
+        if self.classes is not None:
+            trials += (
+                f" ({join([f'{n} {name}' for name, n in count_classes(self._training_y).items()])})"
+            )
+        rows = {
+            "Trials": trials,
+            "Channels": self._describe_features(),
+            "Windows": describe_windows(self._layout),
+            "Estimator": settings["estimator"],
+            "Scores": f"{join(list(self.all_scores))}, {describe_folds(settings)}",
+            "Pseudo-trials": settings["pseudo_trials"] and f"means of {settings['pseudo_trials']}",
+            "Noise": settings["whiten"] and "whitened",
+            "Patterns": self._maps if isinstance(self._maps, str) else settings["method"],
+            "Best mean score": describe_best(self._outline()),
+            "Permutations": str(settings["n_permutations"] or "none"),
+            "Smallest p-value": self.p_values is not None
+            and f"{self.p_values.min():.3g}, corrected",
+            "Seed": settings["seed"] is not None and str(settings["seed"]),
+            "Versions": ", ".join(f"{name} {each}" for name, each in settings["versions"].items()),
+        }
+        return {name: text for name, text in rows.items() if text}
+
+    def _outline(self) -> Outline:
+        names = self.pairs[0] if len(self.pairs) == 1 else self.classes
+        return Outline(
+            layout=self._layout,
+            title="Continuous target" if names is None else " against ".join(map(str, names)),
+            measure=self._measure,
+            unit="fold",
+            scores=self.all_scores,
+            interval=self.confidence_interval() if self._is_cross_validated else None,
+            p_values=self.p_values,
+            patches=None,
+            test_times=None,
+        )
+
+    def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
+        check_level(alpha, "alpha")
+        marks = None if self.p_values is None else self._reaching(self.p_values, alpha)
+        return marks, f"p ≤ {alpha:g}"
+
+    @property
+    def _is_cross_validated(self) -> bool:
+        return self.settings["cv"] is not None and len(self.folds) > 1
 
     @property
     def scores(self) -> np.ndarray:
@@ -112,12 +212,26 @@ class Result:
         return np.s_[..., pair, :] if len(self.pairs) > 1 else ..., sign, name, nave
 
     def _mask(self, p_values: np.ndarray | None, interval: int | None, alpha: float) -> np.ndarray:
+        return self._reaching(p_values, alpha)[..., self._layout.windows.select(interval)]
+
+    def _reaching(self, p_values: np.ndarray | None, alpha: float) -> np.ndarray:
         if p_values is None or self.null_scores is None:
             raise ValueError("A mask needs a permutation test. Pass n_permutations, such as 1000.")
         check_level(alpha, "alpha")
-        if (count := len(self.null_scores)) + 1 < 1 / alpha:
-            raise ValueError(f"With {count} permutations no p-value can reach alpha={alpha:g}.")
-        return p_values[..., self._layout.windows.select(interval)] <= alpha
+        if (number := len(self.null_scores)) + 1 < 1 / alpha:
+            raise ValueError(f"With {number} permutations no p-value can reach alpha={alpha:g}.")
+        return p_values <= alpha
+
+
+def student_interval(
+    scores: np.ndarray, level: float, chance: float | None, overlap: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the interval for the mean over the first axis, whose entries may ``overlap``."""
+    check_level(level, "level")
+    error = scores.std(axis=0, ddof=1) * np.sqrt(1 / len(scores) + overlap)
+    mean, reach = scores.mean(axis=0), error * stats.t.ppf((1 + level) / 2, len(scores) - 1)
+    limits = (0, 1) if chance else (-np.inf, np.inf)  # an AUC or an accuracy
+    return np.clip(mean - reach, *limits), np.clip(mean + reach, *limits)
 
 
 def check_level(level: Any, name: str) -> None:
@@ -143,6 +257,7 @@ def describe(study: Study) -> dict[str, Any]:
         ],
         "classes": study.classes,
         "pairs": [pair[:: study.train.sign] for pair in pairs],
+        "settings": study.settings,
         "_scorer": getattr(scorer, "__name__", None) or str(scorer),
         "_layout": study.train.layout,
         "_training_y": train.y.copy(),

@@ -8,9 +8,14 @@ import numpy as np
 
 from ..boundary.layout import Layout
 from ..boundary.maps import make_map
+from ..boundary.plain import stored
+from ..boundary.wording import describe_channels
+from ..plots.view import Heads, place_heads
+from .presentation import Outline
 from .result import Result
 
 
+@stored
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class SearchlightResult(Result):
     """Scores and patterns from :func:`searchlight`.
@@ -38,7 +43,7 @@ class SearchlightResult(Result):
         For each channel that is in a patch, the mean over the patches that hold it.
     diagnostics : dict of ndarray, each of shape (n_patches, [n_freqs, ][n_pairs, ]n_windows)
         See :class:`KernelModel`.
-    all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info
+    all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info, settings
         As in :class:`DecodingResult`.
     """
 
@@ -111,6 +116,31 @@ class SearchlightResult(Result):
             number = self._find_patch(patch)
             channels, maps = self.patches[number], self.patch_patterns[number]
         return make_map(sign * maps[index], self._layout.take(channels), interval, name, nave)
+
+    def _outline(self) -> Outline:
+        return super()._outline()._replace(patches=self.names)
+
+    def _heads(self, contrast: Any, alpha: float) -> Heads | str:
+        return self._score_heads(
+            slice(None), self._outline(), self._significance(alpha)[0], contrast
+        )
+
+    def _score_heads(
+        self, patches: np.ndarray | slice, outline: Outline, marks: np.ndarray | None, contrast: Any
+    ) -> Heads | str:
+        if contrast is not None:
+            raise ValueError("A searchlight maps its scores. Draw a contrast from get_pattern.")
+        try:
+            centres = self._at_centres(patches)
+        except ValueError as error:
+            return str(error)
+        measure = outline.measure
+        return place_heads(centres, outline.means, measure.name, mask=marks, measure=measure)
+
+    def _describe_features(self) -> str:
+        size = np.median([len(each) for each in self.patches])
+        channels = describe_channels(self._layout)
+        return f"{len(self.patches)} patches (median size {size:g}) of {channels}"
 
     def _at_centres(self, patches: np.ndarray | slice) -> Layout:
         centres = self.centres[patches]

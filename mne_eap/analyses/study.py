@@ -19,6 +19,7 @@ from ..estimators.search import Search
 from .fold import Fold
 from .plan import Planner, name_metrics, name_positive
 from .sample import Sample, check_transfer, read_groups, read_sample
+from .settings import describe_cv, describe_model
 from .shuffles import Shuffles, draw_shuffles
 from .splits import check_groups_apart, check_repeats_differ, make_splits
 
@@ -44,6 +45,7 @@ class Study:
     whiten: bool
     n_jobs: int | None
     verbose: Verbose
+    settings: dict[str, Any]  # plain values, for the result to keep
 
     def suits_threads(self, n_features: float, n_fits: int) -> bool:
         """Whether threads would run ``n_fits`` sooner than processes."""
@@ -83,6 +85,7 @@ def plan_study(
     verbose: Verbose = None,
 ) -> Study:
     """Check the arguments of :func:`decode`, and prepare all that does not need a fit."""
+    seed = int(rng) if isinstance(rng, Integral) else None
     model, rng = reading.or_default(estimator), np.random.default_rng(rng)
     classify, size = is_classifier(model), 1 if pseudo_trials is None else pseudo_trials
     _check_options(model, n_repeats, size, n_permutations, whiten)
@@ -149,6 +152,18 @@ def plan_study(
         whiten=whiten,
         n_jobs=n_jobs,
         verbose=verbose,
+        settings=describe_model(model)
+        | {
+            "cv": describe_cv(cv) if other is None else None,
+            "n_groups": 0 if groups is None else len(np.unique(groups)),
+            "n_repeats": int(n_repeats),
+            "n_test_trials": None if other is None else len(held_out.selection.rows),
+            "pseudo_trials": int(size) if size > 1 else None,
+            "whiten": bool(whiten),
+            "method": method,
+            "n_permutations": int(n_permutations),
+            "seed": seed,
+        },
     )
 
 

@@ -1,17 +1,31 @@
 """The patterns within one class, and what they say of single trials."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import mne
 import numpy as np
+import pandas as pd
 
+from ..boundary.files import Savable
 from ..boundary.layout import Layout
 from ..boundary.maps import make_map
+from ..boundary.plain import stored
 from ..boundary.recording import read_recording
+from ..boundary.tables import html_table
+from ..boundary.wording import describe_channels, describe_windows
 from ..estimators.sliding import Data
+from ..plots.topomaps import plot_heads
+from ..plots.view import place_heads
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
+@stored
 class Projector(NamedTuple):
     """Keeps the part of a trial, measured from a baseline, that is made of some patterns."""
 
@@ -20,7 +34,9 @@ class Projector(NamedTuple):
     patterns: np.ndarray  # (n_patterns, n_channels)
 
 
-class SubpatternResult:
+@stored
+@dataclass(frozen=True, repr=False, eq=False)
+class SubpatternResult(Savable):
     """What :func:`find_subpatterns` found. Its ``len`` is the number of groups.
 
     Attributes
@@ -33,35 +49,76 @@ class SubpatternResult:
         Each group minus the second condition, in volts and tesla.
     preimages : ndarray, shape (n_channels, n_groups)
         The map that most typifies each group against the second condition, in volts and tesla.
+    signed : bool
+        False if there is one group and its pattern is the axis along which it spreads.
     info : mne.Info | None
         The channels of those arrays.
     """
 
-    def __init__(
-        self,
-        layout: Layout,
-        conditions: list[Any],
-        trials: list[np.ndarray],
-        unassigned: np.ndarray,
-        preimages: np.ndarray,
-        projector: Projector,
-    ) -> None:
-        self._layout, self._conditions, self._projector = layout, conditions, projector
-        self.trials, self.unassigned, self.info = trials, unassigned, layout.info
-        self.patterns, self.preimages = projector.patterns.T.copy(), preimages.T
+    _layout: Layout
+    _conditions: list[Any]
+    trials: list[np.ndarray]
+    unassigned: np.ndarray
+    preimages: np.ndarray
+    signed: bool
+    _projector: Projector
 
     def __len__(self) -> int:
         return len(self.trials)
 
     def __repr__(self) -> str:
-        sizes = " + ".join(str(len(each)) for each in self.trials)
-        return "<SubpatternResult | {!r} against {!r}: {} trials, {} unassigned>".format(
-            *self._conditions, sizes, len(self.unassigned)
-        )
+        return "<SubpatternResult | {Conditions}: {Trials}>".format(**self._summary())
+
+    def _repr_html_(self) -> str:
+        return html_table("SubpatternResult", self._summary())
+
+    @property
+    def patterns(self) -> np.ndarray:
+        """Each group minus the second condition."""
+        return self._projector.patterns.T.copy()
+
+    @property
+    def info(self) -> mne.Info | None:
+        """The channels that were decoded."""
+        return self._layout.info
+
+    def to_data_frame(self) -> pd.DataFrame:
+        """Return each ``trial`` of the first condition with its ``group``; -1 is unassigned."""
+        parts = [self.unassigned, *self.trials]
+        groups = np.repeat(np.arange(-1, len(self)), [len(each) for each in parts])
+        table = pd.DataFrame({"trial": np.concatenate(parts), "group": groups})
+        return table.sort_values("trial", ignore_index=True)
+
+    def plot(
+        self,
+        *,
+        ch_type: str | Sequence[str] | None = None,
+        axes: "Sequence[Axes] | None" = None,
+        show: bool = True,
+    ) -> "Figure":
+        """Draw each group's pattern.
+
+        Parameters
+        ----------
+        ch_type : str | list of str | None
+            The types of channel to map. None is all that have positions.
+        axes : list of matplotlib.axes.Axes | None
+            One for each group, for one type after another.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        figure : matplotlib.figure.Figure
+            The figure.
+        """
+        heads = place_heads(self._layout, self.patterns, self._name.format(*self._conditions))
+        titles = [f"Group {k}\n{len(trials)} trials" for k, trials in enumerate(self.trials)]
+        return plot_heads(heads, titles, ch_type, axes, show)
 
     def get_pattern(self, group: int) -> mne.EvokedArray:
         """Return one group's pattern, shape (n_channels, 1), in volts and tesla."""
-        return self._of_group(self.patterns, group, "{} - {}")
+        return self._of_group(self.patterns, group, self._name)
 
     def get_preimage(self, group: int) -> mne.EvokedArray:
         """Return one group's pre-image, shape (n_channels, 1). It is no difference."""
@@ -105,6 +162,19 @@ class SubpatternResult:
         baseline, filters, patterns = self._projector
         trials = self._layout.extract(read_recording(epochs, allow_2d=True))[:][0]
         return (trials - baseline) @ filters.T @ patterns
+
+    @property
+    def _name(self) -> str:
+        return "{} - {}" if self.signed else "spread of {} against {} (no sign)"
+
+    def _summary(self) -> dict[str, str]:
+        sizes = " + ".join(str(len(each)) for each in self.trials)
+        return {
+            "Conditions": "{!r} against {!r}".format(*self._conditions),
+            "Trials": f"{sizes} trials, {len(self.unassigned)} unassigned",
+            "Channels": describe_channels(self._layout),
+            "Window": describe_windows(self._layout),
+        }
 
     def _of_group(self, maps: np.ndarray, group: int, name: str) -> mne.EvokedArray:
         if not isinstance(group, Integral) or not 0 <= group < len(self):

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, is_classifier
 from ..boundary.conditions import select_trials
 from ..boundary.layout import Layout
 from ..boundary.recording import Recording, read_recording
+from ..core.artefacts import find_artefacts
 from ..core.cloud import Trials
 from ..core.design import compare_classes
-from ..core.subgroups import find_subgroups, make_filters
+from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
 from ..estimators.explanation import Explanation, divide, require_pattern
 from ..estimators.kernel_model import Seed
 from ..estimators.reading import or_default, restrict_scalers
@@ -61,7 +62,7 @@ def find_subpatterns(
     -------
     result : SubpatternResult
         The groups, largest first. If there are no distinct ones, the whole condition is the only
-        one, and its pattern is that of :class:`EAPSlidingEstimator`.
+        one.
     """
     recording = read_recording(epochs, info=info, tmin=tmin, allow_2d=True)
     layout = _one_window(recording, picks, interval)
@@ -74,31 +75,43 @@ def find_subpatterns(
     rows, labels, conditions = select_trials(recording, y, contrast, classify=True)
     assert conditions is not None
     trials, inside = layout.extract(recording, rows)[:][0], labels == conditions[0]
-    trainer = Trainer(model, labels, 2, "robust", {})
-    fitted = trainer.fit(0, trials)
-    trainer.report([fitted.outcome])
-    whole = require_pattern(fitted.explanation)
-
-    baseline = Trials.of(trials[~inside]).mean
-    points = divide(trials - baseline, whole.deviations)
-    groups = find_subgroups(points, inside, np.random.default_rng(rng))
-    if groups.max() > 0:
-        parts = _explain_groups(trainer, fitted, trials, inside, groups)
-        # A group differs by its mean. An axis of spread could only be the other condition's.
-        patterns, preimages = parts.shifts, parts.preimages
-    else:
-        patterns, preimages = whole.patterns, whole.preimages
-    is_second = conditions[0] > conditions[1]
-    patterns, preimages = patterns * (1 if is_second else -1), preimages[:, int(is_second)]
-
-    filters = make_filters(points, inside, divide(patterns, whole.deviations))
-    projector = Projector(baseline, divide(filters, whole.deviations), patterns)
     if recording.survivors is not None:  # count as the caller's Epochs do, before any rejection
         rows = np.flatnonzero(recording.survivors)[rows]
+    everyone = rows[inside]
+    kept = ~find_artefacts(_standardise(trials, trials)[0].astype(np.float32), 1 * inside, 2)
+    rows, trials, inside = rows[kept], trials[kept], inside[kept]
+
+    trainer = Trainer(model, labels[kept], 2, "robust", {})
+    fitted = trainer.fit(0, trials)
+    trainer.report([fitted.outcome])
+    found = require_pattern(fitted.explanation)
+    points, baseline, scales = _standardise(trials, trials[~inside])
+    groups = find_subgroups(points, inside, np.random.default_rng(rng))
+    is_second = conditions[0] > conditions[1]
+    if groups.max() > 0:
+        found = _explain_groups(trainer, fitted, trials, ~inside, groups)
+    # An axis of spread is no pattern of a group, nor of a condition if it is the other's.
+    spreads = groups.max() == 0 and found.diagnostics["second_wider"][0] == is_second
+    patterns = (found.patterns if spreads else found.shifts) * (1 if is_second else -1)
+    signed = not spreads or bool(found.diagnostics["shift_share"][0] >= 0.5)
+
+    filters = make_filters(points, inside, patterns * scales)
+    projector = Projector(baseline, filters * scales, patterns)
     members = [rows[groups == group] for group in range(len(patterns))]
-    return SubpatternResult(
-        layout, conditions, members, rows[inside & (groups < 0)], preimages, projector
+    unassigned, preimages = (
+        np.setdiff1d(everyone, rows[groups != NO_GROUP]),
+        found.preimages[:, int(is_second)],
     )
+    return SubpatternResult(layout, conditions, members, unassigned, preimages.T, signed, projector)
+
+
+def _standardise(trials: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return ``trials`` from the mean of ``others`` in their own deviations; that mean; factors."""
+    baseline, scales = (
+        Trials.of(others).mean,
+        divide(np.ones(1), np.sqrt(Trials.of(trials).variance)),
+    )
+    return (trials - baseline) * scales, baseline, scales
 
 
 def _one_window(recording: Recording, picks: Any, interval: Any) -> Layout:
@@ -115,14 +128,14 @@ def _one_window(recording: Recording, picks: Any, interval: Any) -> Layout:
 
 
 def _explain_groups(
-    trainer: Trainer, fitted: Fitted, trials: np.ndarray, inside: np.ndarray, groups: np.ndarray
+    trainer: Trainer, fitted: Fitted, trials: np.ndarray, others: np.ndarray, groups: np.ndarray
 ) -> Explanation:
     """Take the pre-images of each group against the other class, in the SVM's kernel space."""
     assert trainer.targets is not None
     deviations = require_pattern(fitted.explanation).deviations
     comparisons = []
     for group in range(groups.max() + 1):
-        weights = (groups == group) / np.sum(groups == group) + ~inside / np.sum(~inside)
+        weights = (groups == group) / np.sum(groups == group) + others / np.sum(others)
         comparisons += compare_classes(trainer.targets.values, 2, weights)
     seen, steps = trainer.explainer.read(fitted.model, trials, deviations)
     # Every trial is put on its margin. The SVM's own outputs also follow the noise that resembles

@@ -7,8 +7,9 @@ import mne
 import numpy as np
 from mne.time_frequency import EpochsTFR
 
+from .plain import SCALAR_ESTIMATES
 from .recording import Recording, read_recording
-from .sources import SCALAR_ESTIMATES, Sources
+from .sources import Sources
 
 
 def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> Recording:

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .channels import check_still_good, match_names, resolve_picks
+from .plain import stored
 from .recording import Described, Recording
 from .sources import Sources
 from .windowed import WindowedData
 from .windows import Windows, make_windows
 
 
+@stored
 @dataclass(frozen=True)
 class Layout(Described):
     """What a decoder was fitted on."""

@@ -6,9 +6,10 @@ from typing import Any
 import mne
 import numpy as np
 
-SCALAR_ESTIMATES = (mne.SourceEstimate, mne.VolSourceEstimate, mne.MixedSourceEstimate)
+from .plain import stored
 
 
+@stored
 @dataclass(frozen=True)
 class Sources:
     """All that a source estimate says about its rows."""

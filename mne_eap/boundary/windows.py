@@ -6,7 +6,10 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .plain import stored
 
+
+@stored
 @dataclass(frozen=True)
 class Windows:
     """Spans of samples to average."""

@@ -4,22 +4,34 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import TYPE_CHECKING
 
+import mne
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
+from ..boundary.files import Savable
 from ..boundary.labels import check_labels, count_classes, read_classes
+from ..boundary.plain import stored
+from ..boundary.tables import html_table
 from ..core.cloud import Trials
 from ..estimators.explanation import rescale
 from ..estimators.kernel_model import Seed
+from ..plots.importances import plot_importances
 from .explainers import LOCAL, METHODS, Task, import_optional
 from .measures import score_importance
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-@dataclass(frozen=True)
-class ExplainerComparison:
+
+@stored
+@dataclass(frozen=True, repr=False, eq=False)
+class ExplainerComparison(Savable):
     """What :func:`compare_explainers` found. Each attribute has an entry for each method.
 
     Attributes
@@ -35,6 +47,36 @@ class ExplainerComparison:
     importances: dict[str, np.ndarray]
     seconds: dict[str, float]
     n_explained: dict[str, int]
+
+    def __repr__(self) -> str:
+        return f"<ExplainerComparison | {', '.join(self.importances)}>"
+
+    def _repr_html_(self) -> str:
+        rows = {
+            method: f"{self.n_explained[method]} trials in {seconds:.2g} s"
+            for method, seconds in self.seconds.items()
+        }
+        return html_table("ExplainerComparison", rows)
+
+    def to_data_frame(self) -> pd.DataFrame:
+        """Return the importances, with a row for each feature and a column for each method."""
+        return pd.DataFrame(self.importances).rename_axis("feature")
+
+    def plot(
+        self,
+        info: mne.Info,
+        *,
+        truth: ArrayLike | None = None,
+        ch_type: str | None = None,
+        axes: "Sequence[Axes] | None" = None,
+        show: bool = True,
+    ) -> "Figure":
+        """Draw the importances side by side, after the ``truth`` (n_features,) if it is known.
+
+        The other parameters, and the figure, are those of :func:`plot_importances`.
+        """
+        maps = ({} if truth is None else {"Truth": truth}) | self.importances
+        return plot_importances(maps, info, ch_type=ch_type, axes=axes, show=show)
 
     def score(
         self, weights: ArrayLike, relevant: ArrayLike | None = None
@@ -100,7 +142,7 @@ def compare_explainers(
     importances, seconds, counts = {}, {}, {}
     for method in methods:
         start = time.perf_counter()
-        importances[method] = rescale(np.abs(METHODS[method].explain(task)), axis=0)
+        importances[method] = rescale(np.abs(METHODS[method](task)), axis=0)
         seconds[method] = time.perf_counter() - start
         counts[method] = len(task.explained if method in LOCAL else task.trials)
     return ExplainerComparison(importances, seconds, counts)

@@ -116,20 +116,13 @@ def import_optional(method: str) -> Any:
         ) from error
 
 
-class Method(NamedTuple):
-    """An explainer and its name in tables and figures."""
-
-    title: str
-    explain: Callable[[Task], np.ndarray]
-
-
 LOCAL = {"lime": "lime.lime_tabular", "shap": "shap"}
-METHODS = {
-    "eap": Method("EAP", partial(_eap, method="robust")),
-    "algorithm1": Method("Algorithm 1", partial(_eap, method="paper")),
-    "haufe": Method("Haufe", _haufe),
-    "gradient": Method("Gradient", _gradient),
-    "permutation": Method("Permutation", _permutation),
-    "lime": Method("LIME", _lime),
-    "shap": Method("SHAP", _shap),
+METHODS: dict[str, Callable[[Task], np.ndarray]] = {
+    "eap": partial(_eap, method="robust"),
+    "algorithm1": partial(_eap, method="paper"),
+    "haufe": _haufe,
+    "gradient": _gradient,
+    "permutation": _permutation,
+    "lime": _lime,
+    "shap": _shap,
 }

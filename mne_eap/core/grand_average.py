@@ -11,6 +11,13 @@ _SPREADING_STANDARD_ERRORS, _SPREADING_SHARE = 2.5, 0.75
 _SHIFT_ALPHA = 0.001
 
 
+def holds_spread(spreading: np.ndarray) -> np.ndarray:
+    """Mark the windows in which the subjects (first axis) agree on the class that is wider."""
+    beyond_chance = _SPREADING_STANDARD_ERRORS * np.linalg.norm(spreading, axis=0)
+    most = _SPREADING_SHARE * len(spreading)
+    return np.abs(spreading.sum(axis=0)) > np.minimum(beyond_chance, most)
+
+
 def grand_average(
     patterns: np.ndarray,
     shifts: np.ndarray,
@@ -26,8 +33,7 @@ def grand_average(
     which subjects share, so aligning it would draw an effect that is not there.
     """
     count, scales = len(patterns), np.broadcast_to(scales, patterns.shape[1:])
-    beyond_chance = _SPREADING_STANDARD_ERRORS * np.linalg.norm(spreading, axis=0)
-    is_spread = np.abs(spreading.sum(axis=0)) > np.minimum(beyond_chance, _SPREADING_SHARE * count)
+    is_spread = holds_spread(spreading)
 
     means = np.zeros(patterns.shape[1:])
     settled, shares = np.zeros(is_spread.shape, bool), np.zeros(is_spread.shape)

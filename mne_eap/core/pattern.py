@@ -73,9 +73,12 @@ def robust_pattern(kernel: Kernel, contrast: Contrast) -> Pattern:
     else:
         contrast, n_artefacts = _without_artefacts(contrast)
     cloud, outputs, intercept, margin, design = contrast
+    if kernel.name == "rbf":
+        # A kernel narrower than the cloud gives a witness with a peak at every trial.
+        kernel = kernel._replace(gamma=min(kernel.gamma, cloud.radius**-2))
     form, bounds = kernel.on(cloud), (-margin - intercept, margin - intercept)
     linear_shift, direction, separation, *course = _choose_direction(
-        form, _sees_spread(form), _blur(form), _float32(cloud), outputs, bounds, design
+        form, _sees_spread(form), _float32(cloud), outputs, bounds, design
     )
     pattern = _pattern(cloud, separation.amplitude * direction, separation, *course)
     shift = cloud.radius * linear_shift if pattern.mirrored else pattern.shift
@@ -130,7 +133,6 @@ def _pattern(
 def _choose_direction(
     form: Form,
     sees_spread: bool,
-    blur: float,
     points: np.ndarray,
     outputs: np.ndarray,
     bounds: tuple[float, float],
@@ -138,10 +140,6 @@ def _choose_direction(
 ) -> tuple[np.ndarray, np.ndarray, Separation, np.ndarray, bool, int, bool]:
     """Return the linear shift; the unit direction, its separation, pre-images and how it went."""
     coefs, point_offsets = unit(kernel_pattern(outputs, design.weights)), offsets(form, points)
-    wide = Form(
-        form.profile, form.degree, blur * form.scale, blur * form.bend, form.tilt, form.base
-    )
-    wide_offsets = times(blur, point_offsets)
     # Beyond its margin nothing holds an SVM's output down, and noise can drive it far.
     clipped = np.empty(len(outputs))
     for i in range(len(outputs)):
@@ -161,7 +159,6 @@ def _choose_direction(
             preimages[side, k] = preimage.point[k]
         n_iter, converged = n_iter + preimage.n_iter, converged and preimage.converged
         if sees_spread:
-            witness = Witness(wide, points, wide_offsets, witness.coefs)
             axis = find_mirrored(witness, preimage.point, trial, _ROUGH_TOL, MAX_ITER)
             n_iter += axis.n_iter
             separation = separate(project(points, unit(axis.point)), design)
@@ -169,7 +166,7 @@ def _choose_direction(
                 direction, best, winner = axis.point, separation, sign
 
     if winner:
-        witness = Witness(wide, points, wide_offsets, times(winner, coefs))
+        witness = Witness(form, points, point_offsets, times(winner, coefs))
         axis = find_mirrored(witness, direction, times(0.0, direction), _TOL, MAX_ITER)
         n_iter, converged = n_iter + axis.n_iter, converged and axis.converged
         direction = unit(axis.point)
@@ -191,14 +188,6 @@ def _telling_trials(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, 
         if leverage > highest:
             highest, second = leverage, i
     return times(abs(lowest), points[first]), times(highest, points[second])
-
-
-def _blur(form: Form) -> float:
-    """Return the factor on ``gamma`` that makes an RBF kernel at least as wide as the cloud.
-
-    A narrower one has a peak at every trial. Widening it smooths the witness with a Gaussian.
-    """
-    return 1 / max(1.0, -form.bend)
 
 
 def _sees_spread(form: Form) -> bool:

@@ -1,13 +1,13 @@
 """Groups of trials, within one class, that differ from another class in different directions."""
 
 import warnings
+from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.stats import binom
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
-
-from .artefacts import find_artefacts
 
 NO_GROUP = -1
 
@@ -26,23 +26,22 @@ def find_subgroups(points: np.ndarray, inside: np.ndarray, rng: np.random.Genera
 
     A class that does not fall into two groups or more is one, with all its trials.
     """
-    whole = np.where(inside, 0, NO_GROUP)
-    kept = ~find_artefacts(points.astype(np.float32), inside.astype(np.intp), 2)
-    points, inside = points[kept], inside[kept]
+    groups = np.where(inside, 0, NO_GROUP)
     if min(np.count_nonzero(inside) // 2, np.count_nonzero(~inside)) < _MIN_TRIALS:
-        return whole
+        return groups
     white = points @ _whitener(points, inside)
     if not white.size or not len(axes := _wider_axes(white, inside, rng)):
-        return whole
+        return groups
     shift = white[inside].mean(axis=0) - white[~inside].mean(axis=0)
     scores = white @ np.linalg.qr(np.vstack([axes, shift]).T)[0]
     scores -= scores[~inside].mean(axis=0)
-    scores = scores @ _inverse_root(scores[~inside])
-    found = _distinct_groups(scores[inside], 2 * len(axes) + 1, rng)
-    if found.max() < 1:
-        return whole
-    groups = np.full(len(whole), NO_GROUP)
-    groups[np.flatnonzero(kept)[inside]] = found
+    scores = scores[inside] @ _inverse_root(scores[~inside])
+    members = _join_unless_apart(scores, _cluster(scores, 2 * len(axes) + 1, rng))
+    members = sorted((each for each in members if len(each) >= _MIN_TRIALS), key=len, reverse=True)
+    if len(members) > 1:
+        groups[:] = NO_GROUP
+        for group, each in enumerate(members):
+            groups[np.flatnonzero(inside)[each]] = group
     return groups
 
 
@@ -92,7 +91,7 @@ def _wider_axes(white: np.ndarray, inside: np.ndarray, rng: np.random.Generator)
     return axes.T[p_values <= _ALPHA][-_MAX_AXES:]
 
 
-def _distinct_groups(scores: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+def _cluster(scores: np.ndarray, most: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Cluster ``scores``, which are measured from the other class in its standard deviations."""
     seed, counts = int(rng.integers(2**32)), range(1, min(most, len(scores) // _MIN_TRIALS) + 1)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -110,9 +109,42 @@ def _distinct_groups(scores: np.ndarray, most: int, rng: np.random.Generator) ->
         tree = linkage(mixture.means_[clear], "average", "cosine")
         merged[clear] = fcluster(tree, 1 - _ALIKE, "distance")
     found = merged[mixture.predict(scores)]
-    names, sizes = np.unique(found[found != NO_GROUP], return_counts=True)
-    groups = np.full(len(scores), NO_GROUP)
-    for rank, index in enumerate(np.argsort(-sizes, kind="stable")):
-        if sizes[index] >= _MIN_TRIALS:
-            groups[found == names[index]] = rank
-    return groups
+    return [np.flatnonzero(found == each) for each in np.unique(found[found != NO_GROUP])]
+
+
+def _join_unless_apart(scores: np.ndarray, members: list[np.ndarray]) -> list[np.ndarray]:
+    """Join clusters with no gap between them: a mixture also cuts up a skewed or curved cloud."""
+    while len(members) > 1:
+        pairs = list(combinations(range(len(members)), 2))
+        p_values = [_test_gap(scores[members[a]], scores[members[b]]) for a, b in pairs]
+        if max(p_values) <= _ALPHA:
+            break
+        first, second = pairs[np.argmax(p_values)]
+        members[first] = np.concatenate([members[first], members.pop(second)])
+    return members
+
+
+def _test_gap(first: np.ndarray, second: np.ndarray) -> float:
+    """Return a p-value for a gap between two clusters, in all their trials or in the stronger half.
+
+    Two topographies that vary in size meet where both are faint.
+    """
+    points = np.vstack([first, second])
+    is_second = np.arange(len(points)) >= len(first)
+    white = points @ _inverse_root(_residuals(points, is_second))
+    start = white[~is_second].mean(axis=0)
+    line = white[is_second].mean(axis=0) - start
+    # Measured across the line, so that choosing by it cannot make a gap along the line.
+    strength = white @ (start - line * (start @ line) / (line @ line))
+    places, strong = white @ line, strength > np.median(strength)
+    return min(_test_dip(places, is_second), _test_dip(places[strong], is_second[strong]))
+
+
+def _test_dip(places: np.ndarray, is_second: np.ndarray) -> float:
+    """Test whether trials are rarer somewhere between the means of two clusters than at either."""
+    if is_second.all() or not is_second.any():
+        return 1.0
+    start, stop = places[~is_second].mean(), places[is_second].mean()
+    counts = np.histogram((places - start) / (stop - start), 5, (-1 / 8, 9 / 8))[0]
+    between, ends = counts[1:-1].min(), counts[[0, -1]].min()
+    return float(binom.cdf(between, between + ends, 0.5))

@@ -73,6 +73,7 @@ def _download(run: Run, file: Path) -> None:
         ) from error
     finally:
         chatter.removeFilter(_at_mnes_level)
+    file.chmod(file.parent.stat().st_mode & 0o666)  # it began as a private temporary file
 
 
 def _at_mnes_level(record: logging.LogRecord) -> bool:

@@ -23,9 +23,14 @@ def make_epochs(file: Path, run: Run) -> mne.Epochs:
     raw = mne.io.read_raw_fif(file)
     events, metadata = _find_pictures(raw)
     raw.pick(mne.pick_types(raw.info, meg="mag", eeg=True, exclude=list(_NOT_EEG))).load_data()
-    raw.filter(1, 40, fir_design="firwin")
+    # MaxFilter can write zeros where it has no head position.
+    gaps, flat = mne.preprocessing.annotate_amplitude(
+        raw, flat=0, bad_percent=100, min_duration=0.05, picks="mag"
+    )
+    raw.set_annotations(raw.annotations + gaps)
+    raw.filter(1, 40, fir_design="firwin", skip_by_annotation=("bad_acq_skip", "bad_flat"))
     # Before the average, which would spread their noise over every channel.
-    raw.info["bads"] = sorted({*raw.info["bads"], *run.bads})
+    raw.info["bads"] = sorted({*raw.info["bads"], *run.bads, *flat})
     if raw.info["bads"]:
         raw.interpolate_bads()
     raw.set_eeg_reference("average")

@@ -1,10 +1,10 @@
 """The face experiment of Wakeman and Henson (2015), doi:10.1038/sdata.2015.1."""
 
-import tempfile
 from pathlib import Path
 
 import mne
 
+from ..boundary.files import check_writable, drafts_for
 from ..estimators.parallel import Verbose
 from .catalogue import NAME, Numbers, Run, find_runs
 from .download import Place, find_root, provide
@@ -53,7 +53,7 @@ def load_wakeman_henson(
 
     One run at a time is filtered to 1-40 Hz, has its bad EEG channels interpolated, and gets an
     average reference. Trials last from -0.5 to 1 s around the picture, which appears 34.5 ms after
-    its trigger, and have the mean before it subtracted. None is rejected for its amplitude.
+    its trigger, and have the mean before it subtracted. Only gaps in the MEG drop a trial.
 
     Parameters
     ----------
@@ -84,8 +84,11 @@ def load_wakeman_henson(
     folder = root.with_name(f"{NAME}-epochs") if cache is None else Path(cache).expanduser()
     with mne.use_log_level(verbose):
         due = [run for run in chosen if not (folder / _cache_name(run)).exists()]
+        if due:
+            _check_cache(folder)
         for run, file in zip(due, provide(due, root, download), strict=True):
-            _cache_epochs(file, run, folder)
+            with drafts_for(folder) as scratch:
+                make_epochs(file, run).save(scratch / _cache_name(run))
         parts = [mne.read_epochs(folder / _cache_name(run), proj=False) for run in chosen]
         return mne.concatenate_epochs(parts, on_mismatch="warn")
 
@@ -94,14 +97,8 @@ def _cache_name(run: Run) -> str:
     return f"sub-{run.subject:02d}_run-{run.number:02d}_v{VERSION}-epo.fif"
 
 
-def _cache_epochs(file: Path, run: Run, folder: Path) -> None:
+def _check_cache(folder: Path) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(dir=folder)
+        check_writable(folder)
     except OSError as error:
-        raise OSError(f"Epochs cannot be cached in {folder}. Pass another cache.") from error
-    # An interrupted write must not pass for a cached run.
-    with scratch as name:
-        draft = Path(name) / _cache_name(run)
-        make_epochs(file, run).save(draft)
-        draft.replace(folder / draft.name)
+        raise OSError(f"{error} Pass another cache for the epochs.") from error

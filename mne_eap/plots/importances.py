@@ -7,12 +7,22 @@ import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..comparison.explainers import METHODS
 from ..estimators.explanation import rescale
+from .canvas import finish, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+TITLES = {
+    "eap": "EAP",
+    "algorithm1": "Algorithm 1",
+    "haufe": "Haufe",
+    "gradient": "Gradient",
+    "permutation": "Permutation",
+    "lime": "LIME",
+    "shap": "SHAP",
+}
 
 
 def plot_importances(
@@ -43,8 +53,6 @@ def plot_importances(
     figure : matplotlib.figure.Figure
         The figure.
     """
-    import matplotlib.pyplot as plt  # slow to import, and most runs draw nothing
-
     maps = [np.asarray(each, np.float64) for each in importances.values()]
     if {each.shape for each in maps} != {(info["nchan"],)}:
         raise ValueError(
@@ -57,10 +65,7 @@ def plot_importances(
     rows = np.flatnonzero(np.array(info.get_channel_types()) == (ch_type or kinds[0]))
     sensors = mne.pick_info(info, rows, verbose="error")
     if axes is None:
-        size = (1.3 * len(maps) + 0.6, 1.6)
-        axes = list(
-            plt.figure(figsize=size, layout="constrained").subplots(1, len(maps), squeeze=False)[0]
-        )
+        axes = list(new_figure(1.3 * len(maps) + 0.6, 1.6).subplots(1, len(maps), squeeze=False)[0])
     if len(axes) != len(maps):
         raise ValueError(f"There are {len(maps)} maps, but {len(axes)} axes.")
 
@@ -69,10 +74,8 @@ def plot_importances(
         image, _ = mne.viz.plot_topomap(
             sizes, sensors, axes=ax, cmap="viridis", vlim=(0, 1), contours=0, show=False
         )
-        title = METHODS[name].title if name in METHODS else name
-        ax.set_title(title, fontsize="medium", parse_math=False)
-    figure = axes[0].figure
-    figure.colorbar(image, ax=list(axes), ticks=[0, 1], shrink=0.6, pad=0.01, label="Importance")
-    if show:
-        plt.show()
-    return figure.figure
+        ax.set_title(TITLES.get(name, name), fontsize="medium", parse_math=False)
+    axes[0].figure.colorbar(
+        image, ax=list(axes), ticks=[0, 1], shrink=0.6, pad=0.01, label="Importance"
+    )
+    return finish(axes[0], show)

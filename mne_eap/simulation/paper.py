@@ -33,6 +33,7 @@ def simulate_paper(
     n_trials: int = 1000,
     *,
     noise: float = 1.0,
+    distractor: float = 1.0,
     rng: int | np.random.Generator | None = None,
 ) -> tuple[mne.EpochsArray, GroundTruth]:
     """Simulate the EEG of an experiment of Zhang et al. (2024), doi:10.1016/j.eswa.2024.123993.
@@ -53,8 +54,8 @@ def simulate_paper(
         ``"large"`` trials, in noise of 5 times its RMS.
     n_trials : int
         The number of trials, split evenly between ``"small"`` and ``"large"``.
-    noise : float
-        Multiplies the noise.
+    noise, distractor : float
+        Factors on the noise, and on the distractor of experiment 2.
     rng : int | numpy.random.Generator | None
         The seed or generator.
 
@@ -67,7 +68,7 @@ def simulate_paper(
         is ``"large"`` minus ``"small"``. Their topography is the paper's channel weights.
     """
     rng = np.random.default_rng(rng)
-    plan = _draw_plan(experiment, n_trials, noise, rng)
+    plan = _draw_plan(experiment, n_trials, noise, distractor, rng)
     in_peak = (PEAK[0] <= _TIMES) & (PEAK[1] >= _TIMES)
     course = bell(_TIMES, sum(PEAK) / 2, 0.04)
     course /= course[in_peak].mean()
@@ -84,21 +85,26 @@ def simulate_paper(
 
 
 def draw_features(
-    experiment: int | str, seed: int, n_trials: int = 1000, noise: float = 1.0
+    experiment: int | str,
+    seed: int,
+    n_trials: int = 1000,
+    noise: float = 1.0,
+    distractor: float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Draw only the means over the peak (n_trials, 30), with labels 0 and 1 and the weights."""
     rng = np.random.default_rng(seed)
-    plan = _draw_plan(experiment, n_trials, noise, rng)
+    plan = _draw_plan(experiment, n_trials, noise, distractor, rng)
     sources = rng.standard_normal((n_trials, plan.mixing.shape[1]))
     return sources @ plan.mixing.T + _peaks(plan), plan.labels, plan.topography
 
 
 def _draw_plan(
-    experiment: int | str, n_trials: int, noise: float, rng: np.random.Generator
+    experiment: int | str, n_trials: int, noise: float, distraction: float, rng: np.random.Generator
 ) -> _Plan:
     check_trial_count(n_trials)
-    if not 0 <= noise < np.inf:
-        raise ValueError(f"noise must be a factor of 0 or more; got {noise!r}.")
+    for name, factor in (("noise", noise), ("distractor", distraction)):
+        if not 0 <= factor < np.inf:
+            raise ValueError(f"{name} must be a factor of 0 or more; got {factor!r}.")
     labels, distractor = rng.permutation(n_trials) % 2, np.zeros(_N_CHANNELS)
     sizes: np.ndarray
     if experiment == 1:
@@ -115,7 +121,9 @@ def _draw_plan(
     mixing = np.hstack([brain, 0.1 * np.eye(_N_CHANNELS)])
     mixing *= noise * level / _rms(np.linalg.norm(mixing, axis=1))
     distractions = rng.standard_normal(n_trials)
-    return _Plan(labels, sizes / _rms(sizes), topography, distractions, distractor, mixing)
+    return _Plan(
+        labels, sizes / _rms(sizes), topography, distractions, distraction * distractor, mixing
+    )
 
 
 def _peaks(plan: _Plan) -> np.ndarray:

@@ -1,0 +1,231 @@
+"""Figures, tables and text for any result that has scores over windows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..boundary.files import Savable
+from ..boundary.layout import Layout
+from ..boundary.tables import html_table, make_frame
+from ..boundary.unitless import Measure
+from ..boundary.windows import are_same_times
+from ..plots.course import plot_course
+from ..plots.image import plot_matrix
+from ..plots.view import Band, Heads, View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Outline(NamedTuple):
+    """The scores of one subject's folds, or of a group's subjects, and what their axes are."""
+
+    layout: Layout
+    title: str
+    measure: Measure
+    unit: str  # what the first axis of the scores counts
+    scores: dict[str, np.ndarray]  # by metric: (n_units, [n_patches, ]*grid[, n_test_windows])
+    interval: tuple[np.ndarray, np.ndarray] | None  # of the first metric's mean
+    p_values: np.ndarray | None
+    patches: list[str] | None
+    test_times: np.ndarray | None  # None unless the scores generalize
+
+    @property
+    def means(self) -> np.ndarray:
+        """The first metric's mean."""
+        return next(iter(self.scores.values())).mean(axis=0)
+
+    @property
+    def has_course(self) -> bool:
+        """Whether each window has a score at its own time."""
+        return self.test_times is None or are_same_times(self.layout.windows.times, self.test_times)
+
+    def diagonal(self, values: np.ndarray) -> np.ndarray:
+        """Take each window's own value from a generalization matrix, if ``values`` is one."""
+        if not self.has_course:
+            raise ValueError("The test windows lie at other times, so use the scores attribute.")
+        return values if self.test_times is None else values.diagonal(axis1=-2, axis2=-1)
+
+
+class Presentable(Savable, ABC):
+    """What the results of ``decode``, ``searchlight`` and a group can show."""
+
+    @abstractmethod
+    def _outline(self) -> Outline: ...
+
+    @abstractmethod
+    def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
+        """Mark the significant scores, if they were tested, and say by what rule."""
+
+    @abstractmethod
+    def _heads(self, contrast: Any, alpha: float) -> Heads | str: ...
+
+    @abstractmethod
+    def _summary(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def describe_methods(self) -> str:
+        """Return a paragraph that says how the analysis was done, for a paper."""
+
+    def _repr_html_(self) -> str:
+        return html_table(type(self).__name__, self._summary())
+
+    def plot(
+        self,
+        times: ArrayLike | None = None,
+        *,
+        contrast: tuple[Any, Any] | None = None,
+        ch_type: str | Sequence[str] | None = None,
+        alpha: float = 0.05,
+        axes: "Axes | Sequence[Axes] | None" = None,
+        show: bool = True,
+    ) -> "Figure":
+        """Draw the score over time, above topomaps for each type of channel.
+
+        The score has its 95% confidence interval, chance and any significant spans. The maps are
+        patterns, with their significant channels marked. For a searchlight they are the scores,
+        and the curve is the best patch of each window. Time-frequency scores are an image.
+
+        Parameters
+        ----------
+        times : float | list of float | None
+            The windows to map, in seconds; ``[]`` is none. None is up to three peaks of the
+            score. A peak must be significant or, without a test, lie above chance by the usual
+            reach of the interval; that is no correction for the many windows.
+        contrast : tuple of two labels | None
+            The pattern to map. None is the first of ``pairs``.
+        ch_type : str | list of str | None
+            The types of channel to map. None is all that have positions.
+        alpha : float
+            The corrected p-value up to which scores and channels are marked.
+        axes : matplotlib.axes.Axes | list of Axes | None
+            One for the scores alone, or that and then one for each map, row by row.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        figure : matplotlib.figure.Figure
+            The figure, one column wide.
+        """
+        outline = self._outline()
+        if not outline.has_course:
+            raise ValueError("The test windows lie at other times. Use plot_generalization.")
+        heads, (significant, test) = self._heads(contrast, alpha), self._significance(alpha)
+        scores, band = outline.diagonal(outline.means), None
+        if outline.patches is not None:
+            band = Band(np.median(scores, axis=0), scores.max(axis=0), "Median to best patch")
+            scores, significant = band.high, None if significant is None else significant.max(0)
+        elif outline.interval is not None:
+            low, high = map(outline.diagonal, outline.interval)
+            band = Band(low, high, "95% CI")
+        significant = None if significant is None else outline.diagonal(significant)
+        view = View(outline.layout, scores, outline.measure, band, significant, test, heads)
+        return plot_course(view, outline.title, times, ch_type, axes, show)
+
+    def plot_generalization(
+        self,
+        *,
+        freq: float | None = None,
+        alpha: float = 0.05,
+        axes: "Axes | None" = None,
+        show: bool = True,
+    ) -> "Figure":
+        """Draw the mean score of each training window on each test window.
+
+        Parameters
+        ----------
+        freq : float | None
+            For time-frequency input, which of ``freqs`` to draw, in Hz.
+        alpha : float
+            The corrected p-value up to which scores are outlined.
+        axes : matplotlib.axes.Axes | None
+            Where to draw.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        figure : matplotlib.figure.Figure
+            The figure, one column wide.
+        """
+        outline, (significant, test) = self._outline(), self._significance(alpha)
+        if outline.test_times is None:
+            raise ValueError("There is no matrix to draw. Pass generalize=True to decode.")
+        band: Any = ...
+        title, freqs = outline.title, outline.layout.freqs
+        if freqs is not None:
+            if freq is None or not (near := np.isclose(freqs, freq, rtol=0.01)).any():
+                raise ValueError(f"freq must be one of {freqs.round(2).tolist()}; got {freq!r}.")
+            band = np.abs(np.where(near, freqs, np.inf) - freq).argmin()
+            title += f", {freqs[band]:.3g} Hz"
+        scores, marks = outline.means[band], None if significant is None else significant[band]
+        return plot_matrix(
+            outline.layout,
+            outline.test_times,
+            scores,
+            outline.measure,
+            marks,
+            test,
+            title,
+            axes,
+            show,
+        )
+
+    def to_data_frame(self, *, average: bool = True) -> pd.DataFrame:
+        """Return the scores as a long table. A pattern has its own ``to_data_frame``.
+
+        Parameters
+        ----------
+        average : bool
+            Whether to give the mean, or a row for each ``fold`` or ``subject``.
+
+        Returns
+        -------
+        table : pandas.DataFrame
+            A row for each ``time`` (seconds) and any ``patch``, ``freq`` (Hz) and ``test_time``,
+            and a column for each metric. Intervals have their ``start`` and ``stop``. A mean has
+            the first metric's ``ci_low``, ``ci_high`` (95%) and ``p_value``, where they exist;
+            a group's p-value is that of the cluster that the row is in.
+        """
+        outline = self._outline()
+        windows = {"time": outline.layout.windows.times}
+        if outline.layout.windows.intervals is not None:
+            windows["start"], windows["stop"] = np.transpose(outline.layout.windows.intervals)
+        axes: list[dict[str, Any]] = [
+            {"patch": outline.patches},
+            {"freq": outline.layout.freqs},
+            windows,
+            {"test_time": outline.test_times},
+        ]
+        axes = [axis for axis in axes if next(iter(axis.values())) is not None]
+        if not average:
+            count = len(next(iter(outline.scores.values())))
+            return make_frame([{outline.unit: range(count)}, *axes], outline.scores)
+        low, high = outline.interval or (None, None)
+        means = {name: each.mean(axis=0) for name, each in outline.scores.items()}
+        return make_frame(
+            axes, means | {"ci_low": low, "ci_high": high, "p_value": outline.p_values}
+        )
+
+
+def describe_best(outline: Outline) -> str:
+    """Say what the highest mean score is, and where."""
+    means = outline.means
+    if np.isnan(means).all():
+        return f"{outline.measure.name} NaN"
+    cell = list(np.unravel_index(np.nanargmax(means), means.shape))
+    text = f"{outline.measure.name} {np.nanmax(means):.3g}"
+    if outline.patches is not None:
+        text += f" around {outline.patches[cell.pop(0)]}"
+    if outline.layout.freqs is not None:
+        text += f" in {outline.layout.freqs[cell.pop(0)]:.3g} Hz"
+    time = outline.layout.windows.times[cell[0]]
+    return text + (
+        f" at sample {time:.0f}" if outline.layout.sfreq is None else f" at {time:.3f} s"
+    )

@@ -1,0 +1,98 @@
+"""Results as plain dicts, lists and arrays, and back. Nothing is pickled.
+
+The names of the ``stored`` classes and of their parameters are part of the file format.
+"""
+
+import tempfile
+from inspect import signature
+from pathlib import Path
+from typing import Any, TypeVar
+
+import mne
+import numpy as np
+
+_Class = TypeVar("_Class", bound=type)
+_STORED: dict[str, type] = {}
+SCALAR_ESTIMATES = (mne.SourceEstimate, mne.VolSourceEstimate, mne.MixedSourceEstimate)
+_ESTIMATES = {each.__name__: each for each in SCALAR_ESTIMATES}
+
+
+def stored(cls: _Class) -> _Class:
+    """Register a class that keeps each parameter of its constructor as an attribute."""
+    _STORED[cls.__name__] = cls
+    return cls
+
+
+def to_plain(value: Any) -> Any:
+    """Return what HDF5 can hold. A dict says what it stands for under ``"type"``."""
+    kind = next((each for each in _STORED.values() if isinstance(value, each)), None)
+    if kind is not None:
+        names = signature(kind).parameters
+        fields = {name.lstrip("_"): to_plain(getattr(value, name)) for name in names}
+        return {"type": kind.__name__, **fields}
+    if isinstance(value, np.generic):
+        return to_plain(value.item())
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.ndarray):
+        return _plain_array(value)
+    if isinstance(value, mne.Info):
+        with tempfile.TemporaryDirectory() as folder:
+            mne.io.write_info(file := Path(folder, "info.fif"), value)
+            return {"type": "info", "fif": np.fromfile(file, np.uint8)}
+    if isinstance(value, dict):  # HDF5 would sort the keys, and take a slash for a path
+        return {"type": "dict", "keys": to_plain([*value]), "values": to_plain([*value.values()])}
+    if isinstance(value, tuple):
+        return {"type": "tuple", "items": to_plain(list(value))}
+    if isinstance(value, list):
+        return _plain_list(value)
+    for name, estimate in _ESTIMATES.items():
+        if isinstance(value, type) and issubclass(value, estimate):
+            return {"type": "estimate", "name": name}
+    return repr(value)  # such as a pipeline step that a search chose
+
+
+def _plain_array(array: np.ndarray) -> Any:
+    if array.dtype.kind in "biuf":
+        return array
+    items = to_plain(array.ravel().tolist())
+    return {"type": "array", "dtype": array.dtype.str, "shape": [*array.shape], "items": items}
+
+
+def _plain_list(items: list[Any]) -> Any:
+    # A dataset for each of thousands of patches would take seconds to write.
+    forms = {(each.dtype, each.shape[1:]) if _has_rows(each) else None for each in items}
+    if len(forms) == 1 and None not in forms:
+        lengths = np.array([len(each) for each in items])
+        return {"type": "arrays", "rows": to_plain(np.concatenate(items)), "lengths": lengths}
+    return [to_plain(each) for each in items]
+
+
+def _has_rows(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def from_plain(plain: Any) -> Any:
+    """Undo :func:`to_plain`."""
+    if isinstance(plain, list):
+        return [from_plain(each) for each in plain]
+    if not isinstance(plain, dict):
+        return plain
+    parts = {name: from_plain(each) for name, each in plain.items()}
+    match parts["type"]:
+        case "dict":
+            return dict(zip(parts["keys"], parts["values"], strict=True))
+        case "tuple":
+            return tuple(parts["items"])
+        case "array":
+            return np.fromiter(parts["items"], parts["dtype"]).reshape(parts["shape"])
+        case "arrays":
+            return np.split(parts["rows"], np.cumsum(parts["lengths"])[:-1])
+        case "estimate":
+            return _ESTIMATES[parts["name"]]
+        case "info":
+            with tempfile.TemporaryDirectory() as folder:
+                parts["fif"].tofile(file := Path(folder, "info.fif"))
+                return mne.io.read_info(file, verbose="error")
+    kind = _STORED[parts["type"]]
+    return kind(**{name: parts[name.lstrip("_")] for name in signature(kind).parameters})

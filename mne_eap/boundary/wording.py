@@ -1,0 +1,44 @@
+"""Channels and windows in words."""
+
+from collections import Counter
+
+from .layout import Layout
+
+_SENSORS = {"eeg": "EEG channel", "mag": "magnetometer", "grad": "gradiometer"}
+
+
+def count(number: int, noun: str) -> str:
+    """Return a number with its noun."""
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def join(parts: list[str]) -> str:
+    """List ``parts`` as a sentence does."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def describe_channels(layout: Layout) -> str:
+    """Count the channels of each type."""
+    if layout.info is None:
+        return count(len(layout.picks), "channel" if layout.sources is None else "source")
+    kinds = Counter(layout.info.get_channel_types())
+    return join([count(n, _SENSORS.get(kind, f"{kind} channel")) for kind, n in kinds.items()])
+
+
+def describe_windows(layout: Layout) -> str:
+    """Say which samples, and which frequencies, were decoded."""
+    windows, sfreq, freqs = layout.windows, layout.sfreq, layout.freqs
+    number, width = len(windows.times), int(windows.spans[0, 1] - windows.spans[0, 0])
+    if sfreq is None:
+        return count(number, "sample")
+    if windows.intervals is not None:
+        spans = [f"{1e3 * start:.4g} to {1e3 * stop:.4g} ms" for start, stop in windows.intervals]
+        text = f"the mean{'s' * (number > 1)} over {join(spans)}"
+    else:
+        text = count(number, "sample" if width == 1 else "window")
+        text += f" of {1e3 * width / sfreq:.4g} ms" * (width > 1)
+        text += f", {1e3 * windows.stride / sfreq:.3g} ms apart," * (number > 1)
+        text += f" from {1e3 * windows.times[0]:.0f} to {1e3 * windows.times[-1]:.0f} ms"
+    if freqs is not None:
+        text += f", at {len(freqs)} frequencies from {freqs.min():.3g} to {freqs.max():.3g} Hz"
+    return text

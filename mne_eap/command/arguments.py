@@ -1,0 +1,100 @@
+"""The command's options."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from ..core.kernels import KERNEL_NAMES
+from ..version import __version__
+from .running import run_decode, run_demo
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Return the parser; its result has the subcommand's function as ``run``."""
+    parser = argparse.ArgumentParser(
+        prog="mne-eap", description="Kernel-SVM decoding with patterns in sensor units."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    summary = "Decode two conditions over time, and write the pattern, the scores and a report."
+    decode = commands.add_parser("decode", help=summary, description=summary)
+    decode.set_defaults(run=run_decode)
+    decode.add_argument("file", type=_path, metavar="FILE", help="epochs, as FIF or EEGLAB .set")
+    decode.add_argument(
+        "--contrast",
+        nargs=2,
+        required=True,
+        metavar=("A", "B"),
+        help="event names, tags or metadata queries; the pattern is A minus B",
+    )
+    decode.add_argument(
+        "--out", type=_path, required=True, metavar="DIR", help="the folder to write to"
+    )
+
+    summary = "Do the same for a simulated face experiment, offline."
+    demo = commands.add_parser("demo", help=summary, description=summary)
+    demo.set_defaults(run=run_demo, contrast=["face", "scrambled"])
+    demo.add_argument(
+        "--out",
+        type=_path,
+        default="mne-eap-demo",
+        metavar="DIR",
+        help="the folder to write to (default: %(default)s)",
+    )
+    for command in (decode, demo):
+        _add_analysis(command.add_argument)
+    return parser
+
+
+def _add_analysis(add: Callable[..., object]) -> None:
+    add("--overwrite", action="store_true", help="replace files that exist")
+    add(
+        "--picks",
+        nargs="+",
+        metavar="NAME",
+        help="channel types or names (default: the good data channels)",
+    )
+    add("--window", type=float, metavar="SECONDS", help="the length to average (default: a sample)")
+    add("--step", type=float, metavar="SECONDS", help="from window to window (default: a sample)")
+    add(
+        "--interval",
+        type=float,
+        nargs=2,
+        action="append",
+        metavar=("START", "STOP"),
+        help="a span in seconds to average instead of sliding; can be repeated",
+    )
+    add("--kernel", choices=KERNEL_NAMES, default="rbf", help="default: %(default)s")
+    add("--tune", action="store_true", help="tune the SVM within each fold and window")
+    add("--folds", type=_at_least(2), default=5, metavar="N", help="default: %(default)s")
+    add(
+        "--groups",
+        metavar="COLUMN",
+        help="a metadata column, such as the run, to keep within folds",
+    )
+    add(
+        "--permutations",
+        type=_at_least(0),
+        default=0,
+        metavar="N",
+        help="for corrected p-values; use 1000 for a paper (default: none)",
+    )
+    add(
+        "--seed", type=_at_least(0), default=0, metavar="N", help="of the permutations (default: 0)"
+    )
+    add("--jobs", type=int, default=1, metavar="N", help="the cores to use; -1 is all (default: 1)")
+    add("--quiet", action="store_true", help="show no progress")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be {least} or more; got {text}")
+        return int(text)
+
+    return number

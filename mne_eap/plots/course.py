@@ -1,0 +1,148 @@
+"""Scores over time, above the maps at their peaks."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..boundary.layout import Layout
+from .canvas import BLUE, COLUMN, ORANGE, SMALL, finish, marked, new_figure
+from .image import draw_image, edges, time_axis
+from .topomaps import draw_heads, drawable_types, size_for
+from .view import Heads, View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SCORES = 2.4  # inches
+
+
+def plot_course(
+    view: View,
+    title: str,
+    times: ArrayLike | None,
+    ch_type: str | Sequence[str] | None,
+    axes: Any,
+    show: bool,
+) -> "Figure":
+    """Draw ``view``; the arguments are those of a result's ``plot``."""
+    given = None if axes is None else np.ravel(np.array(axes, object))
+    cells = view.choose_cells() if times is None else view.find_cells(np.atleast_1d(times))
+    kinds, note = drawable_types(view.heads, ch_type), ""
+    if isinstance(kinds, str):
+        if cells and (times is not None or ch_type is not None):
+            raise ValueError(kinds)
+        kinds, note = (
+            [],
+            "" if isinstance(view.heads, str) else "No maps: they need sensor positions",
+        )
+    elif times is None and not cells:
+        note = "No maps: no window is " + (
+            "above chance" if view.significant is None else "significant"
+        )
+    if not (kinds and cells) or (given is not None and len(given) == 1 and times is None):
+        kinds, cells = [], []
+
+    if given is None:
+        ax, grid = _lay_out(len(kinds), len(cells))
+    elif len(given) != 1 + len(kinds) * len(cells):
+        raise ValueError(
+            f"axes must be one for the scores, then {len(cells)} for the maps of each of {kinds}; "
+            f"got {len(given)} in all. Pass times to say how many maps there are."
+        )
+    else:
+        ax, grid = given[0], given[1:].reshape(len(kinds), len(cells))
+
+    if view.layout.freqs is not None:
+        _draw_spectrum(ax, view, cells)
+    else:
+        _draw_scores(ax, view, cells)
+    ax.set_title(marked(title, view.layout.info), fontsize="medium", parse_math=False, wrap=True)
+    if cells:
+        assert isinstance(view.heads, Heads)
+        untested = view.significant is None and view.heads.measure is None
+        note = f"Maps: {view.heads.name}" + " (not tested)" * untested
+        titles = [_name_cell(view.layout, view.heads, cell) for cell in cells]
+        draw_heads(view.heads, cells, titles, kinds, grid)
+    if note:
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}", parse_math=False, wrap=True)
+    return finish(ax, show)
+
+
+def _lay_out(n_rows: int, n_columns: int) -> tuple["Axes", np.ndarray]:
+    if not n_rows:
+        return new_figure(COLUMN, _SCORES).subplots(), np.empty((0, 0))
+    width, height = size_for(n_rows, n_columns)
+    figure = new_figure(width, _SCORES + height)
+    above, below = np.ravel(np.array(figure.subfigures(2, height_ratios=[_SCORES, height])))
+    return above.subplots(), below.subplots(n_rows, n_columns, squeeze=False)
+
+
+def _name_window(layout: Layout, window: int) -> str:
+    if layout.windows.intervals is not None:
+        return "{:.4g} to {:.4g}".format(*1e3 * np.array(layout.windows.intervals[window]))
+    return f"{time_axis(layout, layout.windows.times)[0][window]:.0f}"
+
+
+def _name_cell(layout: Layout, heads: Heads, cell: tuple[int, ...]) -> str:
+    name = f"{_name_window(layout, cell[-1])} ms"
+    if layout.freqs is not None:
+        name += f"\n{layout.freqs[cell[0]]:.3g} Hz"
+    return name + ("\n(no sign)" if heads.unsigned is not None and heads.unsigned[cell] else "")
+
+
+def _place_windows(ax: "Axes", layout: Layout) -> np.ndarray:
+    """Label the axis of time, and return each window's place on it."""
+    places, label = time_axis(layout, layout.windows.times)
+    if layout.windows.intervals is not None:
+        places = np.arange(len(places), dtype=float)
+        names = [_name_window(layout, window) for window in range(len(places))]
+        ax.set_xticks(places, names, rotation=45 * (len(names) > 3))
+    ax.set_xlabel(label, fontsize=SMALL)
+    ax.tick_params(labelsize=SMALL)
+    return places
+
+
+def _draw_scores(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
+    places, band = _place_windows(ax, view.layout), view.band
+    if view.layout.windows.intervals is not None or len(places) == 1:
+        ax.plot(places, view.scores, "o", color=BLUE)
+        if band is not None:
+            ax.vlines(places, band.low, band.high, BLUE, label=band.label)
+    else:
+        ax.plot(places, view.scores, color=BLUE, linewidth=1.3)
+        if band is not None:
+            ax.fill_between(places, *band[:2], color=BLUE, alpha=0.2, lw=0, label=band.label)
+        for (window,) in cells:
+            ax.axvline(places[window], color="0.3", linewidth=0.5)
+    if view.measure.chance is not None:
+        ax.axhline(view.measure.chance, color="0.3", linestyle=":", linewidth=1, label="Chance")
+    sides = edges(places)
+    if view.significant is not None:
+        spans = np.flatnonzero(np.diff(np.r_[0, view.significant, 0])).reshape(-1, 2)
+        bars = [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
+        place = ax.get_xaxis_transform()
+        ax.broken_barh(bars, (0, 0.03), color=ORANGE, lw=0, transform=place, label=view.test)
+    ax.set_xlim(sides[0], sides[-1])
+    ax.set_ylabel(view.measure.name, fontsize=SMALL, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    if ax.get_legend_handles_labels()[0]:
+        # Room at the top keeps the legend off the curve.
+        low, high = ax.get_ylim()
+        ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
+        ax.set_ylim(low - 0.03 * (high - low), high + 0.16 * (high - low))
+        style = {"fontsize": "x-small", "handlelength": 1.2, "columnspacing": 0.8, "borderpad": 0.1}
+        ax.legend(
+            loc="upper center", ncols=3, edgecolor="w", framealpha=1, borderaxespad=0, **style
+        )
+
+
+def _draw_spectrum(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
+    places, freqs = _place_windows(ax, view.layout), view.layout.freqs
+    assert freqs is not None
+    draw_image(ax, places, freqs, view.scores, view.measure, view.significant, view.test)
+    ax.set_ylabel("Frequency (Hz)", fontsize=SMALL)
+    for band, window in cells:
+        ax.plot(places[window], freqs[band], "o", color="w", markeredgecolor="k", markersize=4)

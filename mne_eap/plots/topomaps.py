@@ -1,0 +1,105 @@
+"""Rows of topomaps, one for each type of channel."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import mne
+import numpy as np
+
+from .canvas import COLUMN, SMALL, finish, marked, new_figure
+from .view import Heads
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TYPES = {"eeg": "EEG", "mag": "Mag", "grad": "Grad", "csd": "CSD", "hbo": "HbO", "hbr": "HbR"}
+_MARK = {"marker": "o", "markerfacecolor": "w", "markeredgecolor": "k", "markersize": 4}
+
+
+def drawable_types(heads: Heads | str, ch_type: str | Sequence[str] | None) -> list[str] | str:
+    """Return the channel types to draw, or the reason why none can be."""
+    if isinstance(heads, str):
+        return heads
+    kinds = np.array(heads.info.get_channel_types())
+    places = np.array([channel["loc"][:3] for channel in heads.info["chs"]])
+    placed = np.isfinite(places).all(axis=1) & places.any(axis=1)
+    present = [kind for kind in _TYPES if kind in kinds]
+    wanted = present if ch_type is None else np.atleast_1d(ch_type).tolist()
+    if not set(wanted) <= set(present):
+        raise ValueError(f"ch_type must be among {present}; got {ch_type!r}.")
+    found = [
+        kind
+        for kind in wanted
+        if placed[kinds == kind].all() and np.sum(kinds == kind) > (3 if kind == "grad" else 1)
+    ]
+    if found and (ch_type is None or found == wanted):
+        return found
+    return "Topomaps need several sensors of a type, all with positions: see set_montage()."
+
+
+def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
+    """Return the inches that a grid of maps takes."""
+    return max(COLUMN, 0.9 * n_columns + 0.8), 0.95 * n_rows + 0.4
+
+
+def plot_heads(
+    heads: Heads | str,
+    titles: list[str],
+    ch_type: str | Sequence[str] | None,
+    axes: Any,
+    show: bool,
+) -> "Figure":
+    """Draw every column of ``heads``."""
+    if isinstance(kinds := drawable_types(heads, ch_type), str):
+        raise ValueError(kinds)
+    assert isinstance(heads, Heads)
+    shape = (len(kinds), len(titles))
+    if axes is None:
+        width, height = size_for(*shape)
+        figure = new_figure(width, height + 0.3)
+        figure.suptitle(marked(heads.name, heads.info), fontsize="medium", parse_math=False)
+        axes = figure.subplots(*shape)
+    if np.size(axes) != np.prod(shape):
+        raise ValueError(f"axes must be {len(titles)} for each of {kinds}; got {np.size(axes)}.")
+    grid = np.reshape(axes, shape)
+    draw_heads(heads, [(column,) for column in range(len(titles))], titles, kinds, grid)
+    return finish(grid[0, 0], show)
+
+
+def draw_heads(
+    heads: Heads,
+    cells: list[tuple[int, ...]],
+    titles: list[str],
+    kinds: list[str],
+    axes: np.ndarray,
+) -> None:
+    """Draw a column for each of ``cells`` on ``axes`` (n_kinds, n_cells); a row has one scale."""
+    columns = (slice(None), *np.transpose(cells))
+    evoked = mne.EvokedArray(heads.values[columns], heads.info, verbose="error")
+    # A channel that was picked by name is part of the pattern, even if it is marked bad.
+    evoked.info["bads"] = []
+    mask = None if heads.mask is None else heads.mask[columns]
+    for kind, row in zip(kinds, axes, strict=True):
+        colours = "Reds" if kind == "grad" else "RdBu_r"  # a pair is drawn as its RMS
+        options: dict[str, Any] = {"cmap": colours, "contours": 0, "cbar_fmt": "%.3g"}
+        if heads.measure is not None:
+            options = heads.measure.topomap_options(evoked.data) | {"scalings": 1}
+        elif heads.values.ndim > 2:  # power, or whatever the user made of it
+            options |= {"scalings": 1, "units": "Power"}
+        options["cmap"] = (options["cmap"], False)  # an interactive one fails in a subfigure
+        bar = row[-1].inset_axes((1.1, 0.1, 0.07, 0.65))
+        evoked.plot_topomap(
+            evoked.times,
+            ch_type=kind,
+            axes=[*row, bar],
+            mask=mask,
+            mask_params=dict(_MARK),
+            sensors=mask is None,
+            time_format="",
+            show=False,
+            **options,
+        )
+        bar.set_title(bar.get_title(), fontsize=SMALL, loc="center")
+        row[0].set_ylabel(_TYPES[kind], fontsize=SMALL)
+    for ax, title in zip(axes[0], titles, strict=True):
+        ax.set_title(title, fontsize=SMALL)

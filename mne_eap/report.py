@@ -1,0 +1,61 @@
+"""Results in an ``mne.Report``."""
+
+from html import escape
+from typing import Any
+
+import mne
+
+from .analyses.presentation import Presentable
+from .analyses.subpattern_result import SubpatternResult
+from .comparison.compare import ExplainerComparison
+
+_TAGS = ("mne-eap",)
+_READING = (
+    "A pattern is the first condition minus the second. One that has no sign is an axis along "
+    "which a condition's trials spread. Read a pattern only where the score is above chance."
+)
+
+
+def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **options: Any) -> None:
+    """Add a section with a result's figures, its settings and versions, and a methods paragraph.
+
+    Parameters
+    ----------
+    report : mne.Report
+        The report, which is changed.
+    result : DecodingResult | SearchlightResult | GroupResult | other result
+        A :class:`SubpatternResult` or an :class:`ExplainerComparison` has no methods paragraph.
+    title : str
+        The title of the section. Give each result its own.
+    **options : dict
+        For the result's ``plot``, such as ``times`` or ``alpha``.
+    """
+    import matplotlib.pyplot as plt
+
+    if not isinstance(report, mne.Report):
+        raise TypeError(f"report must be an mne.Report; got {type(report).__name__}.")
+    if not isinstance(result, Presentable | SubpatternResult | ExplainerComparison):
+        raise TypeError(f"result must be a result of mne-eap; got {type(result).__name__}.")
+    figures, caption, texts = {}, None, {"Settings": result._repr_html_()}
+    if isinstance(result, Presentable):
+        outline = result._outline()
+        texts["Methods"] = f"<p>{escape(result.describe_methods())}</p>"
+        if outline.has_course:
+            figures["Scores and maps"] = result.plot(show=False, **options)
+            caption = _READING if outline.patches is None else None
+        if outline.test_times is not None:
+            alpha = options.get("alpha", 0.05)
+            for freq in [None] if outline.layout.freqs is None else outline.layout.freqs:
+                name = "Generalization" + ("" if freq is None else f" at {freq:.3g} Hz")
+                figures[name] = result.plot_generalization(freq=freq, alpha=alpha, show=False)
+    else:
+        figures["Maps"] = result.plot(show=False, **options)
+
+    for name, figure in figures.items():
+        # A figure is one column wide, which is small on a screen.
+        figure.set_dpi(170)
+        report.add_figure(figure, name, caption=caption, tags=_TAGS, section=title)
+        plt.close(figure)
+        caption = None
+    for name, html in texts.items():
+        report.add_html(html, name, tags=_TAGS, section=title)

@@ -1,0 +1,210 @@
+"""Every kind of result: saved, shown as text and tables, and put in a report."""
+
+import shutil
+from html import escape
+from inspect import signature
+from pathlib import Path
+
+import h5io
+import matplotlib.pyplot as plt
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+from kinds import KINDS, NAMES, make_trials
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.model_selection import LeaveOneGroupOut
+
+import mne_eap
+from mne_eap import GroupResult, add_to_report, decode, make_grid_search, read_result
+
+ARCHIVES = sorted(Path(__file__).with_name("saved").glob("*.tar.xz"))
+
+
+@pytest.fixture(scope="module")
+def results():
+    with mne.use_log_level("warning"):
+        return {name: make() for name, make in KINDS.items()}
+
+
+def assert_alike(found, expected):
+    assert type(found) is type(expected) or np.isscalar(expected)
+    if isinstance(expected, mne.Info):
+        assert (found.ch_names, found["sfreq"]) == (expected.ch_names, expected["sfreq"])
+        places = ([channel["loc"] for channel in each["chs"]] for each in (found, expected))
+        assert_allclose(*places, atol=1e-7)
+    elif isinstance(expected, np.ndarray):
+        assert_array_equal(found, expected, strict=True)
+    elif isinstance(expected, dict):
+        assert_alike(list(found.items()), list(expected.items()))
+    elif isinstance(expected, list | tuple):
+        for pair in zip(found, expected, strict=True):
+            assert_alike(*pair)
+    elif type(expected).__module__.startswith("mne_eap"):
+        assert_alike(vars(found), vars(expected))
+    else:
+        assert found == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_result_comes_back_whole(results, kind, tmp_path):
+    results[kind].save(tmp_path / "résultat 1.h5")
+    again = read_result(str(tmp_path / "résultat 1.h5"))
+    assert_alike(again, results[kind])
+    assert (repr(again), again._repr_html_()) == (repr(results[kind]), results[kind]._repr_html_())
+    assert [file.name for file in tmp_path.iterdir()] == ["résultat 1.h5"]
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda file: file.name)
+def test_files_of_every_released_format_open(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    files = sorted(tmp_path.glob("*.h5"))
+    assert len(files) >= 14
+    for file in files:
+        result, table = read_result(file), pd.read_csv(file.with_suffix(".csv"), index_col=0)
+        pd.testing.assert_frame_equal(result.to_data_frame(), table, check_dtype=False)
+        assert type(result).__name__ in result._repr_html_()
+        if file.with_suffix(".npy").exists():
+            assert_array_equal(result.patterns, np.load(file.with_suffix(".npy")))
+    result = read_result(tmp_path / "decoding.h5")
+    assert result.get_pattern().get_peak()[0] == "C3"
+    assert result.get_pattern().comment == "{} - {}".format(*NAMES)
+    assert result.plot(show=False).axes[1].images
+    assert len(read_result(tmp_path / "sources.h5").get_pattern().vertices[1]) == 2
+    assert GroupResult([result, KINDS["decoding"]()]).get_pattern().data.any()
+
+
+def test_the_current_format_has_its_fixture():
+    assert ARCHIVES[-1].name == f"format-{mne_eap.boundary.files.FORMAT}.tar.xz"
+
+
+def test_a_real_recording_gives_the_same_maps_after_saving(recordings, tmp_path):
+    epochs = mne.read_epochs(recordings / "mne_sample_audvis-epo.fif")
+    result = decode(epochs, contrast=("auditory", "visual"), window=0.04, step=0.02)
+    result.save(tmp_path / "result.h5")
+    before, after = result.get_pattern(), read_result(tmp_path / "result.h5").get_pattern()
+    assert_array_equal(after.data, before.data)
+    assert_allclose(after.times, before.times, atol=1e-9)
+    assert after.info["projs"] == before.info["projs"]
+
+
+def test_a_file_is_never_lost(results, tmp_path, monkeypatch):
+    file = tmp_path / "result.h5"
+    results["tuned"].save(file)
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        results["bare"].save(file)
+
+    def fail(fname, *_, **__):
+        fname.write_bytes(b"half")
+        raise OSError("No space left")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(h5io, "write_hdf5", fail)
+        with pytest.raises(OSError, match="No space"):
+            results["bare"].save(file, overwrite=True)
+    assert list(tmp_path.iterdir()) == [file]
+    assert read_result(file).best_params
+    results["bare"].save(file, overwrite=True)
+    assert not read_result(file).best_params
+
+
+def test_a_file_that_cannot_be_read_says_why(results, tmp_path):
+    file = tmp_path / "result.h5"
+    with pytest.raises(FileNotFoundError, match="no file"):
+        read_result(file)
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        results["bare"].save(tmp_path / "missing" / "result.h5")
+    results["bare"].save(file)
+    for content in (file.read_bytes()[:-100], b"", b"text"):
+        file.write_bytes(content)
+        with pytest.raises(ValueError, match="not a result of mne-eap, or it is cut short"):
+            read_result(file)
+    h5io.write_hdf5(file, {"format": 1}, overwrite=True)
+    with pytest.raises(ValueError, match="not a result"):
+        read_result(file)
+    h5io.write_hdf5(file, {"format": 99, "result": 0}, overwrite=True, title="mne_eap")
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
+        read_result(file)
+
+
+def test_each_row_of_a_table_holds_its_own_score(results):
+    result = results["power"]
+    row = result.to_data_frame(average=False).query("fold == 1 and freq == 12").iloc[13]
+    assert (row["time"], row["test_time"]) == (0.02, 0.03)
+    assert row["roc_auc"] == result.scores[1, 1, 2, 3]
+    lights = results["searchlight"]
+    row = lights.to_data_frame().query("patch == 'Cz'").iloc[2]
+    assert (row["roc_auc"], row["p_value"]) == (
+        lights.scores[:, 1, 2].mean(),
+        lights.p_values[1, 2],
+    )
+    table = results["tuned"].to_data_frame()
+    assert list(table) == ["time", "start", "stop", "z/first", "a", "ci_low", "ci_high"]
+    assert_allclose(table[["start", "stop"]], [[0, 0.01], [0.02, 0.04]])
+    group = results["group"]
+    assert_array_equal(
+        group.to_data_frame(average=False).query("subject == 4")["roc_auc"], group.scores[4]
+    )
+    assert_array_equal(group.to_data_frame()["p_value"] <= 0.05, group.test.get_mask())
+    assert results["subpatterns"].to_data_frame()["trial"].tolist() == list(range(0, 40, 2))
+
+
+def test_the_interval_is_the_corrected_resampled_one_and_covers_chance():
+    X, y = np.random.default_rng(0).standard_normal((100, 6, 600)), np.arange(100) % 2
+    result = decode(X, y)
+    low, high = result.confidence_interval()
+    reach = stats.t.ppf(0.975, 4) * np.sqrt((1 / 5 + 1 / 4) * result.scores.var(axis=0, ddof=1))
+    assert_allclose(high, np.minimum(1, result.scores.mean(axis=0) + reach))
+    assert 0.93 < np.mean((low < 0.5) & (high > 0.5)) < 0.99
+    with pytest.raises(ValueError, match="needs a cross-validation"):
+        KINDS["transfer"]().confidence_interval()
+
+
+def test_the_methods_say_what_was_run_and_nothing_else():
+    plain = decode(make_trials()).describe_methods()
+    for part in (
+        "40 trials",
+        "4 EEG channels",
+        "RBF-kernel",
+        "5-fold",
+        "10.1016/j.eswa.2024.123993",
+    ):
+        assert part in plain
+    assert mne.__version__ in plain
+    options = {"groups": np.arange(40) // 20, "cv": LeaveOneGroupOut(), "n_permutations": 3}
+    options |= {"estimator": make_grid_search(4, "poly", cv=2), "pseudo_trials": 2, "whiten": True}
+    rich = decode(make_trials(), window=0.03, step=0.02, **options).describe_methods()
+    for part in [
+        "2 windows of 30 ms, 20 ms apart",
+        "polynomial",
+        "mean of 2 trials",
+        "whitened",
+        "tuned C, coef0, degree and gamma",
+        "LeaveOneGroupOut() over 2 groups",
+        "3 permutations",
+    ]:
+        assert part in rich
+        assert part not in plain
+    ridge = KINDS["bare"]().describe_methods()
+    assert "RidgeClassifier()" in ridge
+    assert "support vector" not in ridge
+    assert "Patterns" not in ridge
+    mixed = GroupResult([decode(make_trials(), cv=folds) for folds in (2, 4)])
+    assert "others differ in cv" in mixed.describe_methods()
+
+
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"clusters"}))
+def test_a_report_has_figures_and_settings_with_names_as_text(results, kind, tmp_path):
+    result, report = results[kind], mne.Report()
+    options = {"info": make_trials().info} if "info" in signature(result.plot).parameters else {}
+    add_to_report(report, result, **options)
+    report.save(tmp_path / "report.html", open_browser=False)
+    html = (tmp_path / "report.html").read_text("utf-8")
+    assert "figure-img" in html
+    assert result._repr_html_() in html
+    assert not plt.get_fignums()
+    assert NAMES[0] not in html
+    if kind in ("decoding", "group"):
+        assert escape(NAMES[0]) in html
+        assert f"mne-eap {mne_eap.__version__}" in html
