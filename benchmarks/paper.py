@@ -90,15 +90,20 @@ def label(case):
 
 def means_table(scores):
     yield header("Simulation", "Kernel", *TITLES)
-    n_tests = len(CASES) * (len(METHODS) - 1)
     for case, values in scores.items():
-        cells = [f"{each.mean():.3f}" for each in values]
-        for index, rival in enumerate(values[1:], 1):
-            gains = values[0] - rival
+        means = values.mean(axis=1)
+        marks = np.where(means == means.max(), "**{:.3f}**", "{:.3f}")
+        yield row(*label(case), *map(str.format, marks, means))
+
+
+def tests_table(scores):
+    yield header("Simulation", "Kernel", *TITLES[1:])
+    n_tests = len(CASES) * (len(METHODS) - 1)
+    for case, (ours, *rivals) in scores.items():
+        cells = []
+        for gains in ours - rivals:
             p_value = min(1, n_tests * wilcoxon(gains).pvalue) if gains.any() else 1
-            cells[index] += f" ({np.sum(gains < 0)}; p = {p_value:.1g})"
-        best = values.mean(axis=1).argmax()
-        cells[best] = f"**{cells[best]}**"
+            cells.append(f"{p_value:.1g} ({np.sum(gains < 0)})")
         yield row(*label(case), *cells)
 
 
@@ -171,6 +176,7 @@ def report_maps(outcomes):
     write_section("paper.md", "fits", fits_table(outcomes))
     for measure, values in scores.items():
         write_section("paper.md", measure, means_table(values))
+        write_section("paper.md", f"{measure}-tests", tests_table(values))
     draw_figures(outcomes, scores, KERNELS, TITLES)
 
 

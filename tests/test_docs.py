@@ -1,28 +1,47 @@
-"""The code in the README, the manual and the tutorials runs."""
+"""The code in the README and the manual runs. The manual's gallery runs the tutorials."""
 
-import runpy
+import re
+import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
 from helpers import run_examples
 
+import mne_eap
+from mne_eap.command import main
+from mne_eap.command.arguments import make_parser
+
 ROOT = Path(__file__).parents[1]
-PAGES = ("usage", "decoding", "searchlight", "statistics", "subpatterns", "trust", "paper")
-# The Wakeman-Henson tutorial runs beside the loader's tests, on their miniature.
-TUTORIALS = sorted(set(ROOT.glob("tutorials/*.py")) - {ROOT / "tutorials" / "wakeman_henson.py"})
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]
+    # The Wakeman-Henson page runs beside the loader's tests, on their miniature.
+    if "```python" in page.read_text("utf-8") and page.stem != "wakeman-henson"
+]
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"doc/{page}.md" for page in PAGES)])
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(plt, "show", lambda **_: None)
-    names = run_examples(ROOT / page)
-    assert names["pattern"].data.any()
+    assert run_examples(page)["pattern"].data.any()
 
 
-@pytest.mark.parametrize("script", TUTORIALS, ids=lambda path: path.name)
-def test_tutorials_draw(script, monkeypatch):
-    monkeypatch.setattr(plt, "show", lambda: None)
-    runpy.run_path(str(script))
-    assert plt.get_fignums()
+def test_the_first_command_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mne_eap.simulate_faces(20, tmin=0.17, tmax=0.17, rng=0)[0].save("sub-01-epo.fif")
+    line = re.search("^mne-eap (decode .*)$", (ROOT / "doc/start.md").read_text("utf-8"), re.M)[1]
+    main(shlex.split(line))
+    assert Path("sub-01/report.html").exists()
+
+
+def test_the_manual_lists_every_public_name_and_option(capsys):
+    listed = re.findall(r"^   (\w+)$", (ROOT / "doc/api.rst").read_text("utf-8"), re.M)
+    assert sorted([*listed, "__version__"]) == sorted(mne_eap.__all__)
+    with pytest.raises(SystemExit):
+        make_parser().parse_args(["decode", "--help"])
+    texts = (capsys.readouterr().out, (ROOT / "doc/command.md").read_text("utf-8") + "--help")
+    options, documented = (set(re.findall(r"--\w+", text)) for text in texts)
+    assert options == documented
+    assert f"version: {mne_eap.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")

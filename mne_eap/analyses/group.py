@@ -14,7 +14,7 @@ from ..boundary.plain import stored
 from ..boundary.unitless import Measure
 from ..boundary.wording import describe_windows
 from ..core.grand_average import grand_average, holds_spread
-from ..estimators.explanation import divide, rescale
+from ..core.scaling import divide, rescale
 from ..estimators.kernel_model import Seed
 from ..plots.canvas import is_simulated
 from ..plots.view import Heads, place_heads

@@ -9,7 +9,7 @@ from scipy.signal import find_peaks
 
 from ..boundary.channels import resolve_picks
 from ..boundary.windows import are_same_times, make_windows
-from ..estimators.explanation import divide
+from ..core.scaling import divide
 
 
 def find_intervals(

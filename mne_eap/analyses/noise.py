@@ -8,7 +8,7 @@ from sklearn.covariance import ledoit_wolf
 
 from ..boundary.windowed import WindowedData
 from ..core.cloud import Trials
-from ..estimators.explanation import divide
+from ..core.scaling import divide
 
 _MAX_WINDOWS = 32  # spread over the epoch; their neighbours would add time and little else
 _FLOOR = 1e-6  # of the largest variance, for trials so few that they ask for no shrinkage

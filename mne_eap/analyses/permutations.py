@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..estimators.explanation import Explanation, divide, require_pattern
+from ..core.scaling import divide
+from ..estimators.explanation import Explanation, require_pattern
 from .shuffles import Shuffles, corrected_p_values
 from .study import Study
 from .survey import Piece, Survey

@@ -13,8 +13,9 @@ from ..boundary.recording import Recording, read_recording
 from ..core.artefacts import find_artefacts
 from ..core.cloud import Trials
 from ..core.design import compare_classes
+from ..core.scaling import divide
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
-from ..estimators.explanation import Explanation, divide, require_pattern
+from ..estimators.explanation import Explanation, require_pattern
 from ..estimators.kernel_model import Seed
 from ..estimators.reading import or_default, restrict_scalers
 from ..estimators.responses import Fitted

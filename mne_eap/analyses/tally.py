@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.scaling import divide
 from ..core.signs import agreeing_signs
-from ..estimators.explanation import DIAGNOSTICS, Explanation, divide
+from ..estimators.explanation import DIAGNOSTICS, Explanation
 from .fold import Findings, Fold
 
 Place = tuple[int, int, slice]  # a fold, a band and a block of windows

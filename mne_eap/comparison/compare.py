@@ -18,7 +18,7 @@ from ..boundary.labels import check_labels, count_classes, read_classes
 from ..boundary.plain import stored
 from ..boundary.tables import html_table
 from ..core.cloud import Trials
-from ..estimators.explanation import rescale
+from ..core.scaling import rescale
 from ..estimators.kernel_model import Seed
 from ..plots.importances import plot_importances
 from .explainers import LOCAL, METHODS, Task, import_optional

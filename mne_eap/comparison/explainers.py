@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.inspection import permutation_importance
 
 from ..boundary.labels import Targets
+from ..core.scaling import divide
 from ..estimators.explainer import Explainer
-from ..estimators.explanation import divide, warn_unless_converged
+from ..estimators.explanation import warn_unless_converged
 from ..estimators.responses import Fitted
 
 _STEP = 1e-3  # of a standard deviation

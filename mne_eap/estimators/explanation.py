@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..core.pattern import Pattern
+from ..core.scaling import divide, rescale
 from .preprocessing import backward
 from .reading import PatternError, Steps
 
@@ -76,17 +77,6 @@ def require_pattern(found: _Found | str) -> _Found:
     if isinstance(found, str):
         raise PatternError(found)
     return found
-
-
-def divide(values: np.ndarray, by: np.ndarray) -> np.ndarray:
-    """Divide, with zero wherever ``by`` is zero."""
-    return values / np.where(by > 0, by, np.inf)
-
-
-def rescale(sizes: np.ndarray, axis: int) -> np.ndarray:
-    """Scale ``sizes`` from 0 to 1 along an axis, as the paper does with its importances."""
-    sizes = sizes - sizes.min(axis=axis, keepdims=True)
-    return divide(sizes, sizes.max(axis=axis, keepdims=True))
 
 
 def require_finite(values: np.ndarray, steps: Steps) -> None:

@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from ..boundary.layout import Layout
 from ..boundary.maps import find_subject, make_map
 from ..boundary.recording import Recording, read_recording
+from ..core.scaling import divide
 from ..core.signs import steady_signs
-from .explanation import Explanation, divide
+from .explanation import Explanation
 from .kernel_model import KernelModel, Seed, draw_seeds
 from .parallel import map_windows, progress_bar
 from .reading import chosen_params, or_default, restrict_scalers

@@ -7,8 +7,8 @@ import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..estimators.explanation import rescale
-from .canvas import finish, new_figure
+from ..core.scaling import rescale
+from .canvas import finish, marked, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +65,9 @@ def plot_importances(
     rows = np.flatnonzero(np.array(info.get_channel_types()) == (ch_type or kinds[0]))
     sensors = mne.pick_info(info, rows, verbose="error")
     if axes is None:
-        axes = list(new_figure(1.3 * len(maps) + 0.6, 1.6).subplots(1, len(maps), squeeze=False)[0])
+        figure = new_figure(1.3 * len(maps) + 0.6, 1.9)
+        figure.suptitle(marked("Importance", info), fontsize="medium")
+        axes = list(figure.subplots(1, len(maps), squeeze=False)[0])
     if len(axes) != len(maps):
         raise ValueError(f"There are {len(maps)} maps, but {len(axes)} axes.")
 
@@ -75,7 +77,5 @@ def plot_importances(
             sizes, sensors, axes=ax, cmap="viridis", vlim=(0, 1), contours=0, show=False
         )
         ax.set_title(TITLES.get(name, name), fontsize="medium", parse_math=False)
-    axes[0].figure.colorbar(
-        image, ax=list(axes), ticks=[0, 1], shrink=0.6, pad=0.01, label="Importance"
-    )
+    axes[0].figure.colorbar(image, ax=list(axes), ticks=[0, 1], shrink=0.6, pad=0.01)
     return finish(axes[0], show)
