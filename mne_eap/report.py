@@ -11,8 +11,8 @@ from .comparison.compare import ExplainerComparison
 
 _TAGS = ("mne-eap",)
 _READING = (
-    "A pattern is the first condition minus the second. One that has no sign is an axis along "
-    "which a condition's trials spread. Read a pattern only where the score is above chance."
+    "A pattern that has no sign is an axis along which the trials spread. Read a pattern only "
+    "where the score is above chance."
 )
 
 

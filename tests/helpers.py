@@ -35,6 +35,19 @@ def make_epochs(n_trials=60, names=("a", "b"), seed=0):
     return mne.EpochsArray(X.reshape(-1, 7, 7) * units, info, events, -0.02, event_id)
 
 
+def with_data(epochs, data):
+    return mne.EpochsArray(data, epochs.info, epochs.events, epochs.tmin, epochs.event_id)
+
+
+def lazy_epochs(epochs, **options):
+    """Return the same trials, yet to be cut from a continuous recording."""
+    signal = np.zeros((len(epochs.ch_names), 10 * len(epochs) + 20))
+    for onset, trial in zip(epochs.events[:, 0], epochs.get_data(), strict=True):
+        signal[:, onset - 2 : onset + 5] = trial
+    raw = mne.io.RawArray(signal, epochs.info)
+    return mne.Epochs(raw, epochs.events, epochs.event_id, -0.02, 0.04, None, **options)
+
+
 def patterns(X, y=None, **options):
     return EAPSlidingEstimator(**options).fit(X, y).patterns_
 

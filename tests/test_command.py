@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from helpers import make_cap, plant
 from numpy.testing import assert_allclose
+from scipy.io import loadmat, savemat
 
 from mne_eap import decode, read_result
 from mne_eap.command import main
@@ -131,3 +132,25 @@ def test_a_mistake_gets_one_message_and_no_file(planted, tmp_path, capsys, optio
     (line,) = capsys.readouterr().err.splitlines()
     assert all(part in line for part in parts), line
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("codes", "contrast"), [("ab", "ba"), ([11.0, 12.0], ["12", "11"])])
+def test_an_eeglab_epoch_is_named_by_the_event_at_time_zero(planted, codes, contrast):
+    planted.event_id = {"a": 1, "b": 2}
+    planted.export("sub.set")
+    content = {key: each for key, each in loadmat("sub.set").items() if key[0] != "_"}
+    # Each epoch also holds the onset of the next trial, which is of the other condition.
+    types = [[codes[trial % 2], codes[1 - trial % 2]] for trial in range(60)]
+    content["event"] = np.rec.fromrecords(
+        [
+            (kind, 6 * trial + 1 + 4 * k, trial + 1)
+            for trial in range(60)
+            for k, kind in enumerate(types[trial])
+        ],
+        [(name, object) for name in ("type", "latency", "epoch")],
+    )
+    for epoch, own in zip(content["epoch"].ravel(), types, strict=True):
+        epoch["eventtype"], epoch["eventlatency"] = np.array(own, object), np.array([0, 40], object)
+    savemat("sub.set", content)
+    found = run(file="sub.set", contrast=contrast)
+    assert_allclose(found.patterns, decode(planted).patterns, atol=1e-8)

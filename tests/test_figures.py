@@ -4,11 +4,11 @@ import matplotlib.pyplot as plt
 import mne
 import numpy as np
 import pytest
-from helpers import make_cap, plant
+from helpers import make_cap, plant, scaled_svc
 from kinds import KINDS, NAMES, make_trials
 from numpy.testing import assert_allclose
 
-from mne_eap import decode, find_subpatterns, simulate_faces
+from mne_eap import decode, find_subpatterns, searchlight, simulate_faces
 
 FACES = ("face", "scrambled")
 
@@ -159,3 +159,43 @@ def test_bad_options_are_named():
             result.plot(**options)
     with pytest.raises(ValueError, match="generalize=True"):
         result.plot_generalization()
+
+
+@pytest.fixture
+def gradiometers():
+    info = mne.channels.read_meg_canonical_info("neuromag")
+    info = mne.pick_info(info, mne.pick_types(info, meg="grad")[:60])
+    info["dev_head_t"] = mne.Transform("meg", "head")
+    X, y = 1e-12 * np.random.default_rng(0).standard_normal((40, 60, 1)), np.arange(40) % 2
+    return info, X, y
+
+
+def test_a_gradiometer_whose_partner_is_bad_is_drawn(gradiometers):
+    info, X, y = gradiometers
+    X[:, 20, 0] -= 2e-11 * y
+    info["bads"] = [info.ch_names[21]]
+    (head,) = heads(decode(X, y, info=info, n_permutations=19, rng=0).plot(0))
+    assert picture(head).max() == pytest.approx(200, rel=0.15)
+    assert [len(line.get_xdata()) for line in head.lines if line.get_marker() == "o"] == [1]
+
+
+def test_negative_scores_and_power_on_gradiometers_stay_negative(gradiometers):
+    info, X, y = gradiometers
+    options = {"estimator": scaled_svc(), "scoring": "neg_mean_absolute_error", "cv": 2}
+    lights = searchlight(X, y, info=info, radius=0.04, **options)
+    scores = lights.get_scores()
+    for figure in (lights.plot(0), scores.plot_topomap(0, show=False)):
+        assert heads(figure)[0].images[0].get_array().max() < -0.2
+    power = (X**2 * (5 - 4 * y[:, None, None]))[:, :, None]
+    tfr = mne.time_frequency.EpochsTFRArray(info, power, np.zeros(1), np.array([10.0]))
+    assert np.median(heads(decode(tfr, y).plot(0))[0].images[0].get_array().compressed()) < 0
+
+
+def test_regions_get_named_curves_and_no_map():
+    lights = searchlight(make_trials(), patches={"left $": ["Cz", "C3"], "right $": ["C4", "Pz"]})
+    figure = lights.plot()
+    curves = {line.get_label(): line.get_ydata() for line in figure.axes[0].lines}
+    assert_allclose([curves["left $"], curves["right $"]], lights.scores.mean(axis=0))
+    assert not heads(figure)
+    with pytest.raises(ValueError, match="no one place"):
+        lights.plot(0.02)

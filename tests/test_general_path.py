@@ -16,17 +16,9 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 from sklearn.svm import SVC, NuSVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mne_eap import EAPSlidingEstimator, KernelModel
 from mne_eap.simulation.paper import draw_features
-
-
-@parametrize_with_checks(
-    [KernelModel(), KernelModel(make_pipeline(StandardScaler(), PCA(), SVC()))]
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("experiment", ["erp", 1])

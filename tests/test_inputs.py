@@ -4,23 +4,18 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import KERNELS, assert_same_maps, make_epochs, patterns, scaled_svc
+from helpers import (
+    KERNELS,
+    assert_same_maps,
+    lazy_epochs,
+    make_epochs,
+    patterns,
+    scaled_svc,
+    with_data,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mne_eap import EAPSlidingEstimator
-
-
-def with_data(epochs, data):
-    return mne.EpochsArray(data, epochs.info, epochs.events, epochs.tmin, epochs.event_id)
-
-
-def lazy_epochs(epochs, **options):
-    """Return the same trials, yet to be cut from a continuous recording."""
-    signal = np.zeros((len(epochs.ch_names), 10 * len(epochs) + 20))
-    for onset, trial in zip(epochs.events[:, 0], epochs.get_data(), strict=True):
-        signal[:, onset - 2 : onset + 5] = trial
-    raw = mne.io.RawArray(signal, epochs.info)
-    return mne.Epochs(raw, epochs.events, epochs.event_id, -0.02, 0.04, None, **options)
 
 
 def test_offsets_and_units_change_no_score(epochs):

@@ -69,12 +69,13 @@ def test_seed_trial_order_and_class_order_do_not_matter(params, experiment):
     assert_allclose(model.fit(X, 1 - y).patterns_, -found, atol=atol)
 
 
-@given(st.integers(0, 10**6))
-def test_patterns_follow_a_permutation_and_rescaling_of_the_channels(seed):
+@given(st.integers(0, 10**6), st.sampled_from([params for params, _ in TARGETS]))
+def test_patterns_follow_a_permutation_and_rescaling_of_the_channels(seed, params):
     (X, y), rng = make_table(seed=seed), np.random.default_rng(seed)
     order, units = rng.permutation(8), 10.0 ** rng.integers(-15, 3, 8)
-    moved = KernelModel().fit((X[:, order] + 100) * units, y).patterns_
-    assert_allclose(moved / units, KernelModel().fit(X, y).patterns_[order], atol=1e-2)
+    model = KernelModel(scaled_svc(**params))
+    moved = model.fit((X[:, order] + 100) * units, y).patterns_
+    assert_allclose(moved / units, model.fit(X, y).patterns_[order], atol=1e-2)
 
 
 def test_a_weight_of_two_is_a_trial_counted_twice():

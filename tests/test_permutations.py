@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from mne_eap import decode, searchlight
+from mne_eap.analyses.decode import complete
 from mne_eap.analyses.shuffles import corrected_p_values
 from mne_eap.analyses.study import plan_study
 
@@ -27,8 +28,12 @@ def arrays(names="ab"):
     return epochs.get_data()[..., :3], epochs.events[:, 2]
 
 
+def plan(*arguments, **options):
+    return plan_study(complete(*arguments, **options))
+
+
 def orders_of(X, y, **options):
-    return plan_study(X, y, **options).shuffles.orders
+    return plan(X, y, **options).shuffles.orders
 
 
 @pytest.mark.parametrize("names", ["ab", "abc"])
@@ -103,7 +108,7 @@ def test_with_a_test_set_its_labels_are_shuffled_for_the_scores(options):
     options = options | {"test_y": y[36:], "estimator": EXACT, "rng": 0}
     tested = options | {"test": X[36:], "test_groups": RUNS[36:], "n_permutations": 4}
     result = decode(X[:36], y[:36], **tested)
-    orders = plan_study(X[:36], y[:36], **tested).test_shuffles.orders
+    orders = plan(X[:36], y[:36], **tested).test_shuffles.orders
     expected = [
         decode(X[:36], y[:36], test=X[36:][each], **options).scores.max() for each in orders
     ]

@@ -29,7 +29,7 @@ def results():
 
 
 def assert_alike(found, expected):
-    assert type(found) is type(expected) or np.isscalar(expected)
+    assert type(found) is type(expected) or isinstance(expected, np.generic)
     if isinstance(expected, mne.Info):
         assert (found.ch_names, found["sfreq"]) == (expected.ch_names, expected["sfreq"])
         places = ([channel["loc"] for channel in each["chs"]] for each in (found, expected))
@@ -120,6 +120,11 @@ def test_a_file_that_cannot_be_read_says_why(results, tmp_path):
         file.write_bytes(content)
         with pytest.raises(ValueError, match="not a result of mne-eap, or it is cut short"):
             read_result(file)
+    results["decoding"].save(file, overwrite=True)
+    values = results["decoding"].null_scores.tobytes()
+    file.write_bytes(file.read_bytes().replace(values, bytes(len(values))))
+    with pytest.raises(ValueError, match="damaged: its checksum"):
+        read_result(file)
     h5io.write_hdf5(file, {"format": 1}, overwrite=True)
     with pytest.raises(ValueError, match="not a result"):
         read_result(file)
@@ -180,7 +185,8 @@ def test_the_methods_say_what_was_run_and_nothing_else():
         "polynomial",
         "mean of 2 trials",
         "whitened",
-        "tuned C, coef0, degree and gamma",
+        "Nested 2-fold cross-validation tuned C (0.3, 1, 3, 10), gamma (0.075, 0.25), degree",
+        "within groups",
         "LeaveOneGroupOut() over 2 groups",
         "3 permutations",
     ]:
@@ -190,6 +196,10 @@ def test_the_methods_say_what_was_run_and_nothing_else():
     assert "RidgeClassifier()" in ridge
     assert "support vector" not in ridge
     assert "Patterns" not in ridge
+    assert "tested on every window from 20 ms to 40 ms" in KINDS["transfer"]().describe_methods()
+    assert "radius 7.5 cm" in KINDS["searchlight"]().describe_methods()
+    assert "pairs of classes" in KINDS["classes"]().describe_methods()
+    assert "score was accuracy" in decode(make_trials(), scoring=None).describe_methods()
     mixed = GroupResult([decode(make_trials(), cv=folds) for folds in (2, 4)])
     assert "others differ in cv" in mixed.describe_methods()
 
@@ -208,3 +218,19 @@ def test_a_report_has_figures_and_settings_with_names_as_text(results, kind, tmp
     if kind in ("decoding", "group"):
         assert escape(NAMES[0]) in html
         assert f"mne-eap {mne_eap.__version__}" in html
+
+
+def test_a_group_keeps_the_level_that_it_was_tested_against_and_no_other_test(results):
+    group = GroupResult(results["group"].results)
+    group.cluster_test(chance=0.4)
+    assert "against chance (0.4)" in group.describe_methods()
+    assert group.get_scores().measure.chance == pytest.approx(0.4)
+    with pytest.raises(ValueError, match="other results"):
+        GroupResult(group.results[:1] * 6, group.test)
+
+
+def test_an_interval_keeps_to_the_range_of_its_metric_and_a_huge_seed_is_saved(tmp_path):
+    result = decode(make_trials()[:12], scoring="f1", cv=2, rng=2**70)
+    assert np.ptp(result.confidence_interval()) == 1
+    result.save(tmp_path / "result.h5")
+    assert read_result(tmp_path / "result.h5").settings["seed"] == 2**70

@@ -64,7 +64,7 @@ def test_methods_return_what_the_parent_returns(n_classes, options, arrange):
             getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-4, strict=True
         )
     assert_array_equal(ours.fit_transform(X, y), theirs.transform(X))
-    with pytest.raises(ValueError, match="predict_proba"):
+    with pytest.raises(AttributeError, match="predict_proba"):
         ours.predict_proba(X)
 
 

@@ -33,6 +33,8 @@ class ClusterTest(Savable):
         The scores in each cluster, marked in arrays of the same shape.
     p_values : ndarray, shape (n_clusters,)
         The corrected p-value of each cluster. It does not date or place the cluster's edges.
+    chance : ndarray, shape (n_subjects,)
+        The level that each subject was tested against.
     cluster_alpha, n_permutations
         As they were given.
     """
@@ -40,6 +42,7 @@ class ClusterTest(Savable):
     t: np.ndarray
     clusters: list[np.ndarray]
     p_values: np.ndarray
+    chance: np.ndarray
     cluster_alpha: float
     n_permutations: int
 
@@ -65,6 +68,10 @@ class ClusterTest(Savable):
             mask |= self.clusters[index]
         return mask
 
+    def _is_of(self, scores: np.ndarray) -> bool:
+        fits = scores.shape == (len(self.chance), *self.t.shape)
+        return fits and np.allclose(self.t, _t_values(_gains(scores, self.chance)))
+
     def _p_value_of_each_score(self) -> np.ndarray:
         """Return the p-value of the cluster that each score is in, and NaN outside of any."""
         p_values = np.full(self.t.shape, np.nan)
@@ -78,35 +85,38 @@ class ClusterTest(Savable):
 
     def _describe_methods(self) -> str:
         return (
-            "Scores were tested against chance over subjects by a one-tailed cluster permutation "
+            f"Scores were tested against chance ({self.chance.mean():.3g}) over subjects by a "
+            "one-tailed cluster permutation "
             f"test (summed t, cluster-forming p < {self.cluster_alpha:g}, up to "
             f"{self.n_permutations} sign flips)."
         )
 
 
 def find_clusters(
-    gains: np.ndarray,
+    scores: np.ndarray,
+    chance: np.ndarray,
     neighbours: list[Any],
     cluster_alpha: float,
     n_permutations: int,
     n_jobs: int | None,
     rng: Seed,
 ) -> ClusterTest:
-    """Test whether ``gains`` (n_subjects, ...) lie above zero.
+    """Test whether ``scores`` (n_subjects, ...) lie above ``chance`` (n_subjects,).
 
     ``neighbours`` has, for each further axis, an adjacency matrix or the length of a chain.
     """
     check_level(cluster_alpha, "cluster_alpha")
+    gains = _gains(scores, chance)
     if not np.isfinite(gains).all():
         raise ValueError(f"Result {np.argwhere(~np.isfinite(gains))[0, 0]} has a score of NaN.")
     if len(gains) < _LEAST_SUBJECTS:
         message = f"With {len(gains)} subjects no cluster can reach p = 0.05; that takes six."
         warnings.warn(message, stacklevel=3)
     shape, threshold = gains.shape[1:], stats.t.ppf(1 - cluster_alpha, len(gains) - 1)
-    values = gains.reshape(len(gains), -1) / (np.abs(gains).max() or 1.0)
+    values = gains.reshape(len(gains), -1)
     t = _t_values(values)
     if not (t > threshold).any():
-        return ClusterTest(t.reshape(shape), [], np.empty(0), cluster_alpha, n_permutations)
+        return ClusterTest(t.reshape(shape), [], np.empty(0), chance, cluster_alpha, n_permutations)
     with mne.use_log_level("warning"):
         _, members, p_values, _ = mne.stats.permutation_cluster_1samp_test(
             values,
@@ -121,7 +131,12 @@ def find_clusters(
             seed=np.random.default_rng(rng),
         )
     clusters = [np.isin(np.arange(t.size), each).reshape(shape) for each in members]
-    return ClusterTest(t.reshape(shape), clusters, p_values, cluster_alpha, n_permutations)
+    return ClusterTest(t.reshape(shape), clusters, p_values, chance, cluster_alpha, n_permutations)
+
+
+def _gains(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    gains = (scores.T - chance).T
+    return gains / (np.abs(np.nan_to_num(gains)).max() or 1.0)
 
 
 def _t_values(values: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Cross-validated decoding over time."""
 
+from inspect import signature
+from types import SimpleNamespace
 from typing import Any
 
 import mne
@@ -100,5 +102,12 @@ def decode(
     result : DecodingResult
         Scores, held-out decision values and patterns.
     """
-    study = plan_study(**locals())
+    study = plan_study(SimpleNamespace(**locals()))
     return conclude(study, run_folds(study))
+
+
+def complete(*arguments: Any, **options: Any) -> SimpleNamespace:
+    """Return arguments for :func:`decode`, with its defaults for the rest."""
+    asked = signature(decode).bind(*arguments, **options)
+    asked.apply_defaults()
+    return SimpleNamespace(**asked.arguments)

@@ -12,7 +12,7 @@ from ..boundary.maps import make_course, make_map
 from ..boundary.patches import Patches
 from ..boundary.plain import stored
 from ..boundary.unitless import Measure
-from ..boundary.wording import describe_windows
+from ..boundary.wording import count, join
 from ..core.grand_average import grand_average, holds_spread
 from ..core.scaling import divide, rescale
 from ..estimators.kernel_model import Seed
@@ -20,6 +20,7 @@ from ..plots.canvas import is_simulated
 from ..plots.view import Heads, place_heads
 from .alike import check_alike, find_common
 from .clusters import ClusterTest, find_clusters
+from .methods import describe_software
 from .presentation import Outline, Presentable, describe_best
 from .result import Maps, Result, student_interval
 from .searchlight_result import SearchlightResult
@@ -67,6 +68,10 @@ class GroupResult(Presentable):
             means = [mean[own] for mean, own in zip(means, rows, strict=True)]
             self._patches, self.names = rows[0], [lights[0].names[row] for row in rows[0]]
         self.scores = np.array(means)
+        if test is not None and not test._is_of(self.scores):
+            raise ValueError(
+                "test is a test of other results. Leave it out, and call cluster_test."
+            )
 
     def __repr__(self) -> str:
         outline = self._outline()
@@ -78,15 +83,21 @@ class GroupResult(Presentable):
         first = self.results[0]
         target = "a continuous target" if first.classes is None else first._outline().title
         summary = self._summary()
-        text = first._write_methods(
+        sentences = first._describe_analysis(
             f"{target} in each of {summary['Subjects']} ({summary['Trials']}) from "
-            f"{summary['Channels']}, in {describe_windows(first._layout)}"
+            f"{summary['Channels']}"
         )
         if differing := self._differing_settings():
-            text += (
-                f" These are the first subject's settings; others differ in {', '.join(differing)}."
+            sentences.append(
+                f"Those are the first subject's settings; others differ in {join(differing)}."
             )
-        return text if self.test is None else f"{text} {self.test._describe_methods()}"
+        if isinstance(heads := self._heads(None, 0.05), Heads):
+            shared = count(heads.info["nchan"], "channel")
+            sentences.append(
+                f"Maps are means over subjects, on the {shared} that all of them have."
+            )
+        tests = [] if self.test is None else [self.test._describe_methods()]
+        return " ".join([*sentences, *tests, describe_software(first.settings)])
 
     def confidence_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Return Student's interval over subjects for each mean score, uncorrected.
@@ -101,7 +112,7 @@ class GroupResult(Presentable):
         low, high : ndarray
             Each shaped as one subject's part of ``scores``.
         """
-        return student_interval(self.scores, level, self.results[0].chance)
+        return student_interval(self.scores, level, self.results[0]._limits)
 
     def cluster_test(
         self,
@@ -142,21 +153,21 @@ class GroupResult(Presentable):
                 f"Pass the level of chance for {self.results[0]._measure.name!r} as chance: one "
                 "number, or one for each subject."
             )
-        gains = (self.scores.T - levels).T
+        levels, neighbours = levels * np.ones(len(self.results)), self._neighbours()
         self.test = find_clusters(
-            gains, self._neighbours(), cluster_alpha, n_permutations, n_jobs, rng
+            self.scores, levels, neighbours, cluster_alpha, n_permutations, n_jobs, rng
         )
         return self.test
 
     def get_scores(self, interval: int | None = None) -> Any:
         """Return the mean score over subjects, in the form of each subject's ``get_scores``."""
-        first, outline, count = self.results[0], self._outline(), len(self.results)
+        first, outline, nave = self.results[0], self._outline(), len(self.results)
         means, measure = outline.means, outline.measure
         if isinstance(first, SearchlightResult):
             return make_map(
-                means, first._at_centres(self._patches), interval, measure.name, count, measure
+                means, first._at_centres(self._patches), interval, measure.name, nave, measure
             )
-        return make_course(outline.diagonal(means), first._layout, interval, count, measure)
+        return make_course(outline.diagonal(means), first._layout, interval, nave, measure)
 
     def get_pattern(
         self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
@@ -196,12 +207,13 @@ class GroupResult(Presentable):
         """
         layout, name, maps = self._gather(contrast)
         mean = rescale(np.abs(divide(maps.patterns, maps.deviations)), axis=1).mean(axis=0)
-        comment, count = f"mean importance for {name}", len(self.results)
-        return make_map(mean, layout, interval, comment, count, Measure("Importance"))
+        comment, nave = f"mean importance for {name}", len(self.results)
+        return make_map(mean, layout, interval, comment, nave, Measure("Importance"))
 
     def _outline(self) -> Outline:
         outline = self.results[0]._outline()
         levels = [each.chance for each in self.results if each.chance is not None]
+        levels = levels if self.test is None else self.test.chance.tolist()
         return outline._replace(
             measure=outline.measure._replace(chance=sum(levels) / len(levels) if levels else None),
             unit="subject",
@@ -237,7 +249,13 @@ class GroupResult(Presentable):
         }
         others = [each._summary() for each in results[1:]]
         for name, text in first.items():
-            if name not in ("Trials", "Best mean score", "Smallest p-value", "Seed"):
+            if name not in (
+                "Trials",
+                "Best mean score",
+                "Permutations",
+                "Smallest p-value",
+                "Seed",
+            ):
                 same = all(each.get(name) == text for each in others)
                 rows[name] = text if same else "differs between subjects"
         if rows["Channels"] != first["Channels"]:
@@ -251,7 +269,7 @@ class GroupResult(Presentable):
         return [
             name
             for name, value in first.items()
-            if name not in ("seed", "n_test_trials", "n_groups")
+            if name not in ("seed", "n_test_trials", "n_groups", "n_permutations")
             and any(each.settings[name] != value for each in self.results)
         ]
 

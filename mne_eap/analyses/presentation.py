@@ -13,6 +13,8 @@ from ..boundary.layout import Layout
 from ..boundary.tables import html_table, make_frame
 from ..boundary.unitless import Measure
 from ..boundary.windows import are_same_times
+from ..boundary.wording import name_time
+from ..plots.canvas import PALETTE
 from ..plots.course import plot_course
 from ..plots.image import plot_matrix
 from ..plots.view import Band, Heads, View
@@ -89,7 +91,8 @@ class Presentable(Savable, ABC):
 
         The score has its 95% confidence interval, chance and any significant spans. The maps are
         patterns, with their significant channels marked. For a searchlight they are the scores,
-        and the curve is the best patch of each window. Time-frequency scores are an image.
+        and the curve is the best patch of each window. A few regions get a curve each, and no
+        map. Time-frequency scores are an image.
 
         Parameters
         ----------
@@ -118,14 +121,18 @@ class Presentable(Savable, ABC):
             raise ValueError("The test windows lie at other times. Use plot_generalization.")
         heads, (significant, test) = self._heads(contrast, alpha), self._significance(alpha)
         scores, band = outline.diagonal(outline.means), None
+        curves = {}
         if outline.patches is not None:
+            marks = np.zeros(scores.shape, bool) if significant is None else significant
+            if isinstance(heads, str) and len(scores) <= len(PALETTE) and scores.ndim == 2:
+                curves = dict(zip(outline.patches, zip(scores, marks, strict=True), strict=True))
             band = Band(np.median(scores, axis=0), scores.max(axis=0), "Median to best patch")
-            scores, significant = band.high, None if significant is None else significant.max(0)
+            scores, significant = band.high, None if significant is None else marks.max(axis=0)
         elif outline.interval is not None:
             low, high = map(outline.diagonal, outline.interval)
             band = Band(low, high, "95% CI")
         significant = None if significant is None else outline.diagonal(significant)
-        view = View(outline.layout, scores, outline.measure, band, significant, test, heads)
+        view = View(outline.layout, scores, outline.measure, band, significant, test, heads, curves)
         return plot_course(view, outline.title, times, ch_type, axes, show)
 
     def plot_generalization(
@@ -225,7 +232,7 @@ def describe_best(outline: Outline) -> str:
         text += f" around {outline.patches[cell.pop(0)]}"
     if outline.layout.freqs is not None:
         text += f" in {outline.layout.freqs[cell.pop(0)]:.3g} Hz"
-    time = outline.layout.windows.times[cell[0]]
-    return text + (
-        f" at sample {time:.0f}" if outline.layout.sfreq is None else f" at {time:.3f} s"
-    )
+    text += f" at {name_time(outline.layout, outline.layout.windows.times[cell[0]])}"
+    if outline.test_times is not None:
+        text += f", tested at {name_time(outline.layout, outline.test_times[cell[1]])}"
+    return text

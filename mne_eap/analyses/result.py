@@ -1,5 +1,6 @@
 """What the results of all cross-validated analyses have in common."""
 
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -14,16 +15,17 @@ from ..boundary.layout import Layout
 from ..boundary.maps import find_subject
 from ..boundary.plain import stored
 from ..boundary.unitless import Measure
-from ..boundary.wording import count, describe_channels, describe_windows, join
+from ..boundary.wording import count, describe_channels, describe_windows, join, name_time
 from ..core.design import class_pairs
 from ..estimators.explanation import require_pattern
-from ..estimators.reading import find_search
+from ..estimators.scoring import own_scoring
 from ..plots.canvas import is_simulated
+from . import methods
 from .presentation import Outline, Presentable, describe_best
-from .settings import describe_folds, write_methods
 from .shuffles import corrected_p_values
 from .study import Study
 
+_FROM_0_TO_1 = r"\b(roc_auc|(balanced_)?accuracy|f1|(average_)?precision|recall|jaccard)"
 _LABELS = {"roc_auc": "AUC", "r2": "R²"}
 
 
@@ -89,7 +91,7 @@ class Result(Presentable):
         if not self._is_cross_validated:
             raise ValueError("A confidence interval needs a cross-validation of two folds or more.")
         overlap = np.mean([len(test) / len(train) for train, test in self.folds])
-        return student_interval(self.scores, level, self.chance, float(overlap))
+        return student_interval(self.scores, level, self._limits, float(overlap))
 
     def describe_methods(self) -> str:
         """Return a paragraph that says how the analysis was done, for a paper."""
@@ -99,13 +101,27 @@ class Result(Presentable):
             if self.classes is None
             else f"the condition of {trials}"
         )
-        what = f"{target} from {self._describe_features()}, in {describe_windows(self._layout)}"
-        return self._write_methods(what)
+        sentences = self._describe_analysis(f"{target} from {self._describe_features()}")
+        tests = methods.describe_permutations(self.settings)
+        return " ".join([*sentences, *tests, methods.describe_software(self.settings)])
 
-    def _write_methods(self, what: str) -> str:
-        return write_methods(
-            self.settings, what, self._measure.name, not isinstance(self._maps, str)
+    def _describe_analysis(self, what: str) -> list[str]:
+        sentences = methods.describe_model(
+            self.settings, f"{what}, in {describe_windows(self._layout)}"
         )
+        metric, outline = self._measure.name, self._outline()
+        if self._scorer == "roc_auc" and len(self.pairs) > 1:
+            metric = "the mean AUC over the pairs of classes"
+        sentences.append(
+            f"The score was {metric}, {methods.describe_folds(self.settings)}; each step of the "
+            "model was fitted to the training trials alone."
+        )
+        if (times := outline.test_times) is not None:
+            first, last = (name_time(self._layout, time) for time in (times.min(), times.max()))
+            sentences.append(
+                f"Each window's model was tested on every window from {first} to {last}."
+            )
+        return sentences + [methods.describe_patterns(self.settings)] * isinstance(self._maps, Maps)
 
     def _describe_features(self) -> str:
         return describe_channels(self._layout)
@@ -124,7 +140,7 @@ class Result(Presentable):
             "Channels": self._describe_features(),
             "Windows": describe_windows(self._layout),
             "Estimator": settings["estimator"],
-            "Scores": f"{join(list(self.all_scores))}, {describe_folds(settings)}",
+            "Scores": f"{join(list(self.all_scores))}, {methods.describe_folds(settings)}",
             "Pseudo-trials": settings["pseudo_trials"] and f"means of {settings['pseudo_trials']}",
             "Noise": settings["whiten"] and "whitened",
             "Patterns": self._maps if isinstance(self._maps, str) else settings["method"],
@@ -199,7 +215,13 @@ class Result(Presentable):
     @property
     def _measure(self) -> Measure:
         name = next(iter(self.all_scores))
+        name = self._scorer if name == "score" and self._scorer.isidentifier() else name
         return Measure(_LABELS.get(name, name), self.chance)
+
+    @property
+    def _limits(self) -> tuple[float, float]:
+        """The range of the first metric."""
+        return (0, 1) if re.search(_FROM_0_TO_1, self._scorer) else (-np.inf, np.inf)
 
     def _find_contrast(self, contrast: Any) -> tuple[Any, int, str, int]:
         """Return the index that takes a contrast from patterns, its sign, name and trial count."""
@@ -224,13 +246,12 @@ class Result(Presentable):
 
 
 def student_interval(
-    scores: np.ndarray, level: float, chance: float | None, overlap: float = 0.0
+    scores: np.ndarray, level: float, limits: tuple[float, float], overlap: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the interval for the mean over the first axis, whose entries may ``overlap``."""
     check_level(level, "level")
     error = scores.std(axis=0, ddof=1) * np.sqrt(1 / len(scores) + overlap)
     mean, reach = scores.mean(axis=0), error * stats.t.ppf((1 + level) / 2, len(scores) - 1)
-    limits = (0, 1) if chance else (-np.inf, np.inf)  # an AUC or an accuracy
     return np.clip(mean - reach, *limits), np.clip(mean + reach, *limits)
 
 
@@ -246,8 +267,9 @@ def describe(study: Study) -> dict[str, Any]:
     names = [] if study.classes is None else study.classes.tolist()
     pairs = [(names[second], names[first]) for first, second in class_pairs(len(names))]
     scorer = next(iter(study.planner.scorers.values()))
+    scorer = own_scoring(study.planner.model) or "score" if scorer is None else scorer
     return {
-        "chance": _chance(study),
+        "chance": _chance(study, scorer),
         "folds": [
             (
                 np.sort(train.rows[each.train.members], None),
@@ -264,12 +286,8 @@ def describe(study: Study) -> dict[str, Any]:
     }
 
 
-def _chance(study: Study) -> float | None:
+def _chance(study: Study, scorer: Any) -> float | None:
     """Return the most that the first metric gives, on average, to a model that knows nothing."""
-    scorer = next(iter(study.planner.scorers.values()))
-    if scorer is None:  # the estimator's own
-        scorer = getattr(find_search(study.planner.model)[1], "scoring", None)
-        scorer = scorer or ("r2" if study.classes is None else "accuracy")
     if study.classes is not None and scorer == "balanced_accuracy":
         return 1 / len(study.classes)
     if scorer == "accuracy":

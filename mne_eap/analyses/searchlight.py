@@ -1,7 +1,6 @@
 """Cross-validated decoding in patches of sensors or sources."""
 
 from collections import Counter
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from ..boundary.patches import make_patches
 from ..estimators.explanation import Explanation
 from ..estimators.reading import has_channel_scaler
+from .decode import complete
 from .mosaic import Mosaic
 from .permutations import null_scores
 from .result import arrange, describe
@@ -69,9 +69,7 @@ def searchlight(
     """
     if options.get("generalize"):
         raise ValueError("A searchlight does not generalize. Pass a patch to decode as its picks.")
-    if unknown := set(options) - set(signature(plan_study).parameters):
-        raise TypeError(f"searchlight() got an unexpected keyword argument {min(unknown)!r}")
-    study = plan_study(epochs, y, cv=cv, **options)
+    study = plan_study(complete(epochs, y, cv=cv, **options))
     if has_channel_scaler(study.planner.model):
         raise ValueError(
             "A Scaler with an info expects all the channels, and each patch has only some. Use "
@@ -85,6 +83,12 @@ def searchlight(
         )
     laid = make_patches(layout, study.info, radius, adjacency, patches, src)
     common, whole = describe(study), study.planner.whole()
+    rule = "regions" if patches is not None else "mne" if adjacency is None else "adjacency"
+    common["settings"] |= (
+        {"patches": rule, "radius": None}
+        if radius is None
+        else {"patches": "radius", "radius": float(radius)}
+    )
     grid, n_metrics = (len(bands), len(study.seeds)), len(study.planner.scorers)
     scores = np.empty((n_metrics, len(study.folds), len(laid.members), *grid))
     mosaic = Mosaic(laid, len(layout.picks), (*grid, max(1, len(common["pairs"]))))

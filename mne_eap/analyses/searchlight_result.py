@@ -130,17 +130,24 @@ class SearchlightResult(Result):
     ) -> Heads | str:
         if contrast is not None:
             raise ValueError("A searchlight maps its scores. Draw a contrast from get_pattern.")
-        try:
-            centres = self._at_centres(patches)
-        except ValueError as error:
-            return str(error)
+        if self.settings["patches"] == "regions" and not np.array_equal(
+            np.sort(self.centres), np.arange(len(self._layout.picks))
+        ):
+            return "A region's score has no one place on the head, so it is not mapped."
+        centres = self._at_centres(patches)
         measure = outline.measure
         return place_heads(centres, outline.means, measure.name, mask=marks, measure=measure)
 
     def _describe_features(self) -> str:
         size = np.median([len(each) for each in self.patches])
+        rule = {
+            "radius": f"radius {100 * (self.settings['radius'] or 0):g} cm",
+            "mne": "neighbours in MNE's adjacency",
+            "adjacency": "neighbours in a given adjacency",
+            "regions": "given regions",
+        }[self.settings["patches"]]
         channels = describe_channels(self._layout)
-        return f"{len(self.patches)} patches (median size {size:g}) of {channels}"
+        return f"{len(self.patches)} patches ({rule}; median size {size:g}) of {channels}"
 
     def _at_centres(self, patches: np.ndarray | slice) -> Layout:
         centres = self.centres[patches]

@@ -1,40 +1,74 @@
-"""How an analysis was run: as plain values, as a table, and as a paragraph for a paper."""
+"""How an analysis was run, as plain values that a result can keep."""
 
 from importlib.metadata import version
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
-from ..boundary.wording import join
+from ..core.kernels import KERNEL_NAMES
 from ..estimators import reading
 from ..version import __version__
 
-_PAPER = "Zhang et al., 2024, doi:10.1016/j.eswa.2024.123993"
-_KERNELS = {"rbf": "an RBF", "poly": "a polynomial", "sigmoid": "a sigmoid", "linear": "a linear"}
+
+def note_settings(
+    asked: SimpleNamespace, model: Any, groups: np.ndarray | None, n_test_trials: int | None
+) -> dict[str, Any]:
+    """Return those arguments of :func:`decode` that a result does not otherwise show."""
+    libraries = {name: version(name) for name in ("mne", "scikit-learn", "numpy", "numba")}
+    return _describe_model(model) | {
+        "cv": _describe_cv(asked.cv) if n_test_trials is None else None,
+        "n_groups": 0 if groups is None else len(np.unique(groups)),
+        "n_repeats": int(asked.n_repeats),
+        "n_test_trials": n_test_trials,
+        "pseudo_trials": None if asked.pseudo_trials in (None, 1) else int(asked.pseudo_trials),
+        "whiten": bool(asked.whiten),
+        "method": asked.method,
+        "n_permutations": int(asked.n_permutations),
+        "permuted_in_groups": (groups if n_test_trials is None else asked.test_groups) is not None,
+        "seed": int(asked.rng) if isinstance(asked.rng, Integral) else None,
+        "versions": {"mne-eap": __version__} | libraries,
+    }
 
 
-def describe_model(model: Any) -> dict[str, Any]:
-    """Return the settings that the estimator and the installed software make."""
+def _describe_model(model: Any) -> dict[str, Any]:
     search, steps = reading.find_search(model)[1], reading.steps_of(model)
-    tuned = None
+    tuned: dict[str, list[str]] = {}
     if search is not None:
         steps = steps[:-1] + reading.steps_of(search.estimator)
         space = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
-        parts = space if isinstance(space, list) else [space]
-        tuned = sorted({key.split("__")[-1] for part in parts for key in part})
+        for part in space if isinstance(space, list) else [space]:
+            for key, values in part.items():
+                texts = map(_describe_value, [values] if hasattr(values, "rvs") else values)
+                name = key.split("__")[-1]
+                tuned[name] = list(dict.fromkeys([*tuned.get(name, []), *texts]))
     machine = steps[-1][1]
-    is_svm = isinstance(machine, SVC | NuSVC | SVR | NuSVR) and "kernel" not in (tuned or [])
-    libraries = {name: version(name) for name in ("mne", "scikit-learn", "numpy", "numba")}
+    is_svm = isinstance(machine, SVC | NuSVC | SVR | NuSVR) and "kernel" not in tuned
     return {
         "estimator": _one_line(model),
         "steps": [_one_line(step) for _, step in steps],
-        "kernel": machine.kernel if is_svm and machine.kernel in _KERNELS else None,
+        "is_classifier": is_classifier(model),
+        "kernel": machine.kernel if is_svm and machine.kernel in KERNEL_NAMES else None,
         "tuned": tuned,
-        "versions": {"mne-eap": __version__} | libraries,
+        "inner_cv": None if search is None else _describe_cv(search.cv),
     }
+
+
+def _describe_value(value: Any) -> str:
+    if hasattr(value, "dist"):  # a distribution of SciPy's, whose repr is an address
+        arguments = [*map(str, value.args), *(f"{key}={each}" for key, each in value.kwds.items())]
+        return f"{value.dist.name}({', '.join(arguments)})"
+    return f"{value:.3g}" if isinstance(value, float | np.number) else _one_line(value)
+
+
+def _describe_cv(cv: Any) -> int | str:
+    if cv is None or isinstance(cv, Integral):
+        return 5 if cv is None else int(cv)
+    return _one_line(cv) if hasattr(cv, "split") else "given folds"
 
 
 def _one_line(thing: Any) -> str:
@@ -44,65 +78,3 @@ def _one_line(thing: Any) -> str:
             thing.__repr__(N_CHAR_MAX=10_000) if isinstance(thing, BaseEstimator) else repr(thing)
         )
     return " ".join(text.split())
-
-
-def describe_cv(cv: Any) -> int | str:
-    """Return a number of folds, or what stood in its place."""
-    if cv is None or isinstance(cv, Integral):
-        return 5 if cv is None else int(cv)
-    return _one_line(cv) if hasattr(cv, "split") else "given folds"
-
-
-def write_methods(settings: dict[str, Any], what: str, metric: str, has_patterns: bool) -> str:
-    """Say in sentences how ``what`` was decoded. It makes no claim about the outcome."""
-    kernel, versions = _KERNELS.get(settings["kernel"]), settings["versions"]
-    sentences = [
-        f"We decoded {what}"
-        + (f", with {kernel}-kernel support vector machine." if kernel else "."),
-        f"The model was {', then '.join(settings['steps'])}.",
-    ]
-    if settings["pseudo_trials"]:
-        sentences.append(
-            f"Each example was the mean of {settings['pseudo_trials']} trials of one condition, "
-            "drawn apart for training and for testing."
-        )
-    if settings["whiten"]:
-        sentences.append("Channels were whitened by the Ledoit-Wolf covariance of their noise.")
-    if settings["tuned"] is not None:
-        names = join(settings["tuned"] or ["it"])
-        sentences.append(f"A nested cross-validation tuned {names}.")
-    sentences.append(
-        f"The score was {metric}, {describe_folds(settings)}; each step of the model was fitted "
-        "to the training trials alone."
-    )
-    if has_patterns and settings["method"] == "paper":
-        sentences.append(f"Patterns are the pre-images of Algorithm 1 ({_PAPER}).")
-    elif has_patterns:
-        sentences.append(
-            f"Patterns are pre-images of the activation pattern in kernel space ({_PAPER}), found "
-            "by mne-eap's deterministic search and scaled to the size of the effect along them."
-        )
-    if count := settings["n_permutations"]:
-        sentences.append(
-            f"P-values come from {count} permutations of the labels, and are corrected for the "
-            "family-wise error by the largest statistic of each permutation."
-        )
-    sentences.append(
-        f"The analysis used mne-eap {versions['mne-eap']}, MNE-Python {versions['mne']} and "
-        f"scikit-learn {versions['scikit-learn']}."
-    )
-    return " ".join(sentences)
-
-
-def describe_folds(settings: dict[str, Any]) -> str:
-    """Say where the scores come from, starting with a preposition."""
-    cv, repeats = settings["cv"], settings["n_repeats"]
-    if cv is None:
-        text = f"on {settings['n_test_trials']} separate test trials"
-    elif isinstance(cv, int):
-        text = f"from {cv}-fold cross-validation"
-    else:
-        text = f"from cross-validation by {cv}"
-    if cv is not None and settings["n_groups"]:
-        text += f" over {settings['n_groups']} groups of trials"
-    return text + (f", repeated {repeats} times" if repeats > 1 else "")

@@ -58,7 +58,7 @@ def _warn_if_sorted(y: np.ndarray, tests: list[np.ndarray]) -> None:
         warnings.warn(
             "The trials are roughly sorted by y, so each unshuffled fold tests on values that its "
             "model has not seen, and scores far too low. Pass cv=KFold(shuffle=True).",
-            stacklevel=5,
+            stacklevel=6,
         )
 
 

@@ -2,26 +2,27 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Any
 
 import mne
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from ..boundary.domains import read_trials
 from ..boundary.labels import read_classes
 from ..boundary.layout import Layout
+from ..boundary.recording import Recording
 from ..estimators import reading
-from ..estimators.kernel_model import Seed, draw_seeds
+from ..estimators.kernel_model import draw_seeds
 from ..estimators.parallel import Verbose
 from ..estimators.search import Search
 from .fold import Fold
 from .plan import Planner, name_metrics, name_positive
 from .sample import Sample, check_transfer, read_groups, read_sample
-from .settings import describe_cv, describe_model
+from .settings import note_settings
 from .shuffles import Shuffles, draw_shuffles
-from .splits import check_groups_apart, check_repeats_differ, make_splits
+from .splits import Split, check_groups_apart, check_repeats_differ, make_splits
 
 # A fit of less work than this, about a millisecond, is mostly Python, at which threads take turns.
 _SMALL_FIT = 3e7
@@ -56,47 +57,19 @@ class Study:
         return trainer.compiled and not (is_small and n_fits > _MANY_FITS)
 
 
-def plan_study(
-    epochs: Any,
-    y: ArrayLike | None,
-    *,
-    contrast: Any = None,
-    estimator: BaseEstimator | None = None,
-    cv: Any = 5,
-    groups: ArrayLike | None = None,
-    n_repeats: int = 1,
-    scoring: Any = "roc_auc",
-    generalize: bool = False,
-    n_permutations: int = 0,
-    test: Any = None,
-    test_y: ArrayLike | None = None,
-    test_groups: ArrayLike | None = None,
-    pseudo_trials: int | None = None,
-    whiten: bool = False,
-    info: mne.Info | None = None,
-    tmin: float = 0.0,
-    picks: Any = None,
-    window: float | None = None,
-    step: float | None = None,
-    intervals: ArrayLike | None = None,
-    method: str = "robust",
-    n_jobs: int | None = None,
-    rng: Seed = None,
-    verbose: Verbose = None,
-) -> Study:
-    """Check the arguments of :func:`decode`, and prepare all that does not need a fit."""
-    seed = int(rng) if isinstance(rng, Integral) else None
-    model, rng = reading.or_default(estimator), np.random.default_rng(rng)
-    classify, size = is_classifier(model), 1 if pseudo_trials is None else pseudo_trials
-    _check_options(model, n_repeats, size, n_permutations, whiten)
-    scorers = name_metrics(scoring, classify)
-    with mne.use_log_level(verbose):
-        recording = read_trials(epochs, info, tmin)
-        other = None if test is None else read_trials(test)
-    layout = Layout.of(recording, picks, window, step, intervals)
+def plan_study(asked: SimpleNamespace) -> Study:
+    """Check what was ``asked``, which is every argument of :func:`decode`, and prepare the fits."""
+    model, rng = reading.or_default(asked.estimator), np.random.default_rng(asked.rng)
+    classify, size = is_classifier(model), 1 if asked.pseudo_trials is None else asked.pseudo_trials
+    _check_options(model, asked.n_repeats, size, asked.n_permutations, asked.whiten)
+    scorers = name_metrics(asked.scoring, classify)
+    with mne.use_log_level(asked.verbose):
+        recording = read_trials(asked.epochs, asked.info, asked.tmin)
+        other = None if asked.test is None else read_trials(asked.test)
+    layout = Layout.of(recording, asked.picks, asked.window, asked.step, asked.intervals)
     model = reading.restrict_scalers(model, layout.info)
-    train = held_out = read_sample(recording, layout, y, contrast, classify)
-    if estimator is None and train.bands[0].features.ndim > 1:
+    train = read_sample(recording, layout, asked.y, asked.contrast, classify)
+    if asked.estimator is None and train.bands[0].features.ndim > 1:
         raise ValueError(
             f"The trials have shape {layout.shape}. To decode each frequency pass an EpochsTFR, "
             "or to use them all at once, an estimator that starts with MNE's Vectorizer."
@@ -104,40 +77,29 @@ def plan_study(
     rows, labels, conditions = train.selection
     classes = read_classes(labels).classes if classify else None
     scorers = {name: name_positive(each, classes, conditions) for name, each in scorers.items()}
-    groups = None if groups is None else read_groups(recording, groups, rows)
-    tuned_by_groups = reading.is_tuned_by_groups(model)
+    groups = None if asked.groups is None else read_groups(recording, asked.groups, rows)
+    inner_groups = groups if reading.is_tuned_by_groups(model) else None
 
     if other is None:
-        if test_y is not None or test_groups is not None:
-            raise ValueError("test_y or test_groups was given without test.")
-        splits = make_splits(cv, labels, groups, classify, n_repeats, rng)
-        if groups is not None:
-            check_groups_apart(splits, groups, cv)
+        held_out, test_groups, splits = train, None, _cross(asked, labels, groups, classify, rng)
     else:
-        if cv not in (5, None) or not (groups is None or tuned_by_groups or n_permutations):
-            raise ValueError("With test, all of epochs train the model. Leave out cv and groups.")
-        if test_y is None and (y is not None or other.event_names is None):
-            raise ValueError("test needs its labels in test_y, unless both sets use event names.")
-        test_layout = layout.at_times_of(other) if generalize or intervals is not None else layout
-        held_out = read_sample(other, test_layout, test_y, contrast, classify)
-        check_transfer(train, held_out, classify)
-        if test_groups is not None:
-            test_groups = read_groups(other, test_groups, held_out.selection.rows)
-        splits = [(np.arange(len(rows)), np.arange(len(held_out.selection.rows)))] * n_repeats
+        held_out, test_groups = _read_test_set(asked, other, train, classify, inner_groups)
+        splits = [(np.arange(len(rows)), np.arange(len(held_out.selection.rows)))] * asked.n_repeats
     if size == 1:
-        check_repeats_differ(splits, n_repeats, cv if other is None else None, groups)
+        check_repeats_differ(splits, asked.n_repeats, asked.cv if other is None else None, groups)
 
-    inner_groups = groups if tuned_by_groups else None
-    planner = Planner(train, held_out, inner_groups, model, method, scorers, size, rng)
+    planner = Planner(train, held_out, inner_groups, model, asked.method, scorers, size, rng)
     folds = [planner.fold(*split) for split in splits]
     seeds = draw_seeds(rng, len(train.windows))
     shuffles = test_shuffles = None
-    if n_permutations:
+    if count := asked.n_permutations:
         sides = [side for split in splits for side in split] if other is None else []
-        shuffles = draw_shuffles(labels, classify, groups, sides, n_permutations, rng)
-    if n_permutations and other is not None:
-        test_y = held_out.selection.y
-        test_shuffles = draw_shuffles(test_y, classify, test_groups, [], n_permutations, rng)
+        shuffles = draw_shuffles(labels, classify, groups, sides, count, rng)
+        if other is not None:
+            test_shuffles = draw_shuffles(
+                held_out.selection.y, classify, test_groups, [], count, rng
+            )
+    n_test_trials = None if other is None else len(held_out.selection.rows)
     return Study(
         train=train,
         test=held_out,
@@ -148,23 +110,48 @@ def plan_study(
         seeds=seeds,
         shuffles=shuffles,
         test_shuffles=test_shuffles,
-        generalize=generalize,
-        whiten=whiten,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        settings=describe_model(model)
-        | {
-            "cv": describe_cv(cv) if other is None else None,
-            "n_groups": 0 if groups is None else len(np.unique(groups)),
-            "n_repeats": int(n_repeats),
-            "n_test_trials": None if other is None else len(held_out.selection.rows),
-            "pseudo_trials": int(size) if size > 1 else None,
-            "whiten": bool(whiten),
-            "method": method,
-            "n_permutations": int(n_permutations),
-            "seed": seed,
-        },
+        generalize=asked.generalize,
+        whiten=asked.whiten,
+        n_jobs=asked.n_jobs,
+        verbose=asked.verbose,
+        settings=note_settings(asked, model, groups, n_test_trials),
     )
+
+
+def _cross(
+    asked: SimpleNamespace,
+    labels: np.ndarray,
+    groups: np.ndarray | None,
+    classify: bool,
+    rng: np.random.Generator,
+) -> list[Split]:
+    if asked.test_y is not None or asked.test_groups is not None:
+        raise ValueError("test_y or test_groups was given without test.")
+    splits = make_splits(asked.cv, labels, groups, classify, asked.n_repeats, rng)
+    if groups is not None:
+        check_groups_apart(splits, groups, asked.cv)
+    return splits
+
+
+def _read_test_set(
+    asked: SimpleNamespace,
+    other: Recording,
+    train: Sample,
+    classify: bool,
+    inner_groups: np.ndarray | None,
+) -> tuple[Sample, np.ndarray | None]:
+    """Return the test trials and their groups."""
+    needless = asked.groups is not None and inner_groups is None and not asked.n_permutations
+    if asked.cv not in (5, None) or needless:
+        raise ValueError("With test, all of epochs train the model. Leave out cv and groups.")
+    if asked.test_y is None and (asked.y is not None or other.event_names is None):
+        raise ValueError("test needs its labels in test_y, unless both sets use event names.")
+    may_move = asked.generalize or asked.intervals is not None
+    layout = train.layout.at_times_of(other) if may_move else train.layout
+    test = read_sample(other, layout, asked.test_y, asked.contrast, classify)
+    check_transfer(train, test, classify)
+    groups = asked.test_groups
+    return test, None if groups is None else read_groups(other, groups, test.selection.rows)
 
 
 def _check_options(

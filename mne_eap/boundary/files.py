@@ -9,7 +9,7 @@ from typing import Any
 
 import h5io
 
-from .plain import from_plain, to_plain
+from .plain import checksum, from_plain, to_plain
 
 FileName = str | os.PathLike[str]
 
@@ -58,7 +58,8 @@ class Savable:
             raise FileExistsError(f"{file} exists. Pass overwrite=True to replace it.")
         if not file.parent.is_dir():
             raise FileNotFoundError(f"There is no folder {file.parent}.")
-        content = {"format": FORMAT, "result": to_plain(self)}
+        plain = to_plain(self)
+        content = {"format": FORMAT, "result": plain, "checksum": checksum(plain)}
         with drafts_for(file.parent) as scratch:
             h5io.write_hdf5(scratch / file.name, content, title=_TITLE, use_json=True)
 
@@ -82,6 +83,8 @@ def read_result(fname: FileName) -> Any:
     try:
         content = h5io.read_hdf5(file, title=_TITLE)
         if (version := content["format"]) <= FORMAT:
+            if checksum(content["result"]) != content["checksum"]:
+                raise ValueError("its checksum does not match")
             return from_plain(content["result"])
     except PermissionError:
         raise

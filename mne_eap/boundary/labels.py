@@ -22,6 +22,8 @@ class Targets(NamedTuple):
 def check_labels(y: ArrayLike) -> np.ndarray:
     """Return class labels as a vector, with none missing."""
     labels = check_complete(column_or_1d(np.asarray(y), warn=True), "y")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError(f"Input y contains infinity, for trial {np.isinf(labels).argmax()}.")
     if labels.dtype.kind == "f" and (fractions := labels[labels != labels.round()]).size:
         raise ValueError(
             f"Unknown label type: y is continuous ({fractions[0]:g}, ...), but the estimator is a "

@@ -1,9 +1,13 @@
 """Results as plain dicts, lists and arrays, and back. Nothing is pickled.
 
-The names of the ``stored`` classes and of their parameters are part of the file format.
+The names of the ``stored`` classes and of their parameters are part of the file format. A new
+parameter needs a default, which older files then get.
 """
 
+import json
 import tempfile
+import zlib
+from functools import reduce
 from inspect import signature
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +36,8 @@ def to_plain(value: Any) -> Any:
         return {"type": kind.__name__, **fields}
     if isinstance(value, np.generic):
         return to_plain(value.item())
+    if isinstance(value, int) and (isinstance(value, bool) or abs(value) >= 2**63):
+        return {"type": type(value).__name__, "digits": str(int(value))}  # h5io has neither
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray):
@@ -82,6 +88,10 @@ def from_plain(plain: Any) -> Any:
     match parts["type"]:
         case "dict":
             return dict(zip(parts["keys"], parts["values"], strict=True))
+        case "int":
+            return int(parts["digits"])
+        case "bool":
+            return parts["digits"] == "1"
         case "tuple":
             return tuple(parts["items"])
         case "array":
@@ -95,4 +105,15 @@ def from_plain(plain: Any) -> Any:
                 parts["fif"].tofile(file := Path(folder, "info.fif"))
                 return mne.io.read_info(file, verbose="error")
     kind = _STORED[parts["type"]]
-    return kind(**{name: parts[name.lstrip("_")] for name in signature(kind).parameters})
+    names = [name for name in signature(kind).parameters if name.lstrip("_") in parts]
+    return kind(**{name: parts[name.lstrip("_")] for name in names})
+
+
+def checksum(plain: Any, running: int = 0) -> int:
+    """Return the CRC-32 of all that :func:`to_plain` made. HDF5 itself would not notice damage."""
+    if isinstance(plain, dict):
+        plain = [part for key in sorted(plain) for part in (key, plain[key])]
+    if isinstance(plain, list):
+        return reduce(lambda total, each: checksum(each, total), plain, running)
+    data = plain.tobytes() if isinstance(plain, np.ndarray) else json.dumps(plain).encode()
+    return zlib.crc32(data, running)

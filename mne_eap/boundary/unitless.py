@@ -6,6 +6,8 @@ import mne
 import numpy as np
 from mne.time_frequency import AverageTFRArray
 
+from .gradiometers import merge_gradiometers
+
 
 class Measure(NamedTuple):
     """What a map without units shows, and its value where there is nothing to show."""
@@ -47,7 +49,13 @@ class UnitlessEvoked(mne.EvokedArray):
 
     def plot_topomap(self, times: Any = "auto", **options: Any) -> Any:
         """Draw the maps, as :meth:`mne.Evoked.plot_topomap` does."""
-        return super().plot_topomap(times, **self._map_options() | options)
+        options, kinds = self._map_options() | options, self.get_channel_types()
+        if (
+            options.get("ch_type") or ("mag" not in kinds and "grad")
+        ) != "grad" or "grad" not in kinds:
+            return super().plot_topomap(times, **options)
+        merged, mask = merge_gradiometers(self, options.get("mask"), as_rms=False)
+        return merged.plot_topomap(times, **options | {"ch_type": "mag", "mask": mask})
 
     def plot_joint(self, *args: Any, **options: Any) -> Any:
         """Draw time courses and maps, as :meth:`mne.Evoked.plot_joint` does."""

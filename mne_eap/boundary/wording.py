@@ -17,6 +17,16 @@ def join(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
+def name_time(layout: Layout, time: float) -> str:
+    """Give a time its unit."""
+    return f"sample {time:.0f}" if layout.sfreq is None else f"{1e3 * time:.0f} ms"
+
+
+def name_intervals(layout: Layout) -> list[str]:
+    """Return the span of each interval, in milliseconds but without the unit."""
+    return [f"{1e3 * a:.4g} to {1e3 * b:.4g}" for a, b in layout.windows.intervals or []]
+
+
 def describe_channels(layout: Layout) -> str:
     """Count the channels of each type."""
     if layout.info is None:
@@ -32,7 +42,7 @@ def describe_windows(layout: Layout) -> str:
     if sfreq is None:
         return count(number, "sample")
     if windows.intervals is not None:
-        spans = [f"{1e3 * start:.4g} to {1e3 * stop:.4g} ms" for start, stop in windows.intervals]
+        spans = [f"{span} ms" for span in name_intervals(layout)]
         text = f"the mean{'s' * (number > 1)} over {join(spans)}"
     else:
         text = count(number, "sample" if width == 1 else "window")

@@ -5,7 +5,9 @@ from pathlib import Path
 import mne
 import numpy as np
 
-_READERS = {".fif": mne.read_epochs, ".fif.gz": mne.read_epochs, ".set": mne.read_epochs_eeglab}
+from .eeglab import read_eeglab
+
+_READERS = {".fif": mne.read_epochs, ".fif.gz": mne.read_epochs, ".set": read_eeglab}
 _MOST_LISTED = 20
 
 

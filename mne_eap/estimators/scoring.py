@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
 from ..boundary.labels import check_labels, count_classes
@@ -63,7 +63,7 @@ def make_metric(
 
     ``model`` is, fitted or not, of the kind to be scored, and ``classes`` are those it learns.
     """
-    scoring = _own_scoring(model) if scoring is None else scoring
+    scoring = own_scoring(model) if scoring is None else scoring
     if classes is not None:
         y = check_labels(y)
         _check_known(y, classes)
@@ -78,13 +78,16 @@ def make_metric(
     return partial(_call_scorer, check_scoring(model, scoring), y)
 
 
-def _own_scoring(model: BaseEstimator) -> Any:
-    """Name what ``model.score`` computes, where that is certain."""
+def own_scoring(model: BaseEstimator) -> Any:
+    """Return the scorer that ``model.score`` applies, or None if it follows a rule of its own."""
     search = find_search(model)[1]
-    last = steps_of(getattr(search, "best_estimator_", model))[-1][1]
-    if not isinstance(last, CompiledSVM):
-        return None
-    return getattr(search, "scoring", None) or ("accuracy" if is_classifier(last) else "r2")
+    if (scoring := getattr(search, "scoring", None)) is not None:
+        return scoring if isinstance(scoring, str) or callable(scoring) else None
+    last = steps_of(
+        model if search is None else getattr(search, "best_estimator_", search.estimator)
+    )[-1][1]
+    usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+    return usual.get(getattr(type(last), "score", None))
 
 
 def _check_known(y: np.ndarray, classes: np.ndarray) -> None:

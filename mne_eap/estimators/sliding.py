@@ -11,6 +11,7 @@ from mne.decoding import SlidingEstimator
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..boundary.layout import Layout
@@ -29,6 +30,14 @@ from .trainer import Trainer
 from .window_view import as_mne_expects
 
 Data: TypeAlias = mne.BaseEpochs | ArrayLike
+
+
+def _base_has(name: str) -> Callable[["EAPSlidingEstimator"], bool]:
+    def check(self: "EAPSlidingEstimator") -> bool:
+        fitted = getattr(self, "_windows", None)
+        return hasattr(fitted[0].model_ if fitted else or_default(self.base_estimator), name)
+
+    return check
 
 
 class EAPSlidingEstimator(SlidingEstimator):
@@ -267,6 +276,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         """
         return self._respond("predict", X)
 
+    @available_if(_base_has("decision_function"))
     def decision_function(self, X: Data) -> np.ndarray:
         """Return the decision values of each trial in each window.
 
@@ -282,6 +292,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         """
         return self._respond("decision_function", X)
 
+    @available_if(_base_has("predict_proba"))
     def predict_proba(self, X: Data) -> np.ndarray:
         """Return class probabilities, if the base estimator has them.
 
@@ -383,8 +394,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         return np.concatenate(list(parts))
 
     def _respond(self, method: str, X: Data, squeeze: bool = True) -> np.ndarray:
-        if not hasattr(self._models[0].model_, method):
-            raise ValueError(f"base_estimator does not have a `{method}` method.")
+        check_is_fitted(self)
         recording = self._read(X)
         result = self._apply(methodcaller("of", method), recording)
         result = np.moveaxis(result, self._n_time_axes, 0)

@@ -1,5 +1,6 @@
 """What all the figures share. Importing pyplot is slow, and most runs draw nothing."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import mne
@@ -7,7 +8,9 @@ import mne
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-BLUE, ORANGE = "#0072B2", "#D55E00"  # from Okabe and Ito's palette for colour blindness
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, ORANGE = PALETTE[:2]
 COLUMN = 3.5  # inches: one column of a journal
 SMALL = "small"
 
@@ -36,3 +39,8 @@ def is_simulated(info: mne.Info | None) -> bool:
 def marked(title: str, info: mne.Info | None) -> str:
     """Add to a title that its data are simulated, if they are."""
     return f"{title} (simulated)" if is_simulated(info) else title
+
+
+def fold(text: str) -> str:
+    """Break a long title or label, so that it fits a column."""
+    return textwrap.fill(text, 38)

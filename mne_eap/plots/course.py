@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..boundary.layout import Layout
-from .canvas import BLUE, COLUMN, ORANGE, SMALL, finish, marked, new_figure
+from ..boundary.wording import name_intervals, name_time
+from .canvas import BLUE, COLUMN, ORANGE, PALETTE, SMALL, finish, fold, marked, new_figure
 from .image import draw_image, edges, time_axis
 from .topomaps import draw_heads, drawable_types, size_for
 from .view import Heads, View
@@ -36,7 +37,7 @@ def plot_course(
             raise ValueError(kinds)
         kinds, note = (
             [],
-            "" if isinstance(view.heads, str) else "No maps: they need sensor positions",
+            "" if isinstance(view.heads, str) else "No maps: no scalp sensor positions",
         )
     elif times is None and not cells:
         note = "No maps: no window is " + (
@@ -59,7 +60,7 @@ def plot_course(
         _draw_spectrum(ax, view, cells)
     else:
         _draw_scores(ax, view, cells)
-    ax.set_title(marked(title, view.layout.info), fontsize="medium", parse_math=False, wrap=True)
+    ax.set_title(fold(marked(title, view.layout.info)), fontsize="medium", parse_math=False)
     if cells:
         assert isinstance(view.heads, Heads)
         untested = view.significant is None and view.heads.measure is None
@@ -67,7 +68,7 @@ def plot_course(
         titles = [_name_cell(view.layout, view.heads, cell) for cell in cells]
         draw_heads(view.heads, cells, titles, kinds, grid)
     if note:
-        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}", parse_math=False, wrap=True)
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{fold(note)}", parse_math=False)
     return finish(ax, show)
 
 
@@ -80,14 +81,10 @@ def _lay_out(n_rows: int, n_columns: int) -> tuple["Axes", np.ndarray]:
     return above.subplots(), below.subplots(n_rows, n_columns, squeeze=False)
 
 
-def _name_window(layout: Layout, window: int) -> str:
-    if layout.windows.intervals is not None:
-        return "{:.4g} to {:.4g}".format(*1e3 * np.array(layout.windows.intervals[window]))
-    return f"{time_axis(layout, layout.windows.times)[0][window]:.0f}"
-
-
 def _name_cell(layout: Layout, heads: Heads, cell: tuple[int, ...]) -> str:
-    name = f"{_name_window(layout, cell[-1])} ms"
+    name = name_time(layout, layout.windows.times[cell[-1]])
+    if layout.windows.intervals is not None:
+        name = f"{name_intervals(layout)[cell[-1]]} ms"
     if layout.freqs is not None:
         name += f"\n{layout.freqs[cell[0]]:.3g} Hz"
     return name + ("\n(no sign)" if heads.unsigned is not None and heads.unsigned[cell] else "")
@@ -98,7 +95,7 @@ def _place_windows(ax: "Axes", layout: Layout) -> np.ndarray:
     places, label = time_axis(layout, layout.windows.times)
     if layout.windows.intervals is not None:
         places = np.arange(len(places), dtype=float)
-        names = [_name_window(layout, window) for window in range(len(places))]
+        names = name_intervals(layout)
         ax.set_xticks(places, names, rotation=45 * (len(names) > 3))
     ax.set_xlabel(label, fontsize=SMALL)
     ax.tick_params(labelsize=SMALL)
@@ -107,7 +104,12 @@ def _place_windows(ax: "Axes", layout: Layout) -> np.ndarray:
 
 def _draw_scores(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
     places, band = _place_windows(ax, view.layout), view.band
-    if view.layout.windows.intervals is not None or len(places) == 1:
+    apart = view.layout.windows.intervals is not None or len(places) == 1
+    if view.curves:
+        for colour, (name, (scores, marks)) in zip(PALETTE, view.curves.items(), strict=False):
+            ax.plot(places, scores, "_" if apart else "-", color=colour, linewidth=1.1, label=name)
+            ax.plot(places[marks], scores[marks], ".", color=colour, markersize=4)
+    elif apart:
         ax.plot(places, view.scores, "o", color=BLUE)
         if band is not None:
             ax.vlines(places, band.low, band.high, BLUE, label=band.label)
@@ -128,15 +130,17 @@ def _draw_scores(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
     ax.set_xlim(sides[0], sides[-1])
     ax.set_ylabel(view.measure.name, fontsize=SMALL, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
-    if ax.get_legend_handles_labels()[0]:
-        # Room at the top keeps the legend off the curve.
+    if entries := len(ax.get_legend_handles_labels()[0]):
+        # Room at the top keeps the legend off the curves.
         low, high = ax.get_ylim()
         ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
-        ax.set_ylim(low - 0.03 * (high - low), high + 0.16 * (high - low))
+        ax.set_ylim(low - 0.03 * (high - low), high + 0.16 * np.ceil(entries / 3) * (high - low))
         style = {"fontsize": "x-small", "handlelength": 1.2, "columnspacing": 0.8, "borderpad": 0.1}
-        ax.legend(
+        legend = ax.legend(
             loc="upper center", ncols=3, edgecolor="w", framealpha=1, borderaxespad=0, **style
         )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
 
 
 def _draw_spectrum(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..boundary.layout import Layout
 from ..boundary.unitless import Measure
-from .canvas import COLUMN, SMALL, finish, marked, new_figure
+from ..boundary.wording import name_intervals
+from .canvas import COLUMN, SMALL, finish, fold, marked, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,8 +70,8 @@ def plot_matrix(
         time_axis(layout, each) for each in (layout.windows.times, test_times)
     )
     if layout.windows.intervals is not None:
-        ax.set_xticks(np.arange(len(across)), [f"{each:.0f}" for each in across])
-        ax.set_yticks(np.arange(len(up)), [f"{each:.0f}" for each in up])
+        ax.set_xticks(np.arange(len(across)), name_intervals(layout), rotation=45)
+        ax.set_yticks(np.arange(len(up)), name_intervals(layout))
         up, across = np.arange(len(up)), np.arange(len(across))
     draw_image(ax, across, up, scores, measure, significant, test)
     shared = [max(across[0], up[0]), min(across[-1], up[-1])]
@@ -78,5 +79,5 @@ def plot_matrix(
         ax.plot(shared, shared, ":", color="0.3", linewidth=0.7)
     ax.set_xlabel(f"Test {label.lower()}", fontsize=SMALL)
     ax.set_ylabel(f"Training {label.lower()}", fontsize=SMALL)
-    ax.set_title(marked(title, layout.info), fontsize="medium", parse_math=False, wrap=True)
+    ax.set_title(fold(marked(title, layout.info)), fontsize="medium", parse_math=False)
     return finish(ax, show)

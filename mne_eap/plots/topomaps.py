@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import mne
 import numpy as np
 
-from .canvas import COLUMN, SMALL, finish, marked, new_figure
+from ..boundary.gradiometers import merge_gradiometers
+from .canvas import COLUMN, SMALL, finish, fold, marked, new_figure
 from .view import Heads
 
 if TYPE_CHECKING:
@@ -30,11 +31,11 @@ def drawable_types(heads: Heads | str, ch_type: str | Sequence[str] | None) -> l
     found = [
         kind
         for kind in wanted
-        if placed[kinds == kind].all() and np.sum(kinds == kind) > (3 if kind == "grad" else 1)
+        if placed[kinds == kind].all() and np.sum(kinds == kind) > 1 + (kind == "grad")
     ]
     if found and (ch_type is None or found == wanted):
         return found
-    return "Topomaps need several sensors of a type, all with positions: see set_montage()."
+    return "Topomaps need several scalp sensors of one type, all with positions (set_montage)."
 
 
 def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
@@ -57,7 +58,7 @@ def plot_heads(
     if axes is None:
         width, height = size_for(*shape)
         figure = new_figure(width, height + 0.3)
-        figure.suptitle(marked(heads.name, heads.info), fontsize="medium", parse_math=False)
+        figure.suptitle(fold(marked(heads.name, heads.info)), fontsize="medium", parse_math=False)
         axes = figure.subplots(*shape)
     if np.size(axes) != np.prod(shape):
         raise ValueError(f"axes must be {len(titles)} for each of {kinds}; got {np.size(axes)}.")
@@ -80,19 +81,26 @@ def draw_heads(
     evoked.info["bads"] = []
     mask = None if heads.mask is None else heads.mask[columns]
     for kind, row in zip(kinds, axes, strict=True):
-        colours = "Reds" if kind == "grad" else "RdBu_r"  # a pair is drawn as its RMS
-        options: dict[str, Any] = {"cmap": colours, "contours": 0, "cbar_fmt": "%.3g"}
+        options: dict[str, Any] = {"cmap": "RdBu_r", "contours": 0, "cbar_fmt": "%.3g"}
+        shown, marks, is_field = evoked, mask, heads.measure is None and heads.values.ndim == 2
+        if kind == "grad":
+            shown, marks = merge_gradiometers(evoked, mask, as_rms=is_field)
+            options |= (
+                {"scalings": 1e13, "units": "fT/cm", "cmap": "Reds", "vlim": (0, None)}
+                if is_field
+                else {}
+            )
         if heads.measure is not None:
             options = heads.measure.topomap_options(evoked.data) | {"scalings": 1}
-        elif heads.values.ndim > 2:  # power, or whatever the user made of it
+        elif not is_field:  # power, or whatever the user made of it
             options |= {"scalings": 1, "units": "Power"}
         options["cmap"] = (options["cmap"], False)  # an interactive one fails in a subfigure
         bar = row[-1].inset_axes((1.1, 0.1, 0.07, 0.65))
-        evoked.plot_topomap(
+        shown.plot_topomap(
             evoked.times,
-            ch_type=kind,
+            ch_type="mag" if kind == "grad" else kind,
             axes=[*row, bar],
-            mask=mask,
+            mask=marks,
             mask_params=dict(_MARK),
             sensors=mask is None,
             time_format="",

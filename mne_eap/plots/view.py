@@ -44,6 +44,7 @@ class View(NamedTuple):
     significant: np.ndarray | None
     test: str  # what "significant" means
     heads: Heads | str  # or the reason why there are none
+    curves: dict[str, tuple[np.ndarray, np.ndarray]]  # scores and significance of a few regions
 
     def choose_cells(self) -> list[tuple[int, ...]]:
         """Return the peaks of the scores, leaving out those whose pattern would be noise."""

@@ -1,0 +1,79 @@
+"""A result's settings as sentences for a paper. They make no claim about the outcome."""
+
+from typing import Any
+
+from ..boundary.wording import join
+
+Settings = dict[str, Any]
+
+_PAPER = "Zhang et al., 2024, doi:10.1016/j.eswa.2024.123993"
+_KERNELS = {"rbf": "an RBF", "poly": "a polynomial", "sigmoid": "a sigmoid", "linear": "a linear"}
+
+
+def describe_model(settings: Settings, what: str) -> list[str]:
+    """Say how ``what`` was decoded."""
+    kernel = _KERNELS.get(settings["kernel"])
+    machine = f", with {kernel}-kernel support vector machine" if kernel else ""
+    sentences = [
+        f"We decoded {what}{machine}.",
+        f"The model was {', then '.join(settings['steps'])}.",
+    ]
+    if settings["pseudo_trials"]:
+        sentences.append(
+            f"Each example was the mean of {settings['pseudo_trials']} trials of one condition, "
+            "drawn apart for training and for testing."
+        )
+    if settings["whiten"]:
+        sentences.append("Channels were whitened by the Ledoit-Wolf covariance of their noise.")
+    if (inner := settings["inner_cv"]) is not None:
+        grid = [f"{name} ({', '.join(values)})" for name, values in settings["tuned"].items()]
+        sentences.append(f"Nested {_name_folds(inner)} tuned {join(grid or ['it'])}.")
+    return sentences
+
+
+def describe_folds(settings: Settings) -> str:
+    """Say where the scores come from, starting with a preposition."""
+    cv, repeats = settings["cv"], settings["n_repeats"]
+    text = f"on {settings['n_test_trials']} separate test trials"
+    if cv is not None:
+        kinds = [
+            "shuffled" if repeats > 1 else "unshuffled",
+            *["stratified"] * settings["is_classifier"],
+        ]
+        text = "from " + f"{', '.join(kinds)} " * isinstance(cv, int) + _name_folds(cv)
+        text += f" over {settings['n_groups']} groups of trials" * bool(settings["n_groups"])
+    return text + f", repeated {repeats} times" * (repeats > 1)
+
+
+def describe_patterns(settings: Settings) -> str:
+    """Say what the maps are."""
+    if settings["method"] == "paper":
+        return f"Patterns are the pre-images of Algorithm 1 ({_PAPER})."
+    return (
+        f"Patterns are pre-images of the activation pattern in kernel space ({_PAPER}), found by "
+        "mne-eap's deterministic search and scaled to the size of the effect along them."
+    )
+
+
+def describe_permutations(settings: Settings) -> list[str]:
+    """Say how one subject was tested, if at all."""
+    labels = "test labels" if settings["cv"] is None else "labels"
+    sentence = (
+        f"P-values of scores come from {settings['n_permutations']} permutations of the {labels}"
+        f"{' within groups' * settings['permuted_in_groups']}, and are corrected for the "
+        "family-wise error by the largest statistic of each permutation."
+    )
+    return [sentence] if settings["n_permutations"] else []
+
+
+def describe_software(settings: Settings) -> str:
+    """Name the versions."""
+    versions = settings["versions"]
+    return (
+        f"The analysis used mne-eap {versions['mne-eap']}, MNE-Python {versions['mne']} and "
+        f"scikit-learn {versions['scikit-learn']}."
+    )
+
+
+def _name_folds(cv: int | str) -> str:
+    return f"{cv}-fold cross-validation" if isinstance(cv, int) else f"cross-validation by {cv}"
