@@ -1,13 +1,8 @@
 """Fast kernel-SVM decoding for MNE-Python, with activation patterns in sensor units."""
 
-from .analyses.clusters import ClusterTest
 from .analyses.decode import decode
-from .analyses.decoding_result import DecodingResult
-from .analyses.group import GroupResult
 from .analyses.intervals import find_intervals
 from .analyses.searchlight import searchlight
-from .analyses.searchlight_result import SearchlightResult
-from .analyses.subpattern_result import SubpatternResult
 from .analyses.subpatterns import find_subpatterns
 from .boundary.files import read_result
 from .comparison.compare import ExplainerComparison, compare_explainers
@@ -19,6 +14,11 @@ from .estimators.kernel_model import KernelModel
 from .estimators.sliding import EAPSlidingEstimator
 from .plots.importances import plot_importances
 from .report import add_to_report
+from .results.clusters import ClusterTest
+from .results.decoding import DecodingResult
+from .results.group import GroupResult
+from .results.searchlight import SearchlightResult
+from .results.subpatterns import SubpatternResult
 from .simulation.faces import simulate_faces
 from .simulation.paper import simulate_paper
 from .simulation.trials import GroundTruth

@@ -5,9 +5,9 @@ from typing import Any
 
 import mne
 
-from .analyses.presentation import Presentable
-from .analyses.subpattern_result import SubpatternResult
 from .comparison.compare import ExplainerComparison
+from .results.presentation import Presentable
+from .results.subpatterns import SubpatternResult
 
 _TAGS = ("mne-eap",)
 _READING = (

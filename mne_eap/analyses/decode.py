@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from ..estimators.kernel_model import Seed
 from ..estimators.parallel import Verbose
-from .decoding_result import DecodingResult
+from ..results.decoding import DecodingResult
 from .loop import conclude, run_folds
 from .study import plan_study
 

@@ -11,10 +11,11 @@ from joblib import effective_n_jobs
 from ..boundary.windows import are_same_times
 from ..estimators.parallel import progress_bar, run_tasks
 from ..estimators.search import tabulate
-from .decoding_result import DecodingResult
+from ..results.decoding import DecodingResult
+from ..results.result import Maps, arrange, find_spreading
+from .description import describe
 from .fold import Fold
 from .permutations import null_scores, pattern_p_values
-from .result import Maps, arrange, describe, find_spreading
 from .study import Study
 from .tally import Tally
 

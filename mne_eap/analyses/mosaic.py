@@ -8,7 +8,7 @@ from ..boundary.patches import Patches
 from ..core.scaling import divide
 from ..core.signs import follow_links, grid_links
 from ..estimators.explanation import DIAGNOSTICS, Explanation
-from .result import Maps, find_spreading
+from ..results.result import Maps, find_spreading
 
 _N_NEIGHBOURS = 6  # that a patch may take its sign from; more add memory and nothing else
 

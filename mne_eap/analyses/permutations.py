@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.p_values import corrected_p_values
 from ..core.scaling import divide
 from ..estimators.explanation import Explanation, require_pattern
-from .shuffles import Shuffles, corrected_p_values
+from .shuffles import Shuffles
 from .study import Study
 from .survey import Piece, Survey
 from .surveying import make_survey, run_survey

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from ..boundary.patches import make_patches
 from ..estimators.explanation import Explanation
 from ..estimators.reading import has_channel_scaler
+from ..results.result import arrange
+from ..results.searchlight import SearchlightResult
 from .decode import complete
+from .description import describe
 from .mosaic import Mosaic
 from .permutations import null_scores
-from .result import arrange, describe
-from .searchlight_result import SearchlightResult
 from .study import plan_study
 from .survey import Piece, Survey
 from .surveying import make_survey, run_survey

@@ -52,10 +52,3 @@ def scatter_within(values: np.ndarray, cells: np.ndarray) -> float:
     """Return the sum of squares of ``values`` (n_trials, n_columns) about their cells' means."""
     means = np.transpose([np.bincount(cells, each) for each in values.T] / np.bincount(cells))
     return float(np.sum((values - means[cells]) ** 2))
-
-
-def corrected_p_values(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
-    """Return how often a permutation's largest statistic reaches each of ``observed``."""
-    # Equal scores can differ by rounding, and must count as equal.
-    n_below = np.searchsorted(np.sort(maxima), observed - 1e-9 * np.abs(observed))
-    return np.where(np.isnan(observed), np.nan, (len(maxima) - n_below + 1) / (len(maxima) + 1))

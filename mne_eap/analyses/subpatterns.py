@@ -21,7 +21,7 @@ from ..estimators.reading import or_default, restrict_scalers
 from ..estimators.responses import Fitted
 from ..estimators.sliding import Data
 from ..estimators.trainer import Trainer
-from .subpattern_result import Projector, SubpatternResult
+from ..results.subpatterns import Projector, SubpatternResult
 
 
 def find_subpatterns(

@@ -11,13 +11,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ..analyses.decode import decode
-from ..analyses.decoding_result import DecodingResult
-from ..analyses.presentation import describe_best
 from ..boundary.channels import resolve_picks
 from ..boundary.files import check_writable, drafts_for
 from ..estimators.grid import make_grid_search
 from ..plots.canvas import marked
 from ..report import add_to_report
+from ..results.decoding import DecodingResult
+from ..results.presentation import describe_best
 from ..simulation.faces import simulate_faces
 from .reading import check_picks, read_column, read_epochs_file
 

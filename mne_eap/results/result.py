@@ -16,14 +16,11 @@ from ..boundary.maps import find_subject
 from ..boundary.plain import stored
 from ..boundary.unitless import Measure
 from ..boundary.wording import count, describe_channels, describe_windows, join, name_time
-from ..core.design import class_pairs
+from ..core.p_values import corrected_p_values
 from ..estimators.explanation import require_pattern
-from ..estimators.scoring import own_scoring
 from ..plots.canvas import is_simulated
 from . import methods
 from .presentation import Outline, Presentable, describe_best
-from .shuffles import corrected_p_values
-from .study import Study
 
 _FROM_0_TO_1 = r"\b(roc_auc|(balanced_)?accuracy|f1|(average_)?precision|recall|jaccard)"
 _LABELS = {"roc_auc": "AUC", "r2": "R²"}
@@ -259,42 +256,6 @@ def check_level(level: Any, name: str) -> None:
     """Refuse a percentage, among other things."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise ValueError(f"{name} must lie between 0 and 1; got {level!r}.")
-
-
-def describe(study: Study) -> dict[str, Any]:
-    """Return the fields of a result that the plan settles."""
-    train, test = study.train.selection, study.test.selection
-    names = [] if study.classes is None else study.classes.tolist()
-    pairs = [(names[second], names[first]) for first, second in class_pairs(len(names))]
-    scorer = next(iter(study.planner.scorers.values()))
-    scorer = own_scoring(study.planner.model) or "score" if scorer is None else scorer
-    return {
-        "chance": _chance(study, scorer),
-        "folds": [
-            (
-                np.sort(train.rows[each.train.members], None),
-                np.sort(test.rows[each.test.members], None),
-            )
-            for each in study.folds
-        ],
-        "classes": study.classes,
-        "pairs": [pair[:: study.train.sign] for pair in pairs],
-        "settings": study.settings,
-        "_scorer": getattr(scorer, "__name__", None) or str(scorer),
-        "_layout": study.train.layout,
-        "_training_y": train.y.copy(),
-    }
-
-
-def _chance(study: Study, scorer: Any) -> float | None:
-    """Return the most that the first metric gives, on average, to a model that knows nothing."""
-    if study.classes is not None and scorer == "balanced_accuracy":
-        return 1 / len(study.classes)
-    if scorer == "accuracy":
-        sides = [each.test.y for each in study.folds]
-        shares = np.mean([(y[:, np.newaxis] == study.classes).mean(axis=0) for y in sides], axis=0)
-        return float(shares.max())
-    return {"roc_auc": 0.5, "r2": 0.0}.get(scorer) if isinstance(scorer, str) else None
 
 
 def arrange(values: np.ndarray, layout: Layout) -> np.ndarray:

@@ -23,7 +23,7 @@ from .clusters import ClusterTest, find_clusters
 from .methods import describe_software
 from .presentation import Outline, Presentable, describe_best
 from .result import Maps, Result, student_interval
-from .searchlight_result import SearchlightResult
+from .searchlight import SearchlightResult
 
 
 @stored
