@@ -5,6 +5,7 @@ It needs two idle cores, and ends with an error if a result disagrees with SVC's
 
 import sys
 
+import calls
 import footprint
 import speed
 from machine import describe_machine, on_cores
@@ -68,6 +69,14 @@ def budget():
         yield row(f"{each} MiB", describe(case)[1], *memory_cells(*cost))
 
 
+def every_call():
+    yield header("Call", *calls.SIZES)
+    sizes = [(*size, SEED) for size in calls.SIZES.values()]
+    _, *columns = on_cores(1, calls.time_calls, [sizes[0], *sizes])  # the first warms up
+    for name in columns[0]:
+        yield row(name, *(f"{float(f'{column[name]:.2g}'):g}" for column in columns))
+
+
 def start_up():
     yield header("First run, which compiles", "Later runs")
     yield row(*(f"{seconds:.1f} s" for seconds in footprint.start_up()))
@@ -82,6 +91,7 @@ SECTIONS = {
     "n-jobs": second_core,
     "growth": growth,
     "budget": budget,
+    "calls": every_call,
     "start-up": start_up,
 }
 

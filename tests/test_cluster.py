@@ -23,7 +23,7 @@ def analyse(epochs):
 
 def test_a_dask_cluster_gives_the_serial_result():
     epochs = make_cap(40, 10)
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         with joblib.parallel_config(backend="dask"):
             found = analyse(epochs)

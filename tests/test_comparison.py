@@ -81,10 +81,13 @@ def test_eap_leaves_out_a_suppressor_that_the_rivals_mark():
     assert found["gradient"][1] > 0.4
 
 
-def test_a_diverged_algorithm_1_warns_and_scores_as_chance():
+@pytest.mark.parametrize("seed", range(4))  # some starts diverge, and some collapse
+def test_a_failed_algorithm_1_warns_and_scores_as_chance(seed):
     X, y, truth = draw_features(1, 0, 300)
     with pytest.warns(ConvergenceWarning, match="diverged"):
-        found = compare_explainers(scaled_svc(kernel="poly").fit(X, y), X, y, "algorithm1", rng=0)
+        found = compare_explainers(
+            scaled_svc(kernel="poly").fit(X, y), X, y, "algorithm1", rng=seed
+        )
     assert found.score(truth) == {"algorithm1": {"rank_correlation": 0, "roc_auc": 0.5}}
 
 

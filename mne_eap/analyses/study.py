@@ -13,9 +13,9 @@ from ..boundary.domains import read_trials
 from ..boundary.labels import read_classes
 from ..boundary.layout import Layout
 from ..boundary.recording import Recording
+from ..boundary.verbosity import Verbose, at_level
 from ..estimators import reading
 from ..estimators.kernel_model import draw_seeds
-from ..estimators.parallel import Verbose
 from ..estimators.search import Search
 from .fold import Fold
 from .plan import Planner, name_metrics, name_positive
@@ -63,7 +63,7 @@ def plan_study(asked: SimpleNamespace) -> Study:
     classify, size = is_classifier(model), 1 if asked.pseudo_trials is None else asked.pseudo_trials
     _check_options(model, asked.n_repeats, size, asked.n_permutations, asked.whiten)
     scorers = name_metrics(asked.scoring, classify)
-    with mne.use_log_level(asked.verbose):
+    with at_level(asked.verbose):
         recording = read_trials(asked.epochs, asked.info, asked.tmin)
         other = None if asked.test is None else read_trials(asked.test)
     layout = Layout.of(recording, asked.picks, asked.window, asked.step, asked.intervals)

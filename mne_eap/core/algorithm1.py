@@ -9,6 +9,7 @@ from .preimage import Search
 _MAX_ITER = 1000
 _MIN_CHANGE = 1e-3
 _FAR_AWAY = 100  # RMS distances from the mean; a saturated kernel can seem to converge there
+_COLLAPSED = 1e-9  # nearer than this, the direction from the mean is rounding error
 
 
 def fixed_point(
@@ -43,6 +44,6 @@ def fixed_point(
             pulls = coefs * slopes[:-1]
             denominator = pulls.sum() if kernel.name == "rbf" else slopes[-1]
             point = origin + (pulls @ cloud.points - pulls.sum() * origin) / denominator
-        if not np.linalg.norm(point) < _FAR_AWAY:
+        if not _COLLAPSED < np.linalg.norm(point) < _FAR_AWAY:
             return Search(np.zeros_like(point), n_iter, False)
     return Search(point, n_iter, converged)

@@ -8,11 +8,10 @@ from pathlib import Path
 import mne
 import pooch
 
+from ..boundary.verbosity import logger
 from .catalogue import NAME, Run
 
 Place = str | os.PathLike[str] | None
-
-_logger = logging.getLogger("mne")
 
 
 def find_root(path: Place) -> Path:
@@ -39,7 +38,7 @@ def provide(runs: list[Run], root: Path, download: bool) -> list[Path]:
         root.mkdir(parents=True, exist_ok=True)
         if (free := shutil.disk_usage(root).free) < size:
             raise OSError(f"{root} has {free / 1e9:.2g} GB free, too little to download {what}.")
-        _logger.info(f"Downloading {what} to {root}")
+        logger.info(f"Downloading {what} to {root}")
     for run in missing:
         _download(run, root / run.path)
     return [root / run.path for run in runs]
@@ -61,7 +60,7 @@ def _is_on_disk(run: Run, file: Path) -> bool:
 
 def _download(run: Run, file: Path) -> None:
     # pooch moves a file into place only once it is whole and has the right checksum.
-    downloader = pooch.HTTPDownloader(_logger.isEnabledFor(logging.INFO), chunk_size=2**20)
+    downloader = pooch.HTTPDownloader(logger.isEnabledFor(logging.INFO), chunk_size=2**20)
     chatter = pooch.get_logger()
     chatter.addFilter(_at_mnes_level)
     try:
@@ -77,4 +76,4 @@ def _download(run: Run, file: Path) -> None:
 
 
 def _at_mnes_level(record: logging.LogRecord) -> bool:
-    return _logger.isEnabledFor(record.levelno)
+    return logger.isEnabledFor(record.levelno)

@@ -5,7 +5,7 @@ from pathlib import Path
 import mne
 
 from ..boundary.files import check_writable, drafts_for
-from ..estimators.parallel import Verbose
+from ..boundary.verbosity import Verbose, at_level
 from .catalogue import NAME, Numbers, Run, find_runs
 from .download import Place, find_root, provide
 from .preprocessing import VERSION, make_epochs
@@ -36,7 +36,7 @@ def fetch_wakeman_henson(
     files : list of pathlib.Path
         The raw FIF files, by subject and then by run.
     """
-    with mne.use_log_level(verbose):
+    with at_level(verbose):
         return provide(find_runs(subjects, runs), find_root(path), download=True)
 
 
@@ -82,7 +82,7 @@ def load_wakeman_henson(
     if chosen[0].subject != chosen[-1].subject:
         raise ValueError(f"Load one subject at a time; got {subject!r}.")
     folder = root.with_name(f"{NAME}-epochs") if cache is None else Path(cache).expanduser()
-    with mne.use_log_level(verbose):
+    with at_level(verbose):
         due = [run for run in chosen if not (folder / _cache_name(run)).exists()]
         if due:
             _check_cache(folder)

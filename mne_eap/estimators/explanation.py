@@ -99,7 +99,7 @@ def warn_unless_converged(fits: Iterable[tuple[bool, bool | None]], method: str)
     explained = {key: outcomes[True, key] + outcomes[False, key] for key in (True, False)}
     if explained[False]:
         what = (
-            "Algorithm 1 diverged (its pattern is then zero) or ran out of iterations"
+            "Algorithm 1 diverged or collapsed (its pattern is then zero) or ran out of iterations"
             if method == "paper"
             else "The pre-image search ran out of iterations"
         )

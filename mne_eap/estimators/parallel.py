@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-import mne
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from ..boundary.verbosity import Verbose, at_level, logger
 from ..boundary.windowed import WindowedData
-
-Verbose = bool | str | int | None
 
 # Looking for the loaded BLAS libraries takes longer than a small fit.
 _thread_pools = cache(ThreadpoolController)
@@ -64,6 +62,6 @@ def _run(
 
 def progress_bar(label: str, total: int, verbose: Verbose, position: int = 0) -> tqdm:
     """Return a bar that shows at MNE's ``"info"`` level and below."""
-    with mne.use_log_level(verbose):
-        quiet = logging.getLogger("mne").getEffectiveLevel() > logging.INFO
+    with at_level(verbose):
+        quiet = logger.getEffectiveLevel() > logging.INFO
     return tqdm(desc=label, total=total, position=position, disable=quiet)

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..boundary.layout import Layout
 from ..boundary.maps import find_subject, make_map
 from ..boundary.recording import Recording, read_recording
+from ..boundary.verbosity import at_level
 from ..core.scaling import divide
 from ..core.signs import steady_signs
 from .explanation import Explanation
@@ -383,7 +384,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         return np.moveaxis(stacked, range(-1 - n_axes, -1), range(n_axes))
 
     def _read(self, X: Data, **description: Any) -> Recording:
-        with mne.use_log_level(self.verbose):
+        with at_level(self.verbose):
             return read_recording(X, axis=self.axis, allow_2d=self.allow_2d, **description)
 
     def _apply(self, read: Callable[[Responses], np.ndarray], recording: Recording) -> np.ndarray:
