@@ -2,10 +2,12 @@
 
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import mne
+from sklearn.exceptions import ConvergenceWarning
 
 import mne_eap
 from mne_eap.command import main
@@ -44,10 +46,11 @@ def calls(n_trials, sfreq, seed, folder):
     yield "Its `explain`"
     mne_eap.find_intervals(epochs.average())
     yield "`find_intervals`, with the average"
-    X, y = epochs.get_data("eeg", tmin=0.15, tmax=0.19).mean(axis=-1), epochs.events[:, 2]
+    X, y = epochs.get_data(copy=False)[:, :70, epochs.time_as_index(0.17)[0]], epochs.events[:, 2]
     model = mne_eap.KernelModel().fit(X, y)
     yield "`KernelModel.fit`, 70 channels"
-    mne_eap.compare_explainers(model, X, y, rng=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of Algorithm 1
+        mne_eap.compare_explainers(model, X, y, rng=seed)
     yield "`compare_explainers` on it"
     result.plot(show=False).canvas.draw()
     yield "`result.plot`"

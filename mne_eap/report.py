@@ -16,7 +16,9 @@ _READING = (
 )
 
 
-def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **options: Any) -> None:
+def add_to_report(
+    report: "mne.Report", result: Any, title: str = "Decoding", **options: Any
+) -> None:
     """Add a section with a result's figures, its settings and versions, and a methods paragraph.
 
     Parameters

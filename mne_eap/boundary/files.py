@@ -61,7 +61,7 @@ class Savable:
         plain = to_plain(self)
         content = {"format": FORMAT, "result": plain, "checksum": checksum(plain)}
         with drafts_for(file.parent) as scratch:
-            h5io.write_hdf5(scratch / file.name, content, title=_TITLE, use_json=True)
+            h5io.write_hdf5(scratch / file.name, content, title=_TITLE)
 
 
 def read_result(fname: FileName) -> Any:

@@ -16,6 +16,7 @@ import mne
 import numpy as np
 
 _Class = TypeVar("_Class", bound=type)
+_SCALARS = (str, bool, int, float, type(None))
 _STORED: dict[str, type] = {}
 SCALAR_ESTIMATES = (mne.SourceEstimate, mne.VolSourceEstimate, mne.MixedSourceEstimate)
 _ESTIMATES = {each.__name__: each for each in SCALAR_ESTIMATES}
@@ -36,10 +37,10 @@ def to_plain(value: Any) -> Any:
         return {"type": kind.__name__, **fields}
     if isinstance(value, np.generic):
         return to_plain(value.item())
-    if isinstance(value, int) and (isinstance(value, bool) or abs(value) >= 2**63):
-        return {"type": type(value).__name__, "digits": str(int(value))}  # h5io has neither
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, str):
         return value
+    if isinstance(value, _SCALARS):  # h5io has no booleans and no long integers
+        return {"type": "json", "text": json.dumps(value)}
     if isinstance(value, np.ndarray):
         return _plain_array(value)
     if isinstance(value, mne.Info):
@@ -62,11 +63,18 @@ def _plain_array(array: np.ndarray) -> Any:
     if array.dtype.kind in "biuf":
         return array
     items = to_plain(array.ravel().tolist())
-    return {"type": "array", "dtype": array.dtype.str, "shape": [*array.shape], "items": items}
+    return {
+        "type": "array",
+        "dtype": array.dtype.str,
+        "shape": to_plain([*array.shape]),
+        "items": items,
+    }
 
 
 def _plain_list(items: list[Any]) -> Any:
-    # A dataset for each of thousands of patches would take seconds to write.
+    # A dataset for each of thousands of labels or patches would take seconds to write.
+    if all(type(each) in _SCALARS for each in items):
+        return {"type": "json", "text": json.dumps(items)}
     forms = {(each.dtype, each.shape[1:]) if _has_rows(each) else None for each in items}
     if len(forms) == 1 and None not in forms:
         lengths = np.array([len(each) for each in items])
@@ -88,10 +96,8 @@ def from_plain(plain: Any) -> Any:
     match parts["type"]:
         case "dict":
             return dict(zip(parts["keys"], parts["values"], strict=True))
-        case "int":
-            return int(parts["digits"])
-        case "bool":
-            return parts["digits"] == "1"
+        case "json":
+            return json.loads(parts["text"])
         case "tuple":
             return tuple(parts["items"])
         case "array":
@@ -115,5 +121,5 @@ def checksum(plain: Any, running: int = 0) -> int:
         plain = [part for key in sorted(plain) for part in (key, plain[key])]
     if isinstance(plain, list):
         return reduce(lambda total, each: checksum(each, total), plain, running)
-    data = plain.tobytes() if isinstance(plain, np.ndarray) else json.dumps(plain).encode()
+    data = plain.tobytes() if isinstance(plain, np.ndarray) else plain.encode()
     return zlib.crc32(data, running)
