@@ -1,6 +1,6 @@
 """Every kind of result: saved, shown as text and tables, and put in a report."""
 
-import shutil
+import tarfile
 from html import escape
 from inspect import signature
 from pathlib import Path
@@ -58,7 +58,9 @@ def test_a_result_comes_back_whole(results, kind, tmp_path):
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda file: file.name)
 def test_files_of_every_released_format_open(archive, tmp_path):
-    shutil.unpack_archive(archive, tmp_path, filter="data")
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            (tmp_path / member.name).write_bytes(tar.extractfile(member).read())
     files = sorted(tmp_path.glob("*.h5"))
     assert len(files) >= 14
     for file in files:

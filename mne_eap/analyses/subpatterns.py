@@ -99,19 +99,15 @@ def find_subpatterns(
     filters = make_filters(points, inside, patterns * scales)
     projector = Projector(baseline, filters * scales, patterns)
     members = [rows[groups == group] for group in range(len(patterns))]
-    unassigned, preimages = (
-        np.setdiff1d(everyone, rows[groups != NO_GROUP]),
-        found.preimages[:, int(is_second)],
-    )
+    unassigned = np.setdiff1d(everyone, rows[groups != NO_GROUP])
+    preimages = found.preimages[:, int(is_second)]
     return SubpatternResult(layout, conditions, members, unassigned, preimages.T, signed, projector)
 
 
 def _standardise(trials: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return ``trials`` from the mean of ``others`` in their own deviations; that mean; factors."""
-    baseline, scales = (
-        Trials.of(others).mean,
-        divide(np.ones(1), np.sqrt(Trials.of(trials).variance)),
-    )
+    baseline, deviations = Trials.of(others).mean, np.sqrt(Trials.of(trials).variance)
+    scales = divide(np.ones(1), deviations)
     return (trials - baseline) * scales, baseline, scales
 
 

@@ -25,6 +25,8 @@ from .presentation import Outline, Presentable, describe_best
 from .result import Maps, Result, student_interval
 from .searchlight import SearchlightResult
 
+_OF_ONE_SUBJECT = ("Trials", "Best mean score", "Permutations", "Smallest p-value", "Seed")
+
 
 @stored
 class GroupResult(Presentable):
@@ -249,13 +251,7 @@ class GroupResult(Presentable):
         }
         others = [each._summary() for each in results[1:]]
         for name, text in first.items():
-            if name not in (
-                "Trials",
-                "Best mean score",
-                "Permutations",
-                "Smallest p-value",
-                "Seed",
-            ):
+            if name not in _OF_ONE_SUBJECT:
                 same = all(each.get(name) == text for each in others)
                 rows[name] = text if same else "differs between subjects"
         if rows["Channels"] != first["Channels"]:
