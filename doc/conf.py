@@ -21,7 +21,7 @@ html_theme = "pydata_sphinx_theme"
 html_title = f"mne-eap {release}"
 html_show_sourcelink = False
 html_theme_options = {"header_links_before_dropdown": 6}
-html_sidebars = {"index": [], "start": []}
+html_sidebars = {"index": [], "start": [], "development": []}
 
 TUTORIALS = [
     "first_topomaps",

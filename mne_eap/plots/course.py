@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SCORES = 2.4  # inches
+_SCORES, _LINE = 2.4, 0.2  # inches: the height of the scores, and of a further line of text
 
 
 def plot_course(
@@ -31,23 +31,23 @@ def plot_course(
     """Draw ``view``; the arguments are those of a result's ``plot``."""
     given = None if axes is None else np.ravel(np.array(axes, object))
     cells = view.choose_cells() if times is None else view.find_cells(np.atleast_1d(times))
-    kinds, note = drawable_types(view.heads, ch_type), ""
-    if isinstance(kinds, str):
-        if cells and (times is not None or ch_type is not None):
-            raise ValueError(kinds)
-        kinds, note = (
-            [],
-            "" if isinstance(view.heads, str) else "No maps: no scalp sensor positions",
-        )
-    elif times is None and not cells:
-        note = "No maps: no window is " + (
-            "above chance" if view.significant is None else "significant"
-        )
-    if not (kinds and cells) or (given is not None and len(given) == 1 and times is None):
+    kinds = drawable_types(view.heads, ch_type)
+    if isinstance(kinds, str) and cells and (times is not None or ch_type is not None):
+        raise ValueError(kinds)
+    scores_alone = (
+        len(given) == 1 if given is not None and times is None else times is not None and not cells
+    )
+    note = (
+        ""
+        if scores_alone
+        else fold(_say_what_is_mapped(view, isinstance(kinds, list), bool(cells)))
+    )
+    if scores_alone or isinstance(kinds, str) or not cells:
         kinds, cells = [], []
+    title = fold(marked(title, view.layout.info))
 
     if given is None:
-        ax, grid = _lay_out(len(kinds), len(cells))
+        ax, grid = _lay_out(len(kinds), len(cells), _SCORES + _LINE * (title + note).count("\n"))
     elif len(given) != 1 + len(kinds) * len(cells):
         raise ValueError(
             f"axes must be one for the scores, then {len(cells)} for the maps of each of {kinds}; "
@@ -60,24 +60,34 @@ def plot_course(
         _draw_spectrum(ax, view, cells)
     else:
         _draw_scores(ax, view, cells)
-    ax.set_title(fold(marked(title, view.layout.info)), fontsize="medium", parse_math=False)
+    ax.set_title(title, fontsize="medium", parse_math=False)
+    ax.set_xlabel(f"{ax.get_xlabel()}\n{note}".strip(), parse_math=False)
     if cells:
         assert isinstance(view.heads, Heads)
-        untested = view.significant is None and view.heads.measure is None
-        note = f"Maps: {view.heads.name}" + " (not tested)" * untested
         titles = [_name_cell(view.layout, view.heads, cell) for cell in cells]
         draw_heads(view.heads, cells, titles, kinds, grid)
-    if note:
-        ax.set_xlabel(f"{ax.get_xlabel()}\n{fold(note)}", parse_math=False)
     return finish(ax, show)
 
 
-def _lay_out(n_rows: int, n_columns: int) -> tuple["Axes", np.ndarray]:
+def _say_what_is_mapped(view: View, has_positions: bool, has_cells: bool) -> str:
+    if isinstance(view.heads, str):
+        return ""
+    if not has_positions:
+        return "No maps: no scalp sensor positions"
+    if not has_cells:
+        return (
+            f"No maps: no window is {'above chance' if view.significant is None else 'significant'}"
+        )
+    untested = view.significant is None and view.heads.measure is None
+    return f"Maps: {view.heads.name}" + " (not tested)" * untested
+
+
+def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple["Axes", np.ndarray]:
     if not n_rows:
-        return new_figure(COLUMN, _SCORES).subplots(), np.empty((0, 0))
+        return new_figure(COLUMN, top).subplots(), np.empty((0, 0))
     width, height = size_for(n_rows, n_columns)
-    figure = new_figure(width, _SCORES + height)
-    above, below = np.ravel(np.array(figure.subfigures(2, height_ratios=[_SCORES, height])))
+    figure = new_figure(width, top + height)
+    above, below = np.ravel(np.array(figure.subfigures(2, height_ratios=[top, height])))
     return above.subplots(), below.subplots(n_rows, n_columns, squeeze=False)
 
 
@@ -122,7 +132,9 @@ def _draw_scores(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
     if view.measure.chance is not None:
         ax.axhline(view.measure.chance, color="0.3", linestyle=":", linewidth=1, label="Chance")
     sides = edges(places)
-    if view.significant is not None:
+    if view.significant is not None and view.curves:
+        ax.plot([], [], ".", color="0.3", markersize=4, label=view.test)
+    elif view.significant is not None:
         spans = np.flatnonzero(np.diff(np.r_[0, view.significant, 0])).reshape(-1, 2)
         bars = [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
         place = ax.get_xaxis_transform()
