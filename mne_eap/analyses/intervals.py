@@ -10,6 +10,7 @@ from scipy.signal import find_peaks
 from ..boundary.channels import resolve_picks
 from ..boundary.windows import are_same_times, make_windows
 from ..core.scaling import divide
+from ..results.result import check_level
 
 
 def find_intervals(
@@ -46,8 +47,7 @@ def find_intervals(
     responses = list(evoked) if isinstance(evoked, Sequence) else [evoked]
     if not responses or not all(isinstance(each, mne.Evoked) for each in responses):
         raise TypeError("evoked must be an Evoked, such as epochs.average(), or a list of them.")
-    if not 0 < prominence < 1:
-        raise ValueError(f"prominence is a share, between 0 and 1; got {prominence!r}.")
+    check_level(prominence, "prominence")
     times, sfreq = responses[0].times, responses[0].info["sfreq"]
     if not all(are_same_times(each.times, times) for each in responses):
         raise ValueError("The responses differ in their times. Crop or resample them to match.")

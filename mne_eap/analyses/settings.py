@@ -1,5 +1,6 @@
 """How an analysis was run, as plain values that a result can keep."""
 
+from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 from types import SimpleNamespace
@@ -19,7 +20,6 @@ def note_settings(
     asked: SimpleNamespace, model: Any, groups: np.ndarray | None, n_test_trials: int | None
 ) -> dict[str, Any]:
     """Return those arguments of :func:`decode` that a result does not otherwise show."""
-    libraries = {name: version(name) for name in ("mne", "scikit-learn", "numpy", "numba")}
     return _describe_model(model) | {
         "cv": _describe_cv(asked.cv) if n_test_trials is None else None,
         "n_groups": 0 if groups is None else len(np.unique(groups)),
@@ -31,8 +31,14 @@ def note_settings(
         "n_permutations": int(asked.n_permutations),
         "permuted_in_groups": (groups if n_test_trials is None else asked.test_groups) is not None,
         "seed": int(asked.rng) if isinstance(asked.rng, Integral) else None,
-        "versions": {"mne-eap": __version__} | libraries,
+        "versions": dict(_versions()),
     }
+
+
+@cache  # each lookup reads a package's metadata from disk
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("mne", "scikit-learn", "numpy", "numba")}
+    return {"mne-eap": __version__} | libraries
 
 
 def _describe_model(model: Any) -> dict[str, Any]:
@@ -40,8 +46,7 @@ def _describe_model(model: Any) -> dict[str, Any]:
     tuned: dict[str, list[str]] = {}
     if search is not None:
         steps = steps[:-1] + reading.steps_of(search.estimator)
-        space = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
-        for part in space if isinstance(space, list) else [space]:
+        for part in reading.spaces_of(search):
             for key, values in part.items():
                 texts = map(_describe_value, [values] if hasattr(values, "rvs") else values)
                 name = key.split("__")[-1]

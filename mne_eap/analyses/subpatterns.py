@@ -13,6 +13,7 @@ from ..boundary.recording import Recording, read_recording
 from ..core.artefacts import find_artefacts
 from ..core.cloud import Trials
 from ..core.design import compare_classes
+from ..core.pattern import SIGNED_SHARE
 from ..core.scaling import divide
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
 from ..estimators.explanation import Explanation, require_pattern
@@ -94,7 +95,7 @@ def find_subpatterns(
     # An axis of spread is no pattern of a group, nor of a condition if it is the other's.
     spreads = groups.max() == 0 and found.diagnostics["second_wider"][0] == is_second
     patterns = (found.patterns if spreads else found.shifts) * (1 if is_second else -1)
-    signed = not spreads or bool(found.diagnostics["shift_share"][0] >= 0.5)
+    signed = not spreads or bool(found.diagnostics["shift_share"][0] >= SIGNED_SHARE)
 
     filters = make_filters(points, inside, patterns * scales)
     projector = Projector(baseline, filters * scales, patterns)

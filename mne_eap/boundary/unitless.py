@@ -50,9 +50,9 @@ class UnitlessEvoked(mne.EvokedArray):
     def plot_topomap(self, times: Any = "auto", **options: Any) -> Any:
         """Draw the maps, as :meth:`mne.Evoked.plot_topomap` does."""
         options, kinds = self._map_options() | options, self.get_channel_types()
-        if (
-            options.get("ch_type") or ("mag" not in kinds and "grad")
-        ) != "grad" or "grad" not in kinds:
+        asked = options.get("ch_type")
+        draws_gradiometers = asked == "grad" if asked else "mag" not in kinds  # MNE's default
+        if not (draws_gradiometers and "grad" in kinds):
             return super().plot_topomap(times, **options)
         merged, mask = merge_gradiometers(self, options.get("mask"), as_rms=False)
         return merged.plot_topomap(times, **options | {"ch_type": "mag", "mask": mask})

@@ -50,7 +50,8 @@ def _eap(task: Task, method: str) -> np.ndarray:
 
 
 def _haufe(task: Task) -> np.ndarray:
-    return task.decide(task.standardised) @ task.standardised
+    points = task.standardised
+    return task.decide(points) @ points
 
 
 def _gradient(task: Task) -> np.ndarray:

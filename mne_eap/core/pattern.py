@@ -19,7 +19,7 @@ _TOL = 4e-3
 _ROUGH_TOL = 0.05
 
 # A pattern has a sign if it is mostly shift, or if its shift is beyond doubt.
-_SIGNED_SHARE = 0.5
+SIGNED_SHARE = 0.5
 _SIGNED_STANDARD_ERRORS = 3.5
 
 
@@ -122,7 +122,7 @@ def _pattern(
     """Leave the cloud's coordinates, and give ``vector`` the sign of the shift along it."""
     shift, _, amplitude, standard_error, widening = separation
     share = min(1.0, (shift / amplitude) ** 2) if amplitude else 0.0
-    signed = share >= _SIGNED_SHARE or abs(shift) > _SIGNED_STANDARD_ERRORS * standard_error
+    signed = share >= SIGNED_SHARE or abs(shift) > _SIGNED_STANDARD_ERRORS * standard_error
     vector = vector * (cloud.radius if shift >= 0 else -cloud.radius)
     course = (share, signed, widening > 0, mirrored, n_iter, converged)
     signed_part = vector if signed else vector * share**0.5

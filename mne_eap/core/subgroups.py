@@ -9,6 +9,8 @@ from scipy.stats import binom
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
+from .p_values import corrected_p_values
+
 NO_GROUP = -1
 
 _TRIALS_PER_AXIS = 10  # with fewer, an axis would be fitted to their noise
@@ -87,8 +89,7 @@ def _wider_axes(white: np.ndarray, inside: np.ndarray, rng: np.random.Generator)
     shuffles = (rng.permutation(inside) for _ in range(_N_PERMUTATIONS))
     null = np.array([np.linalg.eigvalsh(excess(members))[-1] for members in shuffles])
     sizes, axes = np.linalg.eigh(excess(inside))
-    p_values = (1 + (null >= sizes[:, np.newaxis]).sum(axis=1)) / (1 + len(null))
-    return axes.T[p_values <= _ALPHA][-_MAX_AXES:]
+    return axes.T[corrected_p_values(sizes, null) <= _ALPHA][-_MAX_AXES:]
 
 
 def _cluster(scores: np.ndarray, most: int, rng: np.random.Generator) -> list[np.ndarray]:

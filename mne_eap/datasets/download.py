@@ -1,17 +1,17 @@
 """The dataset's files on disk."""
 
 import logging
-import os
 import shutil
 from pathlib import Path
 
 import mne
 import pooch
 
+from ..boundary.files import FileName
 from ..boundary.verbosity import logger
 from .catalogue import NAME, Run
 
-Place = str | os.PathLike[str] | None
+Place = FileName | None
 
 
 def find_root(path: Place) -> Path:

@@ -67,20 +67,22 @@ def suits_engine_search(model: BaseEstimator) -> bool:
     search = _after_usual_scalers(model)
     if type(search) not in (GridSearchCV, RandomizedSearchCV) or not suits_engine(search.estimator):
         return False
-    space = search.param_grid if type(search) is GridSearchCV else search.param_distributions
     inner = search.estimator
     prefix = f"{inner.steps[-1][0]}__" if isinstance(inner, Pipeline) else ""
     tunable = {prefix + name for name in _TUNABLE}
     return (
-        all(
-            isinstance(part, dict) and set(part) <= tunable
-            for part in (space if isinstance(space, list) else [space])
-        )
+        all(isinstance(part, dict) and set(part) <= tunable for part in spaces_of(search))
         and (search.scoring is None or isinstance(search.scoring, str) or callable(search.scoring))
         and search.refit is True
         and not (search.verbose or search.return_train_score)
         and not is_own_splitter(search.cv)
     )
+
+
+def spaces_of(search: BaseEstimator) -> list[Any]:
+    """List the grids or distributions that a search draws from."""
+    space = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
+    return space if isinstance(space, list) else [space]
 
 
 def _after_usual_scalers(model: BaseEstimator) -> Any:

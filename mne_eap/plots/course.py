@@ -34,14 +34,11 @@ def plot_course(
     kinds = drawable_types(view.heads, ch_type)
     if isinstance(kinds, str) and cells and (times is not None or ch_type is not None):
         raise ValueError(kinds)
-    scores_alone = (
-        len(given) == 1 if given is not None and times is None else times is not None and not cells
-    )
-    note = (
-        ""
-        if scores_alone
-        else fold(_say_what_is_mapped(view, isinstance(kinds, list), bool(cells)))
-    )
+    has_one_axes = given is not None and len(given) == 1
+    scores_alone = has_one_axes if times is None else not cells
+    note = ""
+    if not scores_alone:
+        note = fold(_say_what_is_mapped(view, isinstance(kinds, list), bool(cells)))
     if scores_alone or isinstance(kinds, str) or not cells:
         kinds, cells = [], []
     title = fold(marked(title, view.layout.info))
