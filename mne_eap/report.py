@@ -42,10 +42,10 @@ def add_to_report(
     if isinstance(result, Presentable):
         outline = result._outline()
         texts["Methods"] = f"<p>{escape(result.describe_methods())}</p>"
-        if outline.has_course:
+        if outline.has_course and not outline.n_value_axes:
             figures["Scores and maps"] = result.plot(show=False, **options)
             caption = _READING if outline.patches is None else None
-        if outline.test_times is not None:
+        if outline.test_times is not None and not outline.n_value_axes:
             alpha = options.get("alpha", 0.05)
             for freq in [None] if outline.layout.freqs is None else outline.layout.freqs:
                 name = "Generalization" + ("" if freq is None else f" at {freq:.3g} Hz")

@@ -290,3 +290,24 @@ def test_working_memory_does_not_follow_the_number_of_windows():
 def test_bad_requests_name_their_cause(epochs, options, message):
     with pytest.raises(ValueError, match=message):
         decode(epochs, **options)
+
+
+def test_a_pool_of_numbers_can_be_named_again():
+    X, y = arrays(make_epochs(names="abc"))
+    result = decode(X, y, contrast=(1, [2, 3]), info=make_epochs().info)
+    assert_array_equal(result.get_pattern((1, [2, 3])).data, result.patterns)
+    assert_array_equal(result.get_pattern(([2, 3], 1)).data, -result.patterns)
+
+
+@pytest.mark.parametrize(
+    ("n_times", "options", "message"),
+    [
+        (2, {"n_permutations": 10**12}, "n_permutations=1000000000000 needs about"),
+        (2, {"n_repeats": 10**12}, "n_repeats=1000000000000"),
+        (200_000, {"generalize": True}, "generalize=True, over 200000 x 200000 windows"),
+    ],
+)
+def test_what_cannot_fit_in_memory_is_refused_with_its_size(n_times, options, message):
+    X = np.random.default_rng(0).standard_normal((10, 1, n_times))
+    with pytest.raises(ValueError, match=rf"{message}.* [\d,]+ GiB"):
+        decode(X, np.arange(10) % 2, **options)

@@ -40,7 +40,8 @@ def by_analysis(function, X, y=None, **options):
 
 
 def by_searchlight(X, y=None, **options):
-    n_channels = len(X.ch_names) if hasattr(X, "ch_names") else X.shape[1]
+    first = X[0] if isinstance(X, list) else X
+    n_channels = len(first.ch_names) if hasattr(first, "ch_names") else X.shape[1]
     return by_analysis(searchlight, X, y, adjacency=np.ones((n_channels,) * 2), **options)
 
 
@@ -108,6 +109,15 @@ def test_bad_stim_and_eog_channels_are_left_out(epochs, run):
     dirty.set_channel_types({"eeg0": "stim", "eeg1": "eog"}, on_unit_change="ignore")
     dirty.info["bads"] = ["mag5"]
     assert_same(run(dirty), run(epochs.drop_channels(["eeg0", "eeg1", "mag5"])))
+
+
+@through(IN_PYTHON)
+def test_a_channel_that_is_bad_in_any_of_several_epochs_is_left_out(epochs, run):
+    first, second = epochs[:30], epochs[30:]
+    second.get_data(copy=False)[:, 2] *= 1e3
+    second.info["bads"] = ["eeg2"]
+    assert_same(run([first, second]), run(epochs.drop_channels("eeg2")))
+    assert not first.info["bads"]
 
 
 @through(ENTRIES)

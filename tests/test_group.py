@@ -1,11 +1,13 @@
 """Results over subjects, against SciPy, MNE and planted effects."""
 
+from itertools import permutations, product
+
 import mne
 import numpy as np
 import pytest
 from helpers import cosine, make_cap, make_epochs, plant
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import ndimage, stats
 from sklearn.metrics import get_scorer
 
 from mne_eap import GroupResult, decode, searchlight
@@ -38,12 +40,35 @@ def test_the_cluster_test_is_mnes(results):
     test = group.cluster_test()
     t, clusters, p_values, _ = mne.stats.permutation_cluster_1samp_test(group.scores - 0.5, tail=1)
     assert_allclose(test.t, t)
-    assert_allclose(test.p_values, p_values)
+    assert_allclose(test.p_values, p_values, atol=1.01 / 2**8)
     assert [np.flatnonzero(each).tolist() for each in test.clusters] == [
         np.arange(6)[each].tolist() for each in clusters
     ]
     assert np.flatnonzero(test.get_mask()).tolist() == [2, 3]
     assert not group.cluster_test(chance=0.99).get_mask().any()
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.56, 0.8])
+def test_cluster_p_values_are_those_of_every_flip_in_any_order_of_subjects(results, chance):
+    def masses(gains):
+        t = stats.ttest_1samp(gains, 0).statistic
+        labels, count = ndimage.label(t > stats.t.ppf(0.95, 4))
+        return ndimage.sum_labels(t, labels, range(1, count + 1))
+
+    gains = GroupResult(results[:5]).scores - chance
+    null = [masses((gains.T * signs).T).max(initial=0) for signs in product([1, -1], repeat=5)]
+    expected = [np.mean(np.array(null) >= mass - 1e-9) for mass in masses(gains)]
+    assert expected
+    for order in list(permutations(results[:5]))[::7]:
+        assert_allclose(GroupResult(order).cluster_test(chance=chance).p_values, expected)
+
+
+def test_a_seed_gives_the_same_p_values_in_any_order_of_subjects(results):
+    forward, backward = (
+        GroupResult(each).cluster_test(chance=0.45, n_permutations=50, rng=0).p_values
+        for each in (results, results[::-1])
+    )
+    assert_array_equal(forward, backward)
 
 
 def test_perfect_scores_are_significant_and_intervals_are_no_neighbours():

@@ -77,12 +77,15 @@ def test_p_values_are_those_of_a_loop_over_mne():
 
 
 @pytest.mark.parametrize("names", ["ab", "abc"])
-@pytest.mark.parametrize("options", [{}, {"n_repeats": 6}], ids=["shared", "refitted"])
-def test_the_patterns_p_values_are_those_of_a_loop(names, options):
+@pytest.mark.parametrize("copies", [0, 30], ids=["shared", "refitted"])
+def test_the_patterns_p_values_are_those_of_a_loop(names, copies):
     X, y = arrays(names)
-    options = options | {"estimator": EXACT, "n_permutations": 19, "rng": 0}
-    orders = [np.arange(60), *orders_of(X, y, **options)]
-    sizes = np.abs([patterns(X[each] / X.std(axis=0), y, base_estimator=EXACT) for each in orders])
+    rows = np.r_[0:60, np.flatnonzero(y == 1)[:copies]]
+    X, y, options = X[rows], y[rows], {"estimator": EXACT, "n_permutations": 19, "rng": 0}
+    orders = [np.arange(len(y)), *plan(X, y, **options).pattern_shuffles.orders]
+    sizes = np.abs(
+        [patterns(X[each] / X[each].std(axis=0), y, base_estimator=EXACT) for each in orders]
+    )
     maxima = sizes.reshape(20, -1).max(axis=1)
     expected = np.mean(maxima >= sizes[0][..., None], axis=-1)
     assert len(np.unique(expected)) > 3
@@ -108,7 +111,7 @@ def test_with_a_test_set_its_labels_are_shuffled_for_the_scores(options):
     options = options | {"test_y": y[36:], "estimator": EXACT, "rng": 0}
     tested = options | {"test": X[36:], "test_groups": RUNS[36:], "n_permutations": 4}
     result = decode(X[:36], y[:36], **tested)
-    orders = plan(X[:36], y[:36], **tested).test_shuffles.orders
+    orders = plan(X[:36], y[:36], **tested).shuffles.orders
     expected = [
         decode(X[:36], y[:36], test=X[36:][each], **options).scores.max() for each in orders
     ]
@@ -150,7 +153,8 @@ def test_a_difference_between_runs_is_no_effect_within_them():
     y = rng.random(240) < np.where(runs % 2, 0.85, 0.15)
     X = rng.standard_normal((240, 5, 1)) + 3 * (runs % 2)[:, None, None]
     options = {"scoring": "accuracy", "n_permutations": 99, "rng": 0}
-    assert decode(X, y, **options).p_values == 0.01
+    shuffled = rng.permutation(240)  # which hides the runs
+    assert decode(X[shuffled], y[shuffled], **options).p_values == 0.01
     assert decode(X, y, groups=runs, **options).p_values > 0.05
 
 
@@ -206,6 +210,3 @@ def test_what_cannot_be_tested_says_why(epochs):
     assert result.p_values == 0.25
     with pytest.raises(ValueError, match="LogisticRegression"):
         result.get_mask()
-    blocks = np.arange(60) // 5
-    with pytest.raises(ValueError, match="y is the same throughout every group"):
-        decode(epochs, blocks % 2, groups=blocks, cv=2, n_permutations=9)

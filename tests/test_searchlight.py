@@ -228,3 +228,13 @@ def test_channels_on_a_line_or_out_of_reach_are_noticed():
 def test_a_radius_in_another_unit_is_refused(radius):
     with pytest.raises(ValueError, match=r"in metres and must lie between 0 and 0\.4"):
         searchlight(make_cap(20), radius=radius)
+
+
+def test_there_are_no_diagnostics_unless_every_patch_has_a_pattern(epochs):
+    class InvertsPairs(StandardScaler):
+        def inverse_transform(self, X):
+            return super().inverse_transform(X) if X.shape[1] == 2 else 0 * X
+
+    model = make_pipeline(InvertsPairs(), SVC())
+    assert searchlight(epochs, patches=[[0, 1]], estimator=model).diagnostics
+    assert not searchlight(epochs, patches=[[0, 1], [2, 3, 4]], estimator=model).diagnostics

@@ -150,3 +150,16 @@ def test_the_solution_is_the_same_without_room_for_the_gram_matrix(kernel, n_cla
         ours, theirs = fit_both(model, X, y)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
     assert_allclose(ours.patterns_, KernelModel(model).fit(X, y).patterns_, atol=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_with_no_free_coefficient_the_intercept_is_the_middle_of_its_range(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat([0, 1], rng.integers(15, 80, 2)))
+    X = rng.standard_normal((len(y), 5)) + np.outer(y, [1, 0, 0, 0, 0])
+    svm = KernelModel(SVC(C=0.01, class_weight="balanced")).fit(X, y).model_
+    # Balanced bounds add up alike in both classes, so at a small C every coefficient is on its own.
+    assert_array_equal(np.abs(svm.dual_coef_[0]), 0.01 * svm.class_weight_[y[svm.support_]])
+    values = svm.decision_function(X)
+    assert values[y == 1].max() == pytest.approx(-values[y == 0].min(), abs=1e-5)
+    assert len(set(svm.predict(X))) == 2

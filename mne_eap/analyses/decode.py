@@ -24,7 +24,7 @@ def decode(
     cv: Any = 5,
     groups: ArrayLike | None = None,
     n_repeats: int = 1,
-    scoring: Any = "roc_auc",
+    scoring: Any = "auto",
     generalize: bool = False,
     n_permutations: int = 0,
     test: Any = None,
@@ -72,9 +72,11 @@ def decode(
         How often to cross-validate. Above 1, a number of folds is shuffled anew each time, and
         pseudo-trials are drawn anew.
     scoring : str | callable | list | dict | None
-        A scikit-learn scorer or several. With more than two classes, ``"roc_auc"`` is the mean
-        over the pairs. For ``"f1"`` and its like, the positive class is the first of ``contrast``,
-        or else 1, or else the last in sorted order. None is the estimator's own score.
+        A scikit-learn scorer, or ``"pearson"`` for the correlation of a regressor's predictions
+        with ``y``, or several. ``"auto"`` is ``"roc_auc"`` for a classifier and ``"pearson"`` for a
+        regressor. With more than two classes, ``"roc_auc"`` is the mean over the pairs. For
+        ``"f1"`` and its like, the positive class is the first of ``contrast``, or else 1, or else
+        the last in sorted order. None is the estimator's own score.
     generalize : bool
         Whether to test each window's model on every window.
     n_permutations : int

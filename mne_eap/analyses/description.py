@@ -4,20 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from ..boundary.labels import count_classes
 from ..core.design import class_pairs
 from ..estimators.scoring import own_scoring
+from ..results.result import RANGES, UNBOUNDED
+from .metrics import digest, find_chance
 from .study import Study
 
 
 def describe(study: Study) -> dict[str, Any]:
     """Return the fields of a result that the plan settles."""
-    train, test = study.train.selection, study.test.selection
+    train, test, model = study.train.selection, study.test.selection, study.planner.model
     names = [] if study.classes is None else study.classes.tolist()
     pairs = [(names[second], names[first]) for first, second in class_pairs(len(names))]
     scorer = next(iter(study.planner.scorers.values()))
-    scorer = own_scoring(study.planner.model) or "score" if scorer is None else scorer
+    scorer = own_scoring(model) or "score" if scorer is None else scorer
+    tests = [each.test.y for each in study.folds]
     return {
-        "chance": _chance(study, scorer),
+        "chance": find_chance(study.metric, model, study.classes, tests),
         "folds": [
             (
                 np.sort(train.rows[each.train.members], None),
@@ -29,17 +33,20 @@ def describe(study: Study) -> dict[str, Any]:
         "pairs": [pair[:: study.train.sign] for pair in pairs],
         "settings": study.settings,
         "_scorer": getattr(scorer, "__name__", None) or str(scorer),
+        "_digest": digest(scorer) if callable(scorer) else None,
+        "_range": RANGES.get(study.metric or "", UNBOUNDED),
+        "_n_independent": _count_independent(study),
         "_layout": study.train.layout,
         "_training_y": train.y.copy(),
     }
 
 
-def _chance(study: Study, scorer: Any) -> float | None:
-    """Return the most that the first metric gives, on average, to a model that knows nothing."""
-    if study.classes is not None and scorer == "balanced_accuracy":
-        return 1 / len(study.classes)
-    if scorer == "accuracy":
-        sides = [each.test.y for each in study.folds]
-        shares = np.mean([(y[:, np.newaxis] == study.classes).mean(axis=0) for y in sides], axis=0)
-        return float(shares.max())
-    return {"roc_auc": 0.5, "r2": 0.0}.get(scorer) if isinstance(scorer, str) else None
+def _count_independent(study: Study) -> float:
+    """Return the number of test trials in equal classes that would be as informative."""
+    tested = np.unique(np.concatenate([each.test.members.ravel() for each in study.folds]))
+    firsts = tested[np.unique(study.test_units[tested], return_index=True)[1]]
+    counts = np.array([len(firsts)])
+    if study.classes is not None:
+        counts = np.array([*count_classes(study.test.selection.y[firsts]).values()])
+    n_units = len(counts) ** 2 / np.sum(1 / counts)
+    return float(min(n_units, len(tested) / study.planner.size))

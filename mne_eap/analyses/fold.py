@@ -73,7 +73,7 @@ class Fold:
                     self.score,
                     fits,
                     lambda each: self._prepare(self.test, windows[each]),
-                    windows.blocks(),
+                    windows,
                 )
             )
         return Findings(
@@ -85,8 +85,14 @@ class Fold:
         )
 
     def score(self, answers: Answers) -> np.ndarray:
-        """Score sets of responses to the test side, shape (n_sets, n_metrics)."""
-        return np.stack([metric(answers) for metric in self.metrics], axis=-1)
+        """Score sets of responses to the test side, shape (n_sets, ..., n_metrics)."""
+        scores = [metric(answers) for metric in self.metrics]
+        if len(shapes := {each.shape[1:] for each in scores}) > 1:
+            raise ValueError(
+                f"The metrics in scoring return values of different shapes, {sorted(shapes)}. Run "
+                "them in separate calls."
+            )
+        return np.stack(scores, axis=-1)
 
     def _examples(self, side: Side, windows: np.ndarray) -> np.ndarray:
         return self._prepare(side, windows.take(side.members.ravel(), axis=1))

@@ -104,4 +104,5 @@ def conclude(study: Study, tally: Tally) -> DecodingResult:
         best_params={name: each.reshape(-1, *layout.grid) for name, each in choices.items()},
         fold_patterns=fold_patterns,
         _maps=maps,
+        _n_value_axes=scores.ndim - 2 - len(layout.grid) - bool(study.generalize),
     )

@@ -37,8 +37,7 @@ def _multiply(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def fit_whitener(windows: WindowedData, y: np.ndarray, classify: bool) -> Whitener:
     """Average, over windows, the Ledoit-Wolf covariance of what ``y`` leaves unexplained."""
-    chosen = np.linspace(0, len(windows) - 1, min(len(windows), _MAX_WINDOWS)).round().astype(int)
-    windows = windows.of_windows(chosen)
+    windows = windows.thinned(_MAX_WINDOWS)
     design = y[:, np.newaxis] == np.unique(y) if classify else np.vander(y - y.mean(), 2)
     basis = np.linalg.qr(design.astype(np.float64))[0]
 

@@ -21,8 +21,7 @@ def null_scores(study: Study, patches: list[np.ndarray] | None = None) -> np.nda
     With a test set it is the test labels that are shuffled. Shuffling the others would ask
     whether the training trials hold an effect, not whether it carries over.
     """
-    shuffles = study.shuffles if study.test is study.train else study.test_shuffles
-    if shuffles is None:
+    if (shuffles := study.shuffles) is None:
         return None
     survey = make_survey(study, None, shuffles.keeps_sides)
     return _maxima(_largest_scores, study, survey, patches, shuffles, "Permuting scores")
@@ -30,11 +29,11 @@ def null_scores(study: Study, patches: list[np.ndarray] | None = None) -> np.nda
 
 def pattern_p_values(study: Study) -> np.ndarray | None:
     """Test the pattern of all the training trials, (n_bands, n_windows, n_pairs, n_channels)."""
-    if (shuffles := study.shuffles) is None:
+    if (shuffles := study.pattern_shuffles) is None:
         return None
     whole = study.planner.whole()
     study = replace(study, test=study.train, folds=[whole], generalize=False)
-    survey = make_survey(study, whole, keeps_sides=True)
+    survey = make_survey(study, whole, shuffles.keeps_sides)
     maxima = _maxima(_largest_sizes, study, survey, None, shuffles, "Permuting patterns")
     parts = run_survey(_find_sizes, study, survey, None, None, "Testing the pattern")
     sizes = np.concatenate([each for _, each in parts])

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn import metrics as sklearn_metrics
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import get_scorer, make_scorer
 
 from ..boundary.labels import count_classes
 from ..estimators.reading import groups_key
@@ -15,49 +13,6 @@ from ..estimators.trainer import Trainer
 from .fold import Fold
 from .pseudo_trials import Side, draw_side
 from .sample import Sample
-
-_ONE_SIDED = ("f1", "precision", "recall", "jaccard", "average_precision")
-
-
-def name_metrics(scoring: Any, classify: bool) -> dict[str, Any]:
-    """Return one scorer or several by name."""
-    if isinstance(scoring, dict):
-        named = dict(scoring)
-    else:
-        listed = list(scoring) if isinstance(scoring, list | tuple) else [scoring]
-        if not all(each is None or isinstance(each, str) or callable(each) for each in listed):
-            raise TypeError(
-                f"scoring must be a name or a scorer, or a list or dict of them; got {scoring!r}."
-            )
-        names = [
-            each if isinstance(each, str) else getattr(each, "__name__", "score") for each in listed
-        ]
-        named = dict(zip(names, listed, strict=True))
-        if len(named) < len(listed):
-            raise ValueError(f"Two metrics have one name in {names}. Pass a dict that names them.")
-    if not named:
-        raise ValueError("scoring is empty.")
-    for each in named.values():
-        get_scorer(each)  # refuses an unknown name
-        if not classify and each in ("roc_auc", "accuracy", "balanced_accuracy"):
-            raise ValueError(
-                f"scoring={each!r} is for classes. For a regressor pass another, such as 'r2'."
-            )
-    return named
-
-
-def name_positive(scorer: Any, classes: np.ndarray | None, conditions: list[Any] | None) -> Any:
-    """Tell a metric of one class which that is, where scikit-learn would take it to be 1."""
-    if classes is None or len(classes) != 2 or scorer not in _ONE_SIDED:
-        return scorer
-    names = classes.tolist()
-    positive = conditions[0] if conditions else 1 if 1 in names else names[1]
-    graded = scorer == "average_precision"
-    return make_scorer(
-        getattr(sklearn_metrics, f"{scorer}_score"),
-        response_method=("decision_function", "predict_proba") if graded else "predict",
-        pos_label=positive,
-    )
 
 
 @dataclass(frozen=True)
@@ -112,8 +67,9 @@ def _check_scorable(scorers: dict[str, Any], classes: np.ndarray | None, side: S
             f"balanced_accuracy needs test trials of each of the classes {classes.tolist()}, but a "
             f"fold has {count_classes(side.y)}. Use fewer, stratified folds, or score accuracy."
         )
-    if n_distinct < 2 and "r2" in scorers.values():
-        raise ValueError(
-            f"r2 needs y to vary within each test fold, but the {len(side.y)} trial(s) of one have "
-            "a single value. Use fewer folds, or score 'neg_mean_squared_error'."
-        )
+    for name in ("r2", "pearson"):
+        if n_distinct < 2 and name in scorers.values():
+            raise ValueError(
+                f"{name} needs y to vary within each test fold, but the {len(side.y)} trial(s) of "
+                "one have a single value. Use fewer folds, or score 'neg_mean_squared_error'."
+            )

@@ -51,3 +51,13 @@ def draw_side(
         )
     members = members[np.argsort(members[:, 0])]
     return Side(members, y[members[:, 0]])
+
+
+def check_copies_even(y: np.ndarray, is_copy: np.ndarray) -> None:
+    """Refuse oversampled trials, whose averages would be noisier than the other classes'."""
+    if len({is_copy[y == name].mean() for name in np.unique(y)}) > 1:
+        raise ValueError(
+            f"Some trials are copies of others: {count_classes(y[is_copy])}. Averages that hold "
+            "copies are noisier, and that alone would decode. Drop the copies, or leave out "
+            "pseudo_trials."
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..boundary.conditions import Selection, select_trials
-from ..boundary.labels import check_complete, count_classes
+from ..boundary.labels import check_complete
 from ..boundary.layout import Layout
 from ..boundary.recording import Recording
 from ..boundary.windowed import WindowedData
@@ -19,6 +19,17 @@ class Sample(NamedTuple):
     layout: Layout
     selection: Selection
     windows: WindowedData  # of the selected trials only
+    onsets: np.ndarray  # their events' samples, or else their indices
+    has_true_onsets: bool
+
+    def of_trials(self, trials: np.ndarray) -> "Sample":
+        """Narrow to some of the trials."""
+        rows, y, conditions = self.selection
+        return self._replace(
+            selection=Selection(rows[trials], y[trials], conditions),
+            windows=self.windows.of_trials(trials),
+            onsets=self.onsets[trials],
+        )
 
     @property
     def bands(self) -> list[WindowedData]:
@@ -39,7 +50,10 @@ def read_sample(
 ) -> Sample:
     """Select, label and window the trials."""
     selection = select_trials(recording, y, contrast, classify)
-    return Sample(layout, selection, layout.extract(recording, selection.rows))
+    rows = selection.rows
+    onsets = rows if recording.onsets is None else recording.onsets[rows]
+    windows = layout.extract(recording, rows)
+    return Sample(layout, selection, windows, onsets, recording.has_true_onsets)
 
 
 def read_groups(recording: Recording, groups: ArrayLike, rows: np.ndarray) -> np.ndarray:
@@ -48,35 +62,3 @@ def read_groups(recording: Recording, groups: ArrayLike, rows: np.ndarray) -> np
     if values.size != len(values):
         raise ValueError(f"groups must hold one value for each trial; its shape is {values.shape}.")
     return check_complete(values.ravel(), "groups", rows)
-
-
-def check_transfer(train: Sample, test: Sample, classify: bool) -> None:
-    """Refuse a test set with other labels than the training set, or with some of its trials."""
-    if classify:
-        known, found = (count_classes(each.selection.y) for each in (train, test))
-        if not set(found) <= set(known):
-            raise ValueError(
-                f"The test trials are labelled {found}, but the training trials {known}. Give "
-                "them the same labels with test_y, or select the same conditions with contrast."
-            )
-    # A few samples identify a trial, at times that both sets have.
-    shift = 0
-    if train.layout.sfreq is not None:
-        shift = round((test.layout.tmin - train.layout.tmin) * train.layout.sfreq)
-    start, stop = max(0, shift), min(train.layout.shape[-1], shift + test.layout.shape[-1])
-    if start >= stop:
-        return
-    samples = np.linspace(start, stop - 1, 4).astype(int)
-    seen, new = _fingerprints(train, samples), _fingerprints(test, samples - shift)
-    # Values that repeat within the training set are coarse, and can recur by chance.
-    if len(set(seen)) > 0.9 * len(seen) and (count := sum(map(set(seen).__contains__, new))):
-        raise ValueError(
-            f"{count} of the {len(new)} test trials are also training trials, which would "
-            "inflate the scores. Drop them from one of the two sets."
-        )
-
-
-def _fingerprints(sample: Sample, samples: np.ndarray) -> list[int]:
-    spans = np.column_stack([samples, samples + 1])
-    values = replace(sample.windows, spans=spans)[:].swapaxes(0, 1)
-    return [hash(trial.tobytes()) for trial in values if trial.any()]

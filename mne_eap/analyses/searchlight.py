@@ -108,12 +108,13 @@ def searchlight(
     if maps is None:
         maps = mosaic.assemble(study.train.sign, layout.windows.intervals is None).arranged(layout)
     patterns = [] if mosaic.no_pattern else mosaic.of_patches()
+    diagnostics = {} if mosaic.no_pattern else mosaic.diagnostics
     scores = scores.reshape(*scores.shape[:3], *layout.grid)
     return SearchlightResult(
         **common,
         all_scores=dict(zip(study.planner.scorers, scores, strict=True)),
         null_scores=null_scores(study, laid.members),
-        diagnostics={key: arrange(each, layout) for key, each in mosaic.diagnostics.items()},
+        diagnostics={key: arrange(each, layout) for key, each in diagnostics.items()},
         patches=laid.members,
         centres=laid.centres,
         names=laid.names,

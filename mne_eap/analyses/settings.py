@@ -14,6 +14,8 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from ..core.kernels import KERNEL_NAMES
 from ..estimators import reading
 from ..version import __version__
+from .dependence import Dependence
+from .shuffles import Shuffles
 
 
 def note_settings(
@@ -29,9 +31,21 @@ def note_settings(
         "whiten": bool(asked.whiten),
         "method": asked.method,
         "n_permutations": int(asked.n_permutations),
-        "permuted_in_groups": (groups if n_test_trials is None else asked.test_groups) is not None,
         "seed": int(asked.rng) if isinstance(asked.rng, Integral) else None,
         "versions": dict(_versions()),
+    }
+
+
+def note_dependence(
+    dependence: Dependence, n_left_out: int, shuffles: Shuffles | None
+) -> dict[str, Any]:
+    """Return what was found to tie the test trials together, and how they were permuted."""
+    n_units = int(dependence.units.max()) + 1
+    return {
+        "dependence": dependence.causes,
+        "n_units": n_units if n_units < len(dependence.units) else None,
+        "n_left_out": n_left_out,
+        "permuted_in_groups": shuffles is not None and shuffles.within_groups,
     }
 
 

@@ -3,9 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.special import gammaln
+
+from ..boundary.options import option
+from ..boundary.wording import join
+from .dependence import Dependence, first_trials, is_constant_within
 
 _LEAST_FREEDOM = 0.9  # of the variance of y: with less to shuffle, the null would hold the effect
+_AMPLE_LABELLINGS = 1000  # a narrower shuffle that leaves this many loses nothing
+_LEAST_LABELLINGS = 20  # for p = 0.05
+
+
+class TooFewUnits(ValueError):
+    """So few sets of trials are independent that no permutation test could find anything."""
 
 
 class Shuffles(NamedTuple):
@@ -13,39 +23,74 @@ class Shuffles(NamedTuple):
 
     orders: np.ndarray  # (n_permutations, n_trials)
     keeps_sides: bool  # whether each side of each fold is left with the same trials
+    within_groups: bool
 
 
 def draw_shuffles(
     y: np.ndarray,
     classify: bool,
-    groups: ArrayLike | None,
+    dependence: Dependence,
     sides: list[np.ndarray],
     count: int,
     rng: np.random.Generator,
+    in_order: bool = False,
 ) -> Shuffles:
-    """Shuffle within ``groups``; and within the ``sides`` of the folds, if they leave room.
+    """Exchange whole units within their groups; and within ``sides`` too, if those leave room.
 
-    The folds move with the labels, so they stay stratified and the test is exact either way.
+    The folds move with the labels, so they stay stratified either way. Groups that each have one
+    label are themselves the units. With ``in_order`` the units of each class keep their order, as
+    unshuffled stratified folds take them.
     """
-    values = y[:, np.newaxis] == np.unique(y) if classify else y[:, np.newaxis]
-    blocks = np.zeros(len(y), np.intp)
-    if groups is not None:
-        blocks = np.unique(groups, return_inverse=True)[1]
-    if (freedom := scatter_within(values, blocks)) <= 1e-12 * scatter_within(values, 0 * blocks):
-        raise ValueError(
-            "Permutations shuffle y within each of groups, but y is the same throughout every "
-            "group, so nothing would change. Use groups that hold several conditions, such as runs."
+    units, strata = dependence.units, np.zeros(len(y), np.intp)
+    if dependence.groups is not None:
+        strata = np.unique(dependence.groups, return_inverse=True)[1]
+        strata *= not is_constant_within(units, strata)
+    firsts, sizes = first_trials(units), np.bincount(units)
+    values = (y[:, np.newaxis] == np.unique(y) if classify else y[:, np.newaxis])[firsts]
+    n_labellings = _count_labellings(y[firsts], strata[firsts])
+    if len(sizes) < len(y) and n_labellings < _LEAST_LABELLINGS:
+        cause = join(dependence.causes or ["each of the groups has one label"])
+        raise TooFewUnits(
+            f"{option('n_permutations')} has no valid test: {cause}, so whole sets of trials must "
+            f"be permuted. Those {len(sizes)} sets can be labelled in {n_labellings:.0f} way(s), "
+            f"and p = 0.05 takes {_LEAST_LABELLINGS}.{dependence.advice}"
         )
-    cells = blocks
-    for side in sides:
-        uses = np.bincount(side, minlength=len(y))
+
+    cells = strata
+    for uses in [sizes[units], *(np.bincount(side, minlength=len(y)) for side in sides)]:
         cells = np.unique(cells * (uses.max() + 1) + uses, return_inverse=True)[1]
-    keeps_sides = scatter_within(values, cells) >= _LEAST_FREEDOM * freedom
-    cells = cells if keeps_sides else blocks
+    keeps_sides = (
+        not in_order
+        and is_constant_within(cells, units)
+        and _count_labellings(y[firsts], cells[firsts]) >= min(n_labellings, _AMPLE_LABELLINGS)
+        and scatter_within(values, cells[firsts])
+        >= _LEAST_FREEDOM * scatter_within(values, strata[firsts])
+    )
+    cells = (cells if keeps_sides else strata)[firsts]
+
+    by_unit, starts = np.argsort(units, kind="stable"), np.cumsum(sizes) - sizes
+    ranks = np.argsort(by_unit) - starts[units]
     orders, places = np.empty((count, len(y)), np.intp), np.argsort(cells, kind="stable")
+    partners = np.empty(len(sizes), np.intp)
+    classes = np.unique(y[firsts], return_inverse=True)[1]
+    by_class = np.argsort(classes, kind="stable")
     for order in orders:
-        order[places] = np.lexsort((rng.random(len(y)), cells))
-    return Shuffles(orders, keeps_sides)
+        partners[places] = np.lexsort((rng.random(len(sizes)), cells))
+        if in_order:
+            partners[by_class] = partners[np.lexsort((partners, classes))]
+        own = partners[units]
+        # A unit that takes the place of a larger or smaller one has its trials repeated or
+        # skipped evenly, so that the classes keep their sizes and the score its level of chance.
+        order[:] = by_unit[starts[own] + ranks * sizes[own] // sizes[units]]
+    return Shuffles(orders, keeps_sides, bool(strata.any()))
+
+
+def _count_labellings(labels: np.ndarray, cells: np.ndarray) -> float:
+    """Count the distinct ways to shuffle ``labels`` within ``cells``, up to a billion."""
+    classes = np.unique(labels, return_inverse=True)[1]
+    repeats = np.unique(cells * len(labels) + classes, return_counts=True)[1]
+    logarithm = gammaln(np.bincount(cells) + 1).sum() - gammaln(repeats + 1).sum()
+    return round(np.exp(min(logarithm, np.log(1e9))))
 
 
 def scatter_within(values: np.ndarray, cells: np.ndarray) -> float:

@@ -1,7 +1,6 @@
 """Which trials each model learns from, and which it is tested on."""
 
 import copy
-import warnings
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
@@ -10,13 +9,18 @@ import numpy as np
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
+    PredefinedSplit,
     StratifiedGroupKFold,
     StratifiedKFold,
     check_cv,
 )
 
 from ..boundary.labels import count_classes
+from ..boundary.options import advise, option
+from ..boundary.verbosity import warn
+from ..boundary.wording import join
 from ..estimators.reading import is_own_splitter, needs_groups
+from .dependence import Dependence, first_trials
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -24,14 +28,22 @@ Split = tuple[np.ndarray, np.ndarray]
 def make_splits(
     cv: Any,
     y: np.ndarray,
-    groups: np.ndarray | None,
+    dependence: Dependence,
     classify: bool,
     n_repeats: int,
     rng: np.random.Generator,
 ) -> list[Split]:
     """List the training and test indices of every fold, one repeat after another."""
-    if cv is None or isinstance(cv, Integral):
+    units, groups = dependence.units, dependence.groups
+    is_number = cv is None or isinstance(cv, Integral)
+    # Folds that are given as indices cannot be made anew, so they are only checked.
+    is_fixed = isinstance(cv, PredefinedSplit) or is_own_splitter(cv) or not hasattr(cv, "split")
+    by_unit = bool(dependence.causes) and groups is None and (is_number or not is_fixed)
+    labels = y[first_trials(units)] if by_unit else y
+    if is_number:
         n_folds = 5 if cv is None else int(cv)
+        if by_unit:
+            _check_enough_units(n_folds, labels, classify, dependence)
         _check_enough(n_folds, y, groups, classify)
         kind = [[KFold, StratifiedKFold], [GroupKFold, StratifiedGroupKFold]][groups is not None]
         seeds = [None] if n_repeats == 1 else rng.integers(2**32, size=n_repeats).tolist()
@@ -40,38 +52,78 @@ def make_splits(
         ]
     else:
         splitters = [copy.deepcopy(check_cv(cv))] * n_repeats
+        if by_unit:
+            _check_enough_units(_least_units(splitters[0]), labels, classify, dependence)
     told = groups if needs_groups(splitters[0]) or is_own_splitter(splitters[0]) else None
     splits = [
-        _check_split(train, test, len(y))
+        _check_split(train, test, len(labels))
         for splitter in splitters
-        for train, test in splitter.split(np.zeros((len(y), 1)), y, told)
+        for train, test in splitter.split(np.zeros((len(labels), 1)), labels, told)
     ]
     if not splits:
         raise ValueError("cv gives no folds. If it is a generator, it may have been used up.")
-    if not classify and groups is None and (cv is None or isinstance(cv, Integral)):
+    if groups is not None and told is None and _divides(splits, groups):
+        raise ValueError(
+            f"groups were given, but cv ({type(cv).__name__}) puts trials of one group on both "
+            "sides of a fold. Pass a number of folds, or a splitter such as LeaveOneGroupOut()."
+        )
+    if by_unit:
+        splits = [(_trials_of(train, units), _trials_of(test, units)) for train, test in splits]
+    elif dependence.causes and _divides(splits, units):
+        raise ValueError(
+            f"cv puts trials that depend on each other on both sides of a fold: "
+            f"{join(dependence.causes)}. Pass a number of folds, which keeps them together."
+        )
+    if not classify and groups is None and is_number:
         _warn_if_sorted(y, [test for _, test in splits])
     return splits
 
 
+def _trials_of(chosen: np.ndarray, units: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.isin(units, chosen))
+
+
+def _divides(splits: Iterable[Split], groups: np.ndarray) -> bool:
+    return any(np.isin(groups[test], groups[train]).any() for train, test in splits)
+
+
+def _least_units(splitter: Any) -> int:
+    """Return the units of each class that a splitter needs."""
+    return splitter.n_splits if isinstance(splitter, KFold | StratifiedKFold) else 2
+
+
+def _check_enough_units(
+    n_folds: int, labels: np.ndarray, classify: bool, dependence: Dependence
+) -> None:
+    counts = count_classes(labels) if classify else {"y": len(labels)}
+    if (least := min(counts.values())) < n_folds:
+        raise ValueError(
+            f"The trials are not independent: {join(dependence.causes)}. A fold must leave out "
+            f"whole sets of them, or noise would decode. The numbers of such sets are {counts}, "
+            f"and {n_folds} folds need {n_folds} of each. "
+            + (f"Pass {option('cv', least)}." if least > 1 else "No valid test is left.")
+            + dependence.advice
+        )
+
+
 def _warn_if_sorted(y: np.ndarray, tests: list[np.ndarray]) -> None:
     if min(map(len, tests)) > 3 and np.mean([y[test].var() for test in tests]) < y.var() / 3:
-        warnings.warn(
+        warn(
             "The trials are roughly sorted by y, so each unshuffled fold tests on values that its "
-            "model has not seen, and scores far too low. Pass cv=KFold(shuffle=True).",
-            stacklevel=6,
+            "model has not seen, and scores far too low. Pass cv=KFold(shuffle=True)."
         )
 
 
 def _check_enough(n_folds: int, y: np.ndarray, groups: np.ndarray | None, classify: bool) -> None:
     if classify and min(count_classes(y).values()) < n_folds:
         raise ValueError(
-            f"cv={n_folds} needs at least {n_folds} trials of each class, but their counts are "
-            f"{count_classes(y)}."
+            f"{option('cv', n_folds)} needs at least {n_folds} trials of each class, but their "
+            f"counts are {count_classes(y)}."
         )
     if groups is not None and (n_groups := len(np.unique(groups))) < n_folds:
         raise ValueError(
-            f"cv={n_folds} needs at least {n_folds} groups, but there are {n_groups}. Lower cv, or "
-            "pass LeaveOneGroupOut()."
+            f"{option('cv', n_folds)} needs at least {n_folds} groups, but there are {n_groups}. "
+            f"Lower {option('cv')}{advise(', or pass LeaveOneGroupOut()', '')}."
         )
 
 
@@ -89,15 +141,17 @@ def _check_split(train: Any, test: Any, n_trials: int) -> Split:
     return train, test
 
 
-def check_groups_apart(splits: Iterable[Split], groups: np.ndarray, cv: Any) -> None:
-    """Refuse a splitter that takes no notice of ``groups``."""
-    if cv is None or isinstance(cv, Integral) or needs_groups(cv) or is_own_splitter(cv):
-        return
-    if any(np.isin(groups[test], groups[train]).any() for train, test in splits):
-        raise ValueError(
-            f"groups were given, but cv ({type(cv).__name__}) puts trials of one group on both "
-            "sides of a fold. Pass a number of folds, or a splitter such as LeaveOneGroupOut()."
-        )
+def follows_order(cv: Any, n_repeats: int) -> bool:
+    """Whether a classifier's folds are stratified and unshuffled."""
+    if cv is None or isinstance(cv, Integral):
+        return n_repeats == 1
+    return isinstance(cv, StratifiedKFold) and not cv.shuffle
+
+
+def count_folds(cv: Any, n_trials: int) -> int:
+    """Return the number of folds, or 1 if it cannot be told before they are made."""
+    count = cv if isinstance(cv, Integral) else getattr(cv, "n_splits", 1)
+    return min(int(count), n_trials)
 
 
 def check_repeats_differ(

@@ -1,6 +1,8 @@
 """An analysis that has been checked and planned, but not yet run."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from types import SimpleNamespace
 from typing import Any
@@ -12,17 +14,26 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from ..boundary.domains import read_trials
 from ..boundary.labels import read_classes
 from ..boundary.layout import Layout
+from ..boundary.memory import check_fits
+from ..boundary.options import option
 from ..boundary.recording import Recording
-from ..boundary.verbosity import Verbose, at_level
+from ..boundary.verbosity import Verbose, at_level, logger, warn
 from ..estimators import reading
 from ..estimators.kernel_model import draw_seeds
+from ..estimators.scorers import ONE_SIDED, resolve_scorer, resolve_searches
+from ..estimators.scoring import own_scoring
 from ..estimators.search import Search
+from ..results.methods import describe_dependence
+from .dependence import Dependence, find_dependence, neighbours_are_alike
 from .fold import Fold
-from .plan import Planner, name_metrics, name_positive
-from .sample import Sample, check_transfer, read_groups, read_sample
-from .settings import note_settings
-from .shuffles import Shuffles, draw_shuffles
-from .splits import Split, check_groups_apart, check_repeats_differ, make_splits
+from .metrics import name_metrics, standard_name
+from .plan import Planner
+from .pseudo_trials import check_copies_even
+from .sample import Sample, read_groups, read_sample
+from .settings import note_dependence, note_settings
+from .shuffles import Shuffles, TooFewUnits, draw_shuffles
+from .splits import Split, check_repeats_differ, count_folds, follows_order, make_splits
+from .transfer import check_transfer
 
 # A fit of less work than this, about a millisecond, is mostly Python, at which threads take turns.
 _SMALL_FIT = 3e7
@@ -35,13 +46,17 @@ class Study:
 
     train: Sample
     test: Sample
+    test_units: np.ndarray  # test trials that share a number are not independent
     info: mne.Info | None  # of the input, before picking
     classes: np.ndarray | None
+    metric: str | None  # the name of the first, if it is a known one
     planner: Planner
     folds: list[Fold]
     seeds: list[int]  # one for each window
-    shuffles: Shuffles | None
-    test_shuffles: Shuffles | None  # if the test trials are another set
+    shuffles: Shuffles | None  # of the test trials, for the scores
+    # Of the training trials. They cross the folds, since a shuffle within them would leave slow
+    # drift out of the null.
+    pattern_shuffles: Shuffles | None
     generalize: bool
     whiten: bool
     n_jobs: int | None
@@ -76,61 +91,129 @@ def plan_study(asked: SimpleNamespace) -> Study:
         )
     rows, labels, conditions = train.selection
     classes = read_classes(labels).classes if classify else None
-    scorers = {name: name_positive(each, classes, conditions) for name, each in scorers.items()}
     groups = None if asked.groups is None else read_groups(recording, asked.groups, rows)
-    inner_groups = groups if reading.is_tuned_by_groups(model) else None
+    dependence = find_dependence(train, groups, classify)
+    tuned_by_groups = groups is not None and reading.is_tuned_by_groups(model)
 
     if other is None:
-        held_out, test_groups, splits = train, None, _cross(asked, labels, groups, classify, rng)
+        _check_size(asked, train, train)
+        train, dependence, splits = _cross(asked, train, dependence, classify, rng)
+        held_out, test_dependence = train, dependence
     else:
-        held_out, test_groups = _read_test_set(asked, other, train, classify, inner_groups)
+        held_out, test_groups = _read_test_set(asked, other, train, classify, tuned_by_groups)
+        _check_size(asked, train, held_out)
+        test_dependence = find_dependence(held_out, test_groups, classify)
         splits = [(np.arange(len(rows)), np.arange(len(held_out.selection.rows)))] * asked.n_repeats
     if size == 1:
-        check_repeats_differ(splits, asked.n_repeats, asked.cv if other is None else None, groups)
+        cv = asked.cv if other is None else None
+        check_repeats_differ(splits, asked.n_repeats, cv, dependence.groups)
+    else:
+        check_copies_even(train.selection.y, dependence.is_copy)
+        check_copies_even(held_out.selection.y, test_dependence.is_copy)
 
-    planner = Planner(train, held_out, inner_groups, model, asked.method, scorers, size, rng)
+    first = next(iter(scorers.values()))
+    metric = standard_name(own_scoring(model) if first is None else first)
+    positive = conditions[0] if conditions else None
+    scorers = {
+        name: resolve_scorer(each, classes, positive) if each in ONE_SIDED else each
+        for name, each in scorers.items()
+    }
+    planner = Planner(
+        train=train,
+        test=held_out,
+        inner_groups=dependence.groups if tuned_by_groups else None,
+        model=resolve_searches(model, classes, positive),
+        method=asked.method,
+        scorers=scorers,
+        size=size,
+        rng=rng,
+    )
     folds = [planner.fold(*split) for split in splits]
     seeds = draw_seeds(rng, len(train.windows))
-    shuffles = test_shuffles = None
-    if count := asked.n_permutations:
+
+    shuffles = pattern_shuffles = None
+    if asked.n_permutations:
+        draw = partial(draw_shuffles, classify=classify, count=asked.n_permutations, rng=rng)
         sides = [side for split in splits for side in split] if other is None else []
-        shuffles = draw_shuffles(labels, classify, groups, sides, count, rng)
-        if other is not None:
-            test_shuffles = draw_shuffles(
-                held_out.selection.y, classify, test_groups, [], count, rng
-            )
+        # The span of time that such a fold covers depends on the labels. If the signal drifts,
+        # the folds must be made anew for each permutation.
+        in_order = other is None and groups is None and classify
+        in_order = (
+            in_order and follows_order(asked.cv, asked.n_repeats) and neighbours_are_alike(train)
+        )
+        shuffles = draw(
+            held_out.selection.y, dependence=test_dependence, sides=sides, in_order=in_order
+        )
+        try:
+            pattern_shuffles = draw(train.selection.y, dependence=dependence, sides=[])
+        except TooFewUnits as error:  # with a test set, its scores can still be tested
+            warn(f"The pattern is not tested. For the training trials, {error}")
+
     n_test_trials = None if other is None else len(held_out.selection.rows)
+    settings = note_settings(asked, model, dependence.groups, n_test_trials)
+    settings |= note_dependence(test_dependence, len(rows) - len(train.selection.rows), shuffles)
+    if test_dependence.causes:
+        with at_level(asked.verbose):
+            logger.info(" ".join(describe_dependence(settings)))
     return Study(
         train=train,
         test=held_out,
+        test_units=test_dependence.units,
         info=recording.info,
         classes=classes,
+        metric=metric,
         planner=planner,
         folds=folds,
         seeds=seeds,
         shuffles=shuffles,
-        test_shuffles=test_shuffles,
+        pattern_shuffles=pattern_shuffles,
         generalize=asked.generalize,
         whiten=asked.whiten,
         n_jobs=asked.n_jobs,
         verbose=asked.verbose,
-        settings=note_settings(asked, model, groups, n_test_trials),
+        settings=settings,
     )
 
 
 def _cross(
     asked: SimpleNamespace,
-    labels: np.ndarray,
-    groups: np.ndarray | None,
+    sample: Sample,
+    dependence: Dependence,
     classify: bool,
     rng: np.random.Generator,
-) -> list[Split]:
+) -> tuple[Sample, Dependence, list[Split]]:
+    """Make the folds, and leave out the epochs that would lie on both sides of one."""
     if asked.test_y is not None or asked.test_groups is not None:
         raise ValueError("test_y or test_groups was given without test.")
-    splits = make_splits(asked.cv, labels, groups, classify, asked.n_repeats, rng)
-    if groups is not None:
-        check_groups_apart(splits, groups, asked.cv)
-    return splits
+    kept = dependence.kept
+    if kept.mean() < 0.5:
+        raise ValueError(
+            f"Overlapping epochs share their labels, and {np.sum(~kept)} of the {len(kept)} also "
+            "overlap an epoch of another block or group. Too few are left that a fold could keep "
+            "apart. Cut the epochs with less overlap, or use longer blocks."
+        )
+    splits = make_splits(asked.cv, sample.selection.y, dependence, classify, asked.n_repeats, rng)
+    places = np.cumsum(kept) - 1
+    splits = [(places[train[kept[train]]], places[test[kept[test]]]) for train, test in splits]
+    return sample.of_trials(kept), dependence.of_trials(kept), splits
+
+
+def _check_size(asked: SimpleNamespace, train: Sample, test: Sample) -> None:
+    """Refuse, before any work, a request whose arrays cannot fit in memory."""
+    n_trials = len(train.selection.y) + len(test.selection.y) * (test is not train)
+    request = option("n_permutations", asked.n_permutations)
+    check_fits(2 * int(asked.n_permutations) * n_trials, request, "A few thousand are enough.")
+    n_folds = int(asked.n_repeats)
+    if test is train:
+        n_folds *= count_folds(asked.cv, len(train.selection.y))
+    n_fits = n_folds * math.prod(train.layout.grid)
+    request = f"{option('cv')} and n_repeats={asked.n_repeats}, with {n_folds} folds in all,"
+    n_values = n_fits * train.bands[0].features.size + n_folds * n_trials
+    check_fits(n_values, request, f"Use fewer folds, or a longer {option('step')}.")
+    if asked.generalize:
+        request = f"generalize=True, over {len(train.windows)} x {len(test.windows)} windows,"
+        n_values = (n_fits + 2 * len(train.windows)) * len(test.windows)  # with the interval
+        check_fits(n_values, request, "Use a longer step, or crop the epochs.")
 
 
 def _read_test_set(
@@ -138,10 +221,10 @@ def _read_test_set(
     other: Recording,
     train: Sample,
     classify: bool,
-    inner_groups: np.ndarray | None,
+    tuned_by_groups: bool,
 ) -> tuple[Sample, np.ndarray | None]:
     """Return the test trials and their groups."""
-    needless = asked.groups is not None and inner_groups is None and not asked.n_permutations
+    needless = asked.groups is not None and not tuned_by_groups and not asked.n_permutations
     if asked.cv not in (5, None) or needless:
         raise ValueError("With test, all of epochs train the model. Leave out cv and groups.")
     if asked.test_y is None and (asked.y is not None or other.event_names is None):

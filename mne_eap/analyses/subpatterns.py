@@ -16,6 +16,7 @@ from ..core.design import compare_classes
 from ..core.pattern import SIGNED_SHARE
 from ..core.scaling import divide
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
+from ..estimators.blas import one_blas_thread
 from ..estimators.explanation import Explanation, require_pattern
 from ..estimators.kernel_model import Seed
 from ..estimators.reading import or_default, restrict_scalers
@@ -25,6 +26,7 @@ from ..estimators.trainer import Trainer
 from ..results.subpatterns import Projector, SubpatternResult
 
 
+@one_blas_thread()  # as in any other fit, so that the rounding is the same
 def find_subpatterns(
     epochs: Data,
     y: ArrayLike | None = None,

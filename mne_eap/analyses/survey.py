@@ -63,6 +63,11 @@ class Survey:
             else:
                 scores = np.array([self._score_patches(fold, each, outcomes) for each in moved])
             by_fold.append(scores)
+        if by_fold[0].ndim > 4 + self.generalize:
+            raise ValueError(
+                "A searchlight or a permutation test needs a metric that gives one number, but "
+                "scoring gives an array."
+            )
         return np.stack(by_fold, axis=1)
 
     def explain(self, piece: Piece, outcomes: Counter[Any]) -> list[Explanation | str]:
@@ -154,4 +159,5 @@ def _score_scan(fold: Fold, scanned: Scanned, block: np.ndarray, orders: np.ndar
     # Each order's values are lined up with the labels, so that one metric serves all.
     values = np.moveaxis(values[:, :, orders, np.arange(values.shape[3])[:, np.newaxis]], 2, 0)
     answers = Decided(fold.trainer.recipe.svm, values.reshape(-1, *values.shape[3:]))
-    return fold.score(answers).reshape(*values.shape[:3], -1)
+    scores = fold.score(answers)
+    return scores.reshape(*values.shape[:3], *scores.shape[1:])

@@ -48,7 +48,15 @@ def _read_power(tfr: EpochsTFR) -> Recording:
     name_of = {code: name for name, code in tfr.event_id.items()}
     names = np.array([name_of[code] for code in tfr.events[:, 2]])
     freqs = np.array(tfr.freqs)
-    return Recording(tfr.data, info, tfr.times[0], names, metadata=tfr.metadata, freqs=freqs)
+    return Recording(
+        tfr.data,
+        info,
+        tfr.times[0],
+        names,
+        metadata=tfr.metadata,
+        freqs=freqs,
+        onsets=tfr.events[:, 0],
+    )
 
 
 def _read_estimates(estimates: Any) -> Recording:

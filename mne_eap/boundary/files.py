@@ -1,5 +1,6 @@
 """Result files, and writes that either finish or change nothing."""
 
+import io
 import os
 import tempfile
 from collections.abc import Iterator
@@ -8,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import h5io
+import h5py
 
 from .plain import checksum, from_plain, to_plain
 
 FileName = str | os.PathLike[str]
 
-FORMAT = 1
+FORMAT = 2
 _TITLE = "mne_eap"
 
 
@@ -60,8 +62,11 @@ class Savable:
             raise FileNotFoundError(f"There is no folder {file.parent}.")
         plain = to_plain(self)
         content = {"format": FORMAT, "result": plain, "checksum": checksum(plain)}
+        # HDF5 cannot close a file on a full disk, and crashes at exit. So it writes to memory.
+        with h5py.File(buffer := io.BytesIO(), "w") as image:
+            h5io.write_hdf5(image, content, title=_TITLE)
         with drafts_for(file.parent) as scratch:
-            h5io.write_hdf5(scratch / file.name, content, title=_TITLE)
+            (scratch / file.name).write_bytes(buffer.getbuffer())
 
 
 def read_result(fname: FileName) -> Any:

@@ -1,6 +1,5 @@
 """The patches of a searchlight: from a radius, an adjacency matrix or lists."""
 
-import warnings
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from scipy.spatial import KDTree, QhullError
 
 from .layout import Layout
 from .regions import read_regions
+from .verbosity import warn
 
 _MAX_RADIUS = 0.4  # metres; no head or helmet is wider
 
@@ -107,10 +107,7 @@ def _within(radius: Any, positions: np.ndarray, kinds: np.ndarray) -> sparse.coo
     pairs = KDTree(positions).query_pairs(float(radius) * (1 + 1e-4), output_type="ndarray")
     pairs = pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]]
     if radius and (alone := len(positions) - len(np.unique(pairs))) > len(positions) / 2:
-        warnings.warn(
-            f"radius={radius} m leaves {alone} of {len(positions)} channels alone in their patch.",
-            stacklevel=4,
-        )
+        warn(f"radius={radius} m leaves {alone} of {len(positions)} channels alone in their patch.")
     return _matrix_of(np.vstack([pairs, pairs[:, ::-1]]), len(positions))
 
 

@@ -44,9 +44,9 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return _plain_array(value)
     if isinstance(value, mne.Info):
-        with tempfile.TemporaryDirectory() as folder:
-            mne.io.write_info(file := Path(folder, "info.fif"), value)
-            return {"type": "info", "fif": np.fromfile(file, np.uint8)}
+        # FIF would refuse some names and dates. As bytes, the text gets compressed.
+        text = json.dumps(value.to_json_dict())
+        return {"type": "json info", "bytes": np.frombuffer(text.encode(), np.uint8)}
     if isinstance(value, dict):  # HDF5 would sort the keys, and take a slash for a path
         return {"type": "dict", "keys": to_plain([*value]), "values": to_plain([*value.values()])}
     if isinstance(value, tuple):
@@ -106,7 +106,9 @@ def from_plain(plain: Any) -> Any:
             return np.split(parts["rows"], np.cumsum(parts["lengths"])[:-1])
         case "estimate":
             return _ESTIMATES[parts["name"]]
-        case "info":
+        case "json info":
+            return mne.Info.from_json_dict(json.loads(parts["bytes"].tobytes()))
+        case "info":  # format 1
             with tempfile.TemporaryDirectory() as folder:
                 parts["fif"].tofile(file := Path(folder, "info.fif"))
                 return mne.io.read_info(file, verbose="error")

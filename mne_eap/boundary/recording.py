@@ -49,6 +49,10 @@ class Recording(Described):
     metadata: Any = None  # the table of Epochs that came in one piece
     freqs: np.ndarray | None = None  # of the third axis, if the input was an EpochsTFR
     sources: Sources | None = None  # in place of info
+    onsets: np.ndarray | None = None  # the sample of each event, for Epochs that came in one piece
+    # Only Epochs that were cut from a recording have them for certain: concatenate_epochs,
+    # EpochsArray and the readers of other formats make onsets up.
+    has_true_onsets: bool = False
 
     def per_trial(self, values: ArrayLike, name: str) -> np.ndarray:
         """Line up ``values``, given for each trial or for each event, with the trials."""
@@ -102,12 +106,12 @@ def read_recording(
     if parts and all(isinstance(part, mne.BaseEpochs) for part in parts):
         if axis not in (-1, 2):
             raise ValueError(f"Epochs slide over time; for axis={axis} pass epochs.get_data().")
-        own = parts[0].info
-        if info is not None and (info.ch_names, info["bads"]) != (own.ch_names, own["bads"]):
+        own = _pool_infos([part.info for part in parts])
+        if info is not None and (info.ch_names, {*info["bads"]}) != (own.ch_names, {*own["bads"]}):
             raise ValueError("info has other channels or bads than the Epochs. Leave info out.")
         if tmin != 0 and not np.isclose(tmin, parts[0].tmin, atol=0.5 / parts[0].info["sfreq"]):
             raise ValueError(f"tmin={tmin} s, but the Epochs start at {parts[0].tmin:g} s.")
-        return _read_epochs(parts)
+        return _read_epochs(parts, own)
     if any(hasattr(part, "ch_names") or hasattr(part, "vertices") for part in parts):
         raise TypeError(
             f"X must be Epochs or an array, as from get_data(); got {type(parts[0]).__name__}. "
@@ -129,7 +133,18 @@ def read_recording(
     return Recording(data, info, float(tmin), was_2d=was_2d)
 
 
-def _read_epochs(parts: list[mne.BaseEpochs]) -> Recording:
+def _pool_infos(infos: list[mne.Info]) -> mne.Info:
+    """Return the first ``Info``, in which a channel is bad if it is in any."""
+    first = infos[0]
+    bads = {name for each in infos for name in each["bads"]}
+    if bads == set(first["bads"]):
+        return first
+    pooled = first.copy()
+    pooled["bads"] = [name for name in first.ch_names if name in bads]
+    return pooled
+
+
+def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
     first = parts[0]
     arrays, names, survivors = [], [], []
     for part in parts:
@@ -148,10 +163,12 @@ def _read_epochs(parts: list[mne.BaseEpochs]) -> Recording:
         raise ValueError("The Epochs are complex. Decode their envelope or their real part.")
     return Recording(
         data,
-        first.info,
+        info,
         first.tmin,
         np.array(names),
         np.concatenate(survivors),
         is_fold=len(parts) == len(data) > 1,
         metadata=loaded.metadata if len(parts) == 1 else None,
+        onsets=loaded.events[:, 0] if len(parts) == 1 else None,
+        has_true_onsets=len(parts) == 1 and isinstance(first, mne.Epochs),
     )

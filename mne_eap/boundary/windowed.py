@@ -38,6 +38,12 @@ class WindowedData:
         """Narrow to some of the windows, with no copy."""
         return replace(self, spans=self.spans[windows])
 
+    def thinned(self, most: int) -> "WindowedData":
+        """Narrow to at most ``most`` windows, spread over the epoch."""
+        return self.of_windows(
+            np.linspace(0, len(self) - 1, min(len(self), most)).round().astype(int)
+        )
+
     def of_channels(self, channels: np.ndarray) -> "WindowedData":
         """Narrow to some of the channels, with no copy."""
         return replace(self, features=self.features[channels])
@@ -49,9 +55,9 @@ class WindowedData:
         spans = np.arange(len(self))[:, np.newaxis] + [0, 1]
         return WindowedData, (np.ascontiguousarray(data), np.arange(len(data)), features, spans)
 
-    def blocks(self, n_workers: int = 1) -> list[slice]:
+    def blocks(self, n_workers: int = 1, most: int = _BLOCK_WINDOWS) -> list[slice]:
         """Split the windows into runs of bounded size, enough of them to share out evenly."""
-        size = min(_BLOCK_WINDOWS, _BLOCK_VALUES // (self.rows.size * self.features.size))
+        size = min(most, _BLOCK_VALUES // (self.rows.size * self.features.size))
         return split_evenly(len(self), max(1, size), n_workers)
 
 

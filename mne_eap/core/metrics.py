@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .design import class_pairs
 from .jit import brief_jit
 
 
@@ -23,3 +24,26 @@ def areas_under_curve(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             total += below + up_to
         areas[row] = total / (2 * n_first * second.shape[1])
     return areas
+
+
+def mean_pairwise_auc(decisions: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+    """Average each pair's AUC on its own trials, for ``decisions`` (n_sets, n_trials, n_pairs).
+
+    ``members`` lists the trials of each class.
+    """
+    if not np.isfinite(decisions).all():
+        raise ValueError("roc_auc is undefined: the model's decision values hold NaN or infinity.")
+    total = np.zeros(1)
+    for pair, classes in enumerate(class_pairs(len(members))):
+        sides = (np.sort(decisions[..., pair].take(members[k], axis=1)) for k in classes)
+        total = total + areas_under_curve(*(np.ascontiguousarray(side, float) for side in sides))
+    return total / decisions.shape[-1]
+
+
+def correlations(predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return Pearson's r of each row of ``predictions`` with ``y``; 0 if either is constant."""
+    # Taking away one of the values first leaves a constant at exactly zero.
+    predictions, y = predictions.astype(np.float64) - predictions[:, :1], y - y[0]
+    predictions, y = predictions - predictions.mean(axis=1, keepdims=True), y - y.mean()
+    sizes = np.linalg.norm(predictions, axis=1) * np.linalg.norm(y)
+    return np.clip(predictions @ y / np.where(sizes == 0, 1, sizes), -1, 1)

@@ -16,6 +16,7 @@ MAX_ITER = 10_000_000  # libsvm's own limit
 _STEPS_PER_TRIAL = 4  # between chances to shrink the problem, and to notice Ctrl-C
 _SLACK = 0.1  # of the violation: solving a part further is undone by the next
 _MIN_CURVATURE = 1e-12  # libsvm's stand-in where the kernel is not positive definite
+_ROUNDING = 1e-12  # of a coefficient: what the rounding of earlier steps can add up to
 _INDEX_MASK = (1 << 20) - 1
 _MAGNITUDE_MASK = (1 << 63) - 1
 
@@ -156,8 +157,9 @@ def _advance(
         room_i, room_j = coefs[i] - floor, ceiling - coefs[j]
         step = min(gap / _curvature(diagonal[i], diagonal[j], gram[i, j]), room_i, room_j)
         # Land exactly on a bound, so that rounding cannot leave a coefficient free.
-        coefs[i] = floor if step == room_i else coefs[i] - step
-        coefs[j] = ceiling if step == room_j else coefs[j] + step
+        reach = step + _ROUNDING * (step + abs(coefs[i]) + abs(coefs[j]))
+        coefs[i] = floor if room_i <= reach else coefs[i] - step
+        coefs[j] = ceiling if room_j <= reach else coefs[j] + step
         for k in (i, j):
             rising[k], falling[k] = _aim(targets[k], lower[k], upper[k], epsilon, coefs[k])
         taken += 1

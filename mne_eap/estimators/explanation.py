@@ -1,6 +1,5 @@
 """The patterns of a fitted model, in the units of its input."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
@@ -8,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ..boundary.verbosity import warn
 from ..core.pattern import Pattern
 from ..core.scaling import divide, rescale
 from .preprocessing import backward
@@ -90,11 +90,10 @@ def warn_unless_converged(fits: Iterable[tuple[bool, bool | None]], method: str)
     """Warn once for all the fits whose solver or pre-image search fell short."""
     outcomes = Counter(fits)
     if n_unsolved := sum(count for (solved, _), count in outcomes.items() if not solved):
-        warnings.warn(
+        warn(
             f"The SVM solver reached its iteration limit in {n_unsolved} of "
             f"{outcomes.total()} fits. Lower C, raise max_iter, or scale the data.",
             ConvergenceWarning,
-            stacklevel=4,
         )
     explained = {key: outcomes[True, key] + outcomes[False, key] for key in (True, False)}
     if explained[False]:
@@ -103,9 +102,8 @@ def warn_unless_converged(fits: Iterable[tuple[bool, bool | None]], method: str)
             if method == "paper"
             else "The pre-image search ran out of iterations"
         )
-        warnings.warn(
+        warn(
             f"{what} in {explained[False]} of {sum(explained.values())} fits; "
             "the diagnostic 'converged' says which.",
             ConvergenceWarning,
-            stacklevel=4,
         )

@@ -7,6 +7,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from mne.decoding import GeneralizingEstimator
 
+from ..boundary.memory import check_fits
 from ..boundary.recording import Recording
 from ..boundary.windowed import WindowedData
 from .parallel import progress_bar, run_tasks
@@ -20,12 +21,14 @@ def sweep(
     read: Callable[[Responses], np.ndarray],
     fits: Sequence[Fitted],
     load: Callable[[slice], np.ndarray],
-    blocks: list[slice],
+    windows: WindowedData,
 ) -> np.ndarray:
     """Return what ``read`` makes of each fit's responses to each window, (n_fits, n_windows, ...).
 
-    ``load`` gives one block of windows at a time, which meets a fit in large matrix products.
+    ``load`` gives one block of ``windows`` at a time, which meets a fit in large matrix products.
     """
+    # The engine is fastest on blocks that fit the cache. scikit-learn pays for each call.
+    blocks = windows.blocks() if fits[0].engine else windows.blocks(most=len(windows))
     columns = [[read(Responses(fit, block)) for fit in fits] for block in map(load, blocks)]
     return np.concatenate(columns, axis=1)
 
@@ -46,9 +49,15 @@ class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
 
     _n_time_axes = 2
 
-    def _apply(self, read: Callable[[Responses], np.ndarray], recording: Recording) -> np.ndarray:
+    def _apply(
+        self, read: Callable[[Responses], np.ndarray], recording: Recording, per_trial: bool
+    ) -> np.ndarray:
         fits = [model._fitted for model in self._models]
         windows = self._layout.at_times_of(recording).extract(recording)
+        # Scores take little room beside one value for each trial.
+        n_values = len(fits) * len(windows) * (len(windows.rows) if per_trial else 1)
+        request = f"Generalizing over {len(fits)} x {len(windows)} windows"
+        check_fits(n_values, request, "Use a longer step, or crop the epochs.")
         n_tasks = min(len(fits), max(effective_n_jobs(self.n_jobs), len(fits) // _FITS_PER_TASK))
         shares = np.array_split(np.arange(len(fits)), n_tasks)
         tasks = ((read, fits[share[0] : share[-1] + 1], windows) for share in shares)
@@ -67,4 +76,4 @@ class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
 def _sweep_windows(
     read: Callable[[Responses], np.ndarray], fits: Sequence[Fitted], windows: WindowedData
 ) -> np.ndarray:
-    return sweep(read, fits, windows.__getitem__, windows.blocks())
+    return sweep(read, fits, windows.__getitem__, windows)

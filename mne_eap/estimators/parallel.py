@@ -2,20 +2,17 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from ..boundary.verbosity import Verbose, at_level, logger
 from ..boundary.windowed import WindowedData
-
-# Looking for the loaded BLAS libraries takes longer than a small fit.
-_thread_pools = cache(ThreadpoolController)
+from .blas import one_blas_thread
 
 
 def run_tasks(
@@ -28,16 +25,21 @@ def run_tasks(
     """Yield ``function(*task)`` for each task, in order; a task is made only when it is due.
 
     Compiled work releases the GIL and suits ``threads``; the rest goes to processes. A backend that
-    the user has set overrides both. BLAS gets one thread, so ``n_jobs`` is the cores in use.
+    the user has set overrides both.
     """
     parallel = Parallel(
         min(effective_n_jobs(n_jobs), n_tasks),
         prefer="threads" if threads else "processes",
-        return_as="generator",
+        return_as="generator" if get_active_backend()[0].supports_return_generator else "list",
         max_nbytes=None,
     )
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield from parallel(delayed(function)(*task) for task in tasks)
+    with one_blas_thread():
+        yield from parallel(delayed(_run_task)(function, task) for task in tasks)
+
+
+def _run_task(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
+    with one_blas_thread():  # a worker process does not inherit the caller's limit
+        return function(*task)
 
 
 def map_windows(

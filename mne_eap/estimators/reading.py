@@ -48,7 +48,9 @@ def steps_of(model: BaseEstimator) -> Steps:
 
 def with_steps(template: BaseEstimator, steps: Steps) -> BaseEstimator:
     """Undo :func:`steps_of`, with other steps."""
-    return Pipeline(steps) if isinstance(template, Pipeline) else steps[0][1]
+    if not isinstance(template, Pipeline):
+        return steps[0][1]
+    return Pipeline(list((dict(template.steps) | dict(steps)).items()))
 
 
 def suits_engine(model: BaseEstimator) -> bool:
@@ -168,15 +170,20 @@ def restrict_scalers(model: BaseEstimator, info: mne.Info | None) -> BaseEstimat
     return clone(model).set_params(**changes) if changes else model
 
 
+def inner_model(step: BaseEstimator) -> BaseEstimator:
+    """Return the fitted model inside a search or another wrapper; any other step is its own."""
+    if isinstance(step, CalibratedClassifierCV) and len(step.calibrated_classifiers_) == 1:
+        return step.calibrated_classifiers_[0].estimator
+    if isinstance(step, TransformedTargetRegressor):
+        return step.regressor_
+    return getattr(step, "best_estimator_", getattr(step, "model_", step))
+
+
 def unwrap(model: BaseEstimator) -> Steps:
     """List the steps that data pass in a fitted model, through pipelines and wrappers."""
     steps: Steps = []
     for name, step in steps_of(model):
-        inner = getattr(step, "best_estimator_", getattr(step, "model_", step))
-        if isinstance(step, CalibratedClassifierCV) and len(step.calibrated_classifiers_) == 1:
-            inner = step.calibrated_classifiers_[0].estimator
-        if isinstance(step, TransformedTargetRegressor):
-            inner = step.regressor_
+        inner = inner_model(step)
         steps += (
             unwrap(inner) if inner is not step or isinstance(step, Pipeline) else [(name, step)]
         )

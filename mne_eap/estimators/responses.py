@@ -38,6 +38,9 @@ class Responses:
         self._flat = trials.reshape(-1, *trials.shape[2:])
         self._decisions: np.ndarray | None = None
 
+    def __len__(self) -> int:
+        return len(self._trials)
+
     def of(self, method: str) -> np.ndarray:
         """Return the result of one of the model's methods, shape (n_sets, n_trials, ...)."""
         if self._fitted.engine is not None:
@@ -53,7 +56,7 @@ class Responses:
         if self._decisions is None:
             engine = self._fitted.engine
             self._decisions = self._unflatten(
-                _pair_values(self._fitted.model, self._flat.copy())
+                pair_values(self._fitted.model, self._flat.copy())
                 if engine is None
                 else engine.decide(self._flat, self._quick)
             )
@@ -74,7 +77,8 @@ def has_decisions(model: BaseEstimator) -> bool:
     return graded or not is_classifier(model)
 
 
-def _pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:
+def pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:
+    """Return the decision values of a model that scikit-learn fitted, (n_trials, n_pairs)."""
     if not is_classifier(model):
         return np.reshape(model.predict(trials), (len(trials), -1))
     n_classes = len(model.classes_)

@@ -1,23 +1,30 @@
 """Scores of responses. The usual ones are computed here, for many sets of trials at once."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 
 from ..boundary.labels import check_labels, count_classes
-from ..core.design import class_pairs
-from ..core.metrics import areas_under_curve
+from ..core.metrics import correlations, mean_pairwise_auc
 from .compiled import CompiledSVM
 from .reading import find_search, steps_of
 from .responses import has_decisions
+from .scorers import MADE_SCORER, pairwise_auc, resolve_scorer
+
+_RESPONSES = ("decision_function", "predict_proba")
 
 
 class Answers(Protocol):
     """What a metric needs; see :class:`~mne_eap.estimators.responses.Responses`."""
+
+    def __len__(self) -> int:
+        """Return the number of sets."""
 
     def of(self, method: str) -> np.ndarray:
         """Return the result of a method, shape (n_sets, n_trials, ...)."""
@@ -34,6 +41,9 @@ class Decided:
 
     def __init__(self, svm: CompiledSVM, decisions: np.ndarray) -> None:
         self._svm, self._decisions = svm, decisions
+
+    def __len__(self) -> int:
+        return len(self._decisions)
 
     def of(self, method: str) -> np.ndarray:
         """Return the result of a method, shape (n_sets, n_trials, ...)."""
@@ -52,7 +62,7 @@ Metric = Callable[[Answers], np.ndarray]
 
 
 def needs_model(metric: Metric) -> bool:
-    """Whether a metric is scikit-learn's to compute, for which decision values are not enough."""
+    """Whether a metric is the user's own function, which is given the fitted model."""
     return isinstance(metric, partial) and metric.func is _call_scorer
 
 
@@ -67,15 +77,47 @@ def make_metric(
     if classes is not None:
         y = check_labels(y)
         _check_known(y, classes)
-        if scoring == "roc_auc" and has_decisions(model):
+        if scoring in ("roc_auc", pairwise_auc) and has_decisions(model):
             return partial(_pairwise_auc, _auc_groups(y, classes))
         if scoring == "accuracy":
             return partial(_accuracy, y)
         if scoring == "balanced_accuracy":
             return partial(_balanced_accuracy, y, [y == name for name in np.unique(y)])
-    elif scoring == "r2" and y.ndim == 1 and y.dtype.kind in "fiu" and np.ptp(y) > 0:
-        return partial(_r2, y.astype(np.float64))
-    return partial(_call_scorer, check_scoring(model, scoring), y)
+    elif scoring in ("r2", "pearson") and y.ndim == 1 and y.dtype.kind in "fiu" and np.ptp(y) > 0:
+        return partial(_r2 if scoring == "r2" else _pearson, y.astype(np.float64))
+    scorer = check_scoring(model, resolve_scorer(scoring, classes))
+    if isinstance(scorer, MADE_SCORER):
+        return partial(_score_responses, scorer, _Replay(model, classes), y)
+    return partial(_call_scorer, scorer, y)
+
+
+def _model_has(name: str) -> Callable[["_Replay"], bool]:
+    return lambda self: name in self.methods
+
+
+class _Replay:
+    """Stands in for a model before a scorer, so that many sets can be predicted in one call.
+
+    In place of trials it is given a function that looks up the responses to them.
+    """
+
+    def __init__(self, model: BaseEstimator, classes: np.ndarray | None) -> None:
+        self.classes_, self.tags = classes, get_tags(model)
+        self.methods = [name for name in _RESPONSES if hasattr(model, name)]
+
+    def __sklearn_tags__(self) -> Tags:
+        return self.tags
+
+    def predict(self, look_up: Callable[[str], np.ndarray]) -> np.ndarray:
+        return look_up("predict")
+
+    @available_if(_model_has("decision_function"))
+    def decision_function(self, look_up: Callable[[str], np.ndarray]) -> np.ndarray:
+        return look_up("decision_function")
+
+    @available_if(_model_has("predict_proba"))
+    def predict_proba(self, look_up: Callable[[str], np.ndarray]) -> np.ndarray:
+        return look_up("predict_proba")
 
 
 def own_scoring(model: BaseEstimator) -> Any:
@@ -115,6 +157,15 @@ def _call_scorer(scorer: Any, y: np.ndarray, answers: Answers) -> np.ndarray:
     return np.array(answers.call(scorer, y))
 
 
+def _score_responses(scorer: Any, model: _Replay, y: np.ndarray, answers: Answers) -> np.ndarray:
+    respond = cache(answers.of)
+
+    def look_up(index: int, method: str) -> np.ndarray:
+        return respond(method)[index]
+
+    return np.array([scorer(model, partial(look_up, index), y) for index in range(len(answers))])
+
+
 def _accuracy(y: np.ndarray, answers: Answers) -> np.ndarray:
     return np.mean(answers.of("predict") == y, axis=1)
 
@@ -129,12 +180,9 @@ def _r2(y: np.ndarray, answers: Answers) -> np.ndarray:
     return 1 - np.mean(errors**2, axis=1) / y.var()
 
 
-def _pairwise_auc(groups: list[np.ndarray], answers: Answers) -> np.ndarray:
-    """Average the AUC of each pair's decision values on the trials of its two classes."""
-    decisions, total = answers.decisions(), np.zeros(1)
-    if not np.isfinite(decisions).all():
-        raise ValueError("roc_auc is undefined: the model's decision values hold NaN or infinity.")
-    for pair, members in enumerate(class_pairs(len(groups))):
-        sides = (np.sort(decisions[..., pair].take(groups[k], axis=1)) for k in members)
-        total = total + areas_under_curve(*(np.ascontiguousarray(side, float) for side in sides))
-    return total / decisions.shape[-1]
+def _pearson(y: np.ndarray, answers: Answers) -> np.ndarray:
+    return correlations(answers.of("predict").reshape(-1, len(y)), y)
+
+
+def _pairwise_auc(members: list[np.ndarray], answers: Answers) -> np.ndarray:
+    return mean_pairwise_auc(answers.decisions(), members)

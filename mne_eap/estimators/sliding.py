@@ -54,8 +54,9 @@ class EAPSlidingEstimator(SlidingEstimator):
         pipeline, or inside a search such as ``GridSearchCV``. None is
         ``make_pipeline(StandardScaler(), SVC())``.
     scoring : str | callable | None
-        A scikit-learn scorer. None is the estimator's own score, the accuracy for an SVM. With
-        more than two classes, ``"roc_auc"`` is the mean over the pairs of classes.
+        A scikit-learn scorer, or ``"pearson"`` for a regressor. None is the estimator's own score:
+        the accuracy, or R². With more than two classes, ``"roc_auc"`` is the mean over the pairs.
+        For ``"f1"`` and its like, the positive class is 1, or else the last in sorted order.
     n_jobs : int | None
         The number of cores to split the windows over; -1 is all. None is one, unless
         ``joblib.parallel_config`` says otherwise.
@@ -108,8 +109,8 @@ class EAPSlidingEstimator(SlidingEstimator):
     classes_ : ndarray, shape (n_classes,)
         The sorted labels.
     estimators_ : ndarray of estimator, shape (n_windows,)
-        The fitted ``base_estimator`` of each window. One that has a pattern is wrapped for
-        ``mne.decoding.get_coef``; its fitted attributes and ``named_steps`` show through.
+        The fitted ``base_estimator`` of each window. ``mne.decoding.get_coef`` finds its
+        attributes, and also ``"patterns_"``.
     """
 
     _n_time_axes = 1
@@ -336,7 +337,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         """
         example, recording = self._models[0], self._read(X)
         metric = make_metric(self.scoring, example.model_, self._classes, recording.labels(y))
-        return self._apply(metric, recording)
+        return self._apply(metric, recording, per_trial=False)
 
     @property
     def best_params_(self) -> dict[str, np.ndarray]:
@@ -387,7 +388,9 @@ class EAPSlidingEstimator(SlidingEstimator):
         with at_level(self.verbose):
             return read_recording(X, axis=self.axis, allow_2d=self.allow_2d, **description)
 
-    def _apply(self, read: Callable[[Responses], np.ndarray], recording: Recording) -> np.ndarray:
+    def _apply(
+        self, read: Callable[[Responses], np.ndarray], recording: Recording, per_trial: bool
+    ) -> np.ndarray:
         """Return what ``read`` makes of each window's responses, with the windows first."""
         fits, windows = [model._fitted for model in self._models], self._layout.extract(recording)
         compiled = fits[0].engine is not None
@@ -397,7 +400,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     def _respond(self, method: str, X: Data, squeeze: bool = True) -> np.ndarray:
         check_is_fitted(self)
         recording = self._read(X)
-        result = self._apply(methodcaller("of", method), recording)
+        result = self._apply(methodcaller("of", method), recording, per_trial=True)
         result = np.moveaxis(result, self._n_time_axes, 0)
         if recording.was_2d and squeeze:
             return result.reshape(len(result), *result.shape[1 + self._n_time_axes :])

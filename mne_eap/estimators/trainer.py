@@ -1,6 +1,5 @@
 """The one fit routine: a window of trials in, a fitted model and its patterns out."""
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -13,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVR
 
 from ..boundary.labels import Targets, check_labels, check_values, read_classes, read_values
+from ..boundary.verbosity import warn
 from ..core.cloud import Trials
 from . import reading
 from .explainer import Explainer, Seen
@@ -21,6 +21,7 @@ from .preprocessing import check_units
 from .reading import PatternError
 from .recipe import Recipe
 from .responses import Fitted
+from .scorers import check_searches_chose, resolve_searches
 from .search import Search, Unsuited
 
 _NOT_SOUGHT = "No pattern was sought."
@@ -35,7 +36,7 @@ class Trainer:
     def __init__(
         self, model: BaseEstimator, y: ArrayLike, n_dims: int, method: str, params: dict[str, Any]
     ) -> None:
-        self.model, self.y = model, np.asarray(y)
+        self.y = np.asarray(y)
         routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
         key = "sample_weight" if routed else reading.weight_key(model)
         self.params = {key if name == "sample_weight" else name: v for name, v in params.items()}
@@ -48,6 +49,7 @@ class Trainer:
             self.targets = read_values(self.y, self.params.get(key))
             _warn_if_out_of_scale(reading.steps_of(model)[-1][1], float(self.y.std()))
         self.classes = None if self.targets is None else self.targets.classes
+        self.model = model = resolve_searches(model, self.classes)
         self.explainer = Explainer(self.targets, method)
 
         self.recipe: Recipe | Search | None = None
@@ -75,6 +77,7 @@ class Trainer:
 
         # A step with copy=False would overwrite the trials.
         model = clone(self.model).fit(trials.copy(), self.y, **self.params)
+        check_searches_chose(model)
         if not explain:
             return Fitted(model, _NOT_SOUGHT)
         try:
@@ -95,9 +98,8 @@ def _warn_if_out_of_scale(machine: BaseEstimator, deviation: float) -> None:
         and deviation
         and (deviation < machine.epsilon == 0.1 or (deviation > 30 and machine.C == 1))
     ):
-        warnings.warn(
+        warn(
             "SVR's default epsilon and C suit a y whose standard deviation is near 1, and this "
             "one's is far from that. Scale y, or wrap the model in "
-            "TransformedTargetRegressor(model, transformer=StandardScaler()).",
-            stacklevel=4,
+            "TransformedTargetRegressor(model, transformer=StandardScaler())."
         )

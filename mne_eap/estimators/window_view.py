@@ -1,50 +1,88 @@
-"""A fitted window as MNE scripts and ``mne.decoding.get_coef`` expect to find it."""
+"""A fitted window as MNE scripts and ``mne.decoding.get_coef`` expect to find it.
+
+``get_coef`` reads an attribute of the last of ``steps``, and sends it back through the others. That
+is right for a linear model's weights. Our pattern is already in the units of the input, and a
+scaler would add its mean to it, so the steps here let a pattern pass unchanged.
+"""
 
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Bunch
 
 from .kernel_model import KernelModel
+from .reading import steps_of
 
 
-class WindowModel(KernelModel):
-    """A ``KernelModel`` laid out for ``get_coef``, which reverses all the axes of a window."""
-
-    @property
-    def patterns_(self) -> np.ndarray:
-        """The patterns, with the feature axes in reverse order if there are several."""
-        patterns, n_axes = super().patterns_, self._explained.deviations.ndim
-        return np.moveaxis(patterns, range(-n_axes, 0), range(-1, -n_axes - 1, -1))
-
-
-class WindowPipeline(Pipeline):
-    """The pipeline that ``get_coef`` insists on, with no step left for it to invert."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Hide nested parameters: ``get_coef`` transposes if it finds a ``Vectorizer``."""
-        return super().get_params(deep=False)
+class _InInputUnits(np.ndarray):
+    """Marks a pattern that no step may change."""
 
     @property
-    def named_steps(self) -> Bunch:
-        """The one step, and those of the pipeline inside it."""
-        inner = getattr(self.steps[-1][1], "model_", None)
-        return Bunch(**{**getattr(inner, "named_steps", {}), **dict(self.steps)})
+    def T(self) -> "_InInputUnits":
+        """The pattern itself: ``get_coef`` transposes what has come through a ``Vectorizer``."""
+        return self
+
+
+class _Proxy:
+    """Answers as the fitted ``model_`` does, also to ``isinstance``."""
+
+    def __init__(self, model: Any, **extras: Any) -> None:
+        vars(self).update(extras, model_=model)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.model_)
 
     def __getattr__(self, name: str) -> Any:
-        if name == "model_":
-            return self.steps[-1][1].model_
-        if name.endswith("_") and not name.startswith("_"):
-            return getattr(self.model_, name)
-        raise AttributeError(name)
+        return getattr(object.__getattribute__(self, "model_"), name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model_,), vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def __repr__(self) -> str:
+        return repr(self.model_)
 
 
-def as_mne_expects(window: KernelModel) -> BaseEstimator:
-    """Return an entry of ``estimators_``: just the model, if there is no pattern to carry."""
-    if not hasattr(window, "patterns_"):
-        return window.model_
-    view = WindowModel()
-    view.__dict__.update(vars(window))
-    return WindowPipeline([("window", view)])
+class _EarlierStep(_Proxy):
+    def inverse_transform(self, X: np.ndarray) -> np.ndarray:
+        return X if isinstance(X, _InInputUnits) else self.model_.inverse_transform(X)
+
+
+class _LastStep(_Proxy):
+    @property
+    def patterns_(self) -> np.ndarray:
+        # get_coef reverses all the axes of a window, so those of the features start out reversed.
+        patterns, n_axes = self._window.patterns_, self._window._explained.deviations.ndim
+        patterns = np.moveaxis(patterns, range(-n_axes, 0), range(-1, -n_axes - 1, -1))
+        return patterns.view(_InInputUnits)
+
+
+class _Window(_Proxy):
+    @property
+    def steps(self) -> list[tuple[str, Any]]:
+        *earlier, (name, last) = _flatten(self.model_)
+        steps = [(key, _EarlierStep(step)) for key, step in earlier]
+        return [*steps, (name, _LastStep(last, _window=self._window))]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.model_[index]
+
+    def __len__(self) -> int:
+        return len(self.model_) if isinstance(self.model_, Pipeline) else 1
+
+
+def _flatten(model: BaseEstimator) -> list[tuple[str, Any]]:
+    parts = (
+        _flatten(step) if isinstance(step, Pipeline) else [(name, step)]
+        for name, step in steps_of(model)
+    )
+    return [each for part in parts for each in part]
+
+
+def as_mne_expects(window: KernelModel) -> Any:
+    """Return an entry of ``estimators_``: the fitted model, with any pattern for ``get_coef``."""
+    return _Window(window.model_, _window=window) if hasattr(window, "patterns_") else window.model_

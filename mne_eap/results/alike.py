@@ -27,6 +27,11 @@ def check_alike(results: Sequence[Result]) -> None:
                     f"Results 0 and {index} differ in their {name}: {_brief(expected[name])} "
                     f"against {_brief(value)}."
                 )
+    if len({each._digest for each in results} - {None}) > 1:
+        raise ValueError(
+            f"The results differ in their metric: all are named {expected['metric']!r}, but the "
+            "code or the settings of those functions differ."
+        )
 
 
 def _traits(result: Result) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A cluster test of subjects' scores against chance."""
 
-import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import mne
@@ -10,13 +10,16 @@ import pandas as pd
 from scipy import sparse, stats
 
 from ..boundary.files import Savable
+from ..boundary.memory import check_fits
 from ..boundary.plain import stored
 from ..boundary.tables import html_table
+from ..boundary.verbosity import warn
 from ..boundary.wording import count
+from ..core.p_values import corrected_p_values
 from ..estimators.kernel_model import Seed
 from .result import check_level
 
-_LEAST_SUBJECTS = 6  # MNE's smallest one-tailed p-value is 2 in 2**n_subjects
+_LEAST_SUBJECTS = 5  # the smallest p-value is 1 in 2**n_subjects
 _LEAST_VARIANCE = 1e-12  # of the largest square: subjects can all score alike, at 1 or at chance
 
 
@@ -110,26 +113,35 @@ def find_clusters(
     if not np.isfinite(gains).all():
         raise ValueError(f"Result {np.argwhere(~np.isfinite(gains))[0, 0]} has a score of NaN.")
     if len(gains) < _LEAST_SUBJECTS:
-        message = f"With {len(gains)} subjects no cluster can reach p = 0.05; that takes six."
-        warnings.warn(message, stacklevel=3)
+        warn(f"With {len(gains)} subjects no cluster can reach p = 0.05; that takes five.")
+    n_flips = min(n_permutations, 2 ** len(gains))
+    check_fits(
+        n_flips * len(gains), f"n_permutations={n_permutations}", "A few thousand are enough."
+    )
     shape, threshold = gains.shape[1:], stats.t.ppf(1 - cluster_alpha, len(gains) - 1)
-    values = gains.reshape(len(gains), -1)
+    # In an order of their own, so that a seed flips the same subjects however they were listed.
+    values = np.array(sorted(gains.reshape(len(gains), -1), key=np.ndarray.tolist))
     t = _t_values(values)
     if not (t > threshold).any():
         return ClusterTest(t.reshape(shape), [], np.empty(0), chance, cluster_alpha, n_permutations)
-    with mne.use_log_level("warning"):
-        _, members, p_values, _ = mne.stats.permutation_cluster_1samp_test(
-            values,
-            threshold,
-            n_permutations,
-            tail=1,
-            stat_fun=_t_values,
-            adjacency=sparse.coo_array(mne.stats.combine_adjacency(*neighbours)),
-            n_jobs=n_jobs,
-            out_type="indices",
-            buffer_size=None,
-            seed=np.random.default_rng(rng),
-        )
+    flip_signs = partial(
+        mne.stats.permutation_cluster_1samp_test,
+        threshold=threshold,
+        tail=1,
+        stat_fun=_t_values,
+        adjacency=sparse.coo_array(mne.stats.combine_adjacency(*neighbours)),
+        out_type="indices",
+        buffer_size=None,
+        seed=np.random.default_rng(rng),
+        verbose="warning",
+    )
+    _, members, _, maxima = flip_signs(values, n_permutations=n_permutations, n_jobs=n_jobs)
+    # MNE lists the largest mass of the true signs first. When it tries all flips, it lists that
+    # again, and leaves out the flip of every subject.
+    maxima = maxima[1:]
+    if len(maxima) == 2 ** len(values) - 1:
+        maxima[-1] = flip_signs(-values, n_permutations=2)[3][0] if (-t > threshold).any() else 0
+    p_values = corrected_p_values(np.array([t[each].sum() for each in members]), maxima)
     clusters = [np.isin(np.arange(t.size), each).reshape(shape) for each in members]
     return ClusterTest(t.reshape(shape), clusters, p_values, chance, cluster_alpha, n_permutations)
 

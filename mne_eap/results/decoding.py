@@ -24,12 +24,13 @@ class DecodingResult(Result):
     Attributes
     ----------
     scores : ndarray, shape (n_folds, [n_freqs, ]n_windows[, n_test_windows])
-        The scores by the first metric. The folds of one repeat are adjacent.
+        The scores by the first metric. The folds of one repeat are adjacent. If the metric returns
+        an array, such as a confusion matrix, its axes come last.
     all_scores : dict of ndarray
         The same for every metric, by its name.
     chance : float | None
         The first metric's level of chance, if it is known. For accuracy it is the share of the
-        largest class.
+        largest class. It is None for R², whose level in noise depends on the model.
     p_values : ndarray, shape ([n_freqs, ]n_windows[, n_test_windows]) | None
         For the mean of ``scores``, corrected over all of these axes. None without permutations.
     null_scores : ndarray, shape (n_permutations,) | None
@@ -173,7 +174,7 @@ class DecodingResult(Result):
         return mask[self._layout.row_order]
 
     def _outline(self) -> Outline:
-        generalizes = self.scores.ndim > 1 + len(self._layout.grid)
+        generalizes = self.scores.ndim > 1 + len(self._layout.grid) + self._n_value_axes
         return super()._outline()._replace(test_times=self.test_times if generalizes else None)
 
     def _heads(self, contrast: Any, alpha: float) -> Heads | str:

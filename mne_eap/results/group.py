@@ -26,6 +26,10 @@ from .result import Maps, Result, student_interval
 from .searchlight import SearchlightResult
 
 _OF_ONE_SUBJECT = ("Trials", "Best mean score", "Permutations", "Smallest p-value", "Seed")
+_SETTINGS_OF_ONE_SUBJECT = (
+    *("seed", "n_test_trials", "n_groups", "n_permutations"),
+    *("dependence", "n_units", "n_left_out"),
+)
 
 
 @stored
@@ -89,6 +93,11 @@ class GroupResult(Presentable):
             f"{target} in each of {summary['Subjects']} ({summary['Trials']}) from "
             f"{summary['Channels']}"
         )
+        if n_dependent := sum(bool(each.settings.get("dependence")) for each in self.results):
+            sentences.append(
+                f"In {count(n_dependent, 'subject')}, trials that were not independent (copies, "
+                "overlapping epochs or blocks of one condition) stayed on one side of each fold."
+            )
         if differing := self._differing_settings():
             sentences.append(
                 f"Those are the first subject's settings; others differ in {join(differing)}."
@@ -114,7 +123,9 @@ class GroupResult(Presentable):
         low, high : ndarray
             Each shaped as one subject's part of ``scores``.
         """
-        return student_interval(self.scores, level, self.results[0]._limits)
+        counts = [each._n_independent for each in self.results]
+        n_trials = None if None in counts else sum(filter(None, counts))
+        return student_interval(self.scores, level, self.results[0]._limits, n_trials)
 
     def cluster_test(
         self,
@@ -147,13 +158,15 @@ class GroupResult(Presentable):
         test : ClusterTest
             The t-values, the clusters and their p-values; ``get_mask`` marks the significant ones.
         """
+        self._outline().check_scalar()
         levels = np.array(
             [each.chance for each in self.results] if chance is None else chance, float
         )
         if levels.shape not in ((), (len(self.results),)) or not np.isfinite(levels).all():
             raise ValueError(
                 f"Pass the level of chance for {self.results[0]._measure.name!r} as chance: one "
-                "number, or one for each subject."
+                "number, or one for each subject. Or decode with a metric whose level is known, "
+                "such as 'roc_auc' or 'pearson'."
             )
         levels, neighbours = levels * np.ones(len(self.results)), self._neighbours()
         self.test = find_clusters(
@@ -216,8 +229,9 @@ class GroupResult(Presentable):
         outline = self.results[0]._outline()
         levels = [each.chance for each in self.results if each.chance is not None]
         levels = levels if self.test is None else self.test.chance.tolist()
+        known = len(levels) == len(self.results)
         return outline._replace(
-            measure=outline.measure._replace(chance=sum(levels) / len(levels) if levels else None),
+            measure=outline.measure._replace(chance=sum(levels) / len(levels) if known else None),
             unit="subject",
             scores={next(iter(outline.scores)): self.scores},
             interval=self.confidence_interval(),
@@ -265,8 +279,8 @@ class GroupResult(Presentable):
         return [
             name
             for name, value in first.items()
-            if name not in ("seed", "n_test_trials", "n_groups", "n_permutations")
-            and any(each.settings[name] != value for each in self.results)
+            if name not in _SETTINGS_OF_ONE_SUBJECT
+            and any(each.settings.get(name, value) != value for each in self.results)
         ]
 
     def _gather(self, contrast: Any) -> tuple[Layout, str, Maps]:

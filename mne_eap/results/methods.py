@@ -45,6 +45,16 @@ def describe_folds(settings: Settings) -> str:
     return text + f", repeated {repeats} times" * (repeats > 1)
 
 
+def describe_dependence(settings: Settings) -> list[str]:
+    """Say which trials were kept together, if the input showed any need to."""
+    if not (causes := settings.get("dependence")):
+        return []
+    sentence = f"The {'test ' * (settings['cv'] is None)}trials formed {settings['n_units']} sets"
+    sentence += ", which no fold divided" * (settings["cv"] is not None)
+    left_out = f"{settings['n_left_out']} epochs that overlapped an earlier set were left out."
+    return [f"{sentence}, because {join(causes)}."] + [left_out] * bool(settings["n_left_out"])
+
+
 def describe_patterns(settings: Settings) -> str:
     """Say what the maps are."""
     if settings["method"] == "paper":
@@ -58,6 +68,8 @@ def describe_patterns(settings: Settings) -> str:
 def describe_permutations(settings: Settings) -> list[str]:
     """Say how one subject was tested, if at all."""
     labels = "test labels" if settings["cv"] is None else "labels"
+    if n_units := settings.get("n_units"):
+        labels += f" of {n_units} whole sets of trials"
     sentence = (
         f"P-values of scores come from {settings['n_permutations']} permutations of the {labels}"
         f"{' within groups' * settings['permuted_in_groups']}, and are corrected for the "

@@ -36,6 +36,7 @@ class Outline(NamedTuple):
     p_values: np.ndarray | None
     patches: list[str] | None
     test_times: np.ndarray | None  # None unless the scores generalize
+    n_value_axes: int  # after all of those, if the metric returns an array
 
     @property
     def means(self) -> np.ndarray:
@@ -47,8 +48,17 @@ class Outline(NamedTuple):
         """Whether each window has a score at its own time."""
         return self.test_times is None or are_same_times(self.layout.windows.times, self.test_times)
 
+    def check_scalar(self) -> None:
+        """Refuse to draw or test a metric that returns an array."""
+        if self.n_value_axes:
+            raise ValueError(
+                f"The metric {self.measure.name!r} gives an array for each window, and this needs "
+                "one number. Its values are in the scores attribute."
+            )
+
     def diagonal(self, values: np.ndarray) -> np.ndarray:
         """Take each window's own value from a generalization matrix, if ``values`` is one."""
+        self.check_scalar()
         if not self.has_course:
             raise ValueError("The test windows lie at other times, so use the scores attribute.")
         return values if self.test_times is None else values.diagonal(axis1=-2, axis2=-1)
@@ -162,6 +172,7 @@ class Presentable(Savable, ABC):
             The figure, one column wide.
         """
         outline, (significant, test) = self._outline(), self._significance(alpha)
+        outline.check_scalar()
         if outline.test_times is None:
             raise ValueError("There is no matrix to draw. Pass generalize=True to decode.")
         band: Any = ...
@@ -198,7 +209,8 @@ class Presentable(Savable, ABC):
             A row for each ``time`` (seconds) and any ``patch``, ``freq`` (Hz) and ``test_time``,
             and a column for each metric. Intervals have their ``start`` and ``stop``. A mean has
             the first metric's ``ci_low``, ``ci_high`` (95%) and ``p_value``, where they exist;
-            a group's p-value is that of the cluster that the row is in.
+            a group's p-value is that of the cluster that the row is in. A metric that returns an
+            array has a row for each entry, indexed by ``axis_0``, ``axis_1`` and so on.
         """
         outline = self._outline()
         windows = {"time": outline.layout.windows.times}
@@ -211,6 +223,8 @@ class Presentable(Savable, ABC):
             {"test_time": outline.test_times},
         ]
         axes = [axis for axis in axes if next(iter(axis.values())) is not None]
+        sizes = outline.means.shape[len(axes) :]
+        axes += [{f"axis_{axis}": range(size)} for axis, size in enumerate(sizes)]
         if not average:
             count = len(next(iter(outline.scores.values())))
             return make_frame([{outline.unit: range(count)}, *axes], outline.scores)
@@ -224,6 +238,8 @@ class Presentable(Savable, ABC):
 def describe_best(outline: Outline) -> str:
     """Say what the highest mean score is, and where."""
     means = outline.means
+    if outline.n_value_axes:
+        return "not defined for an array"
     if np.isnan(means).all():
         return f"{outline.measure.name} NaN"
     cell = list(np.unravel_index(np.nanargmax(means), means.shape))

@@ -1,6 +1,5 @@
 """What the results of all cross-validated analyses have in common."""
 
-import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -22,8 +21,22 @@ from ..plots.canvas import is_simulated
 from . import methods
 from .presentation import Outline, Presentable, describe_best
 
-_FROM_0_TO_1 = r"\b(roc_auc|(balanced_)?accuracy|f1|(average_)?precision|recall|jaccard)"
-_LABELS = {"roc_auc": "AUC", "r2": "R²"}
+_PROPORTIONS = [
+    *("accuracy", "balanced_accuracy", "average_precision"),
+    *(f"roc_auc{end}" for end in ("", "_ovo", "_ovr", "_ovo_weighted", "_ovr_weighted")),
+    *(
+        name + end
+        for name in ("f1", "precision", "recall", "jaccard")
+        for end in ("", "_macro", "_micro", "_weighted")
+    ),
+]
+UNBOUNDED = (-np.inf, np.inf)
+RANGES = dict.fromkeys(_PROPORTIONS, (0.0, 1.0)) | {
+    "pearson": (-1.0, 1.0),
+    "matthews_corrcoef": (-1.0, 1.0),
+    "r2": (-np.inf, 1.0),
+}
+_LABELS = {"roc_auc": "AUC", "r2": "R²", "pearson": "Pearson's r"}
 
 
 @stored
@@ -58,10 +71,19 @@ class Result(Presentable):
     classes: np.ndarray | None
     pairs: list[tuple[Any, Any]]
     settings: dict[str, Any]
-    _scorer: str  # tells scorers apart that have one name
+    _scorer: str  # the first metric's own name, whatever its key in all_scores
     _layout: Layout
     _training_y: np.ndarray
     _maps: Maps | str  # or the reason why there are none
+    # Files of format 1 lack these.
+    _digest: str | None = None  # of the first metric's code, if it is a function
+    _range: tuple[float, float] | None = None
+    _n_independent: float | None = None  # the effective number of test trials
+    _n_value_axes: int = 0  # at the end of scores, if the first metric returns an array
+
+    def __post_init__(self) -> None:
+        if self._scorer == "r2":  # format 1 holds 0 for it, which is not its level in noise
+            object.__setattr__(self, "chance", None)
 
     def __repr__(self) -> str:
         what = "a continuous target" if self.classes is None else self.classes.tolist()
@@ -74,6 +96,8 @@ class Result(Presentable):
 
         Folds share their training trials, so Student's interval over them would be too narrow. Its
         variance is widened as Nadeau and Bengio propose, by the ratio of test to training trials.
+        Where the folds agree, as at a perfect score, it is still as wide as the number of trials
+        requires.
 
         Parameters
         ----------
@@ -87,8 +111,8 @@ class Result(Presentable):
         """
         if not self._is_cross_validated:
             raise ValueError("A confidence interval needs a cross-validation of two folds or more.")
-        overlap = np.mean([len(test) / len(train) for train, test in self.folds])
-        return student_interval(self.scores, level, self._limits, float(overlap))
+        overlap = float(np.mean([len(test) / len(train) for train, test in self.folds]))
+        return student_interval(self.scores, level, self._limits, self._n_independent, overlap)
 
     def describe_methods(self) -> str:
         """Return a paragraph that says how the analysis was done, for a paper."""
@@ -99,6 +123,7 @@ class Result(Presentable):
             else f"the condition of {trials}"
         )
         sentences = self._describe_analysis(f"{target} from {self._describe_features()}")
+        sentences += methods.describe_dependence(self.settings)
         tests = methods.describe_permutations(self.settings)
         return " ".join([*sentences, *tests, methods.describe_software(self.settings)])
 
@@ -138,6 +163,7 @@ class Result(Presentable):
             "Windows": describe_windows(self._layout),
             "Estimator": settings["estimator"],
             "Scores": f"{join(list(self.all_scores))}, {methods.describe_folds(settings)}",
+            "Dependent trials": " ".join(methods.describe_dependence(settings)),
             "Pseudo-trials": settings["pseudo_trials"] and f"means of {settings['pseudo_trials']}",
             "Noise": settings["whiten"] and "whitened",
             "Patterns": self._maps if isinstance(self._maps, str) else settings["method"],
@@ -162,6 +188,7 @@ class Result(Presentable):
             p_values=self.p_values,
             patches=None,
             test_times=None,
+            n_value_axes=self._n_value_axes,
         )
 
     def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
@@ -218,14 +245,16 @@ class Result(Presentable):
     @property
     def _limits(self) -> tuple[float, float]:
         """The range of the first metric."""
-        return (0, 1) if re.search(_FROM_0_TO_1, self._scorer) else (-np.inf, np.inf)
+        return self._range or ((0, 1) if self._scorer in _PROPORTIONS else UNBOUNDED)
 
     def _find_contrast(self, contrast: Any) -> tuple[Any, int, str, int]:
         """Return the index that takes a contrast from patterns, its sign, name and trial count."""
         if contrast is None and len(self.pairs) == 1:
             contrast = self.pairs[0]
         elif isinstance(contrast, list | tuple):
-            contrast = [name_pool(each) for each in contrast]
+            # Beside a pool, whose name is text, a number became text too.
+            as_text = self.classes is not None and self.classes.dtype.kind == "U"
+            contrast = [str(name_pool(each)) if as_text else name_pool(each) for each in contrast]
         pair, _, name, nave = find_subject(self._training_y, self.classes, contrast)
         sign = -1 if self.pairs and tuple(contrast) != self.pairs[pair] else 1
         return np.s_[..., pair, :] if len(self.pairs) > 1 else ..., sign, name, nave
@@ -243,13 +272,24 @@ class Result(Presentable):
 
 
 def student_interval(
-    scores: np.ndarray, level: float, limits: tuple[float, float], overlap: float = 0.0
+    scores: np.ndarray,
+    level: float,
+    limits: tuple[float, float],
+    n_trials: float | None,
+    overlap: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the interval for the mean over the first axis, whose entries may ``overlap``."""
     check_level(level, "level")
     error = scores.std(axis=0, ddof=1) * np.sqrt(1 / len(scores) + overlap)
     mean, reach = scores.mean(axis=0), error * stats.t.ppf((1 + level) / 2, len(scores) - 1)
-    return np.clip(mean - reach, *limits), np.clip(mean + reach, *limits)
+    low, high = mean - reach, mean + reach
+    if n_trials is not None and np.isfinite(limits).all():
+        # Trials of a kind this rare can be absent from the sample, and could score at either
+        # limit. At a perfect accuracy this gives the exact binomial interval.
+        unseen = 1 - ((1 - level) / 2) ** (1 / n_trials)
+        low = np.minimum(low, mean + unseen * (limits[0] - mean))
+        high = np.maximum(high, mean + unseen * (limits[1] - mean))
+    return np.clip(low, *limits), np.clip(high, *limits)
 
 
 def check_level(level: Any, name: str) -> None:

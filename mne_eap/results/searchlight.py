@@ -42,7 +42,7 @@ class SearchlightResult(Result):
     patterns : ndarray, shape (n_channels, [n_freqs, ][n_pairs, ]n_windows)
         For each channel that is in a patch, the mean over the patches that hold it.
     diagnostics : dict of ndarray, each of shape (n_patches, [n_freqs, ][n_pairs, ]n_windows)
-        See :class:`KernelModel`.
+        See :class:`KernelModel`. Empty unless every patch has a pattern.
     all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info, settings
         As in :class:`DecodingResult`.
     """

@@ -1,0 +1,170 @@
+"""Trials that are not independent: copies, overlapping epochs and blocks of one condition.
+
+A unit is a set of such trials. It stays on one side of a fold, and is permuted whole.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, stats
+
+from ..boundary.options import advise
+from ..boundary.windowed import WindowedData
+from ..core.drift import drifts, remove
+from ..core.scaling import divide
+from .overlap import Overlaps, find_originals, find_overlaps
+from .sample import Sample
+
+# Labels come in blocks if neighbours differ at most this often, relative to a random order, and
+# if a random order is this unlikely to do so.
+_MOST_CHANGES, _ALPHA = 0.75, 1e-4
+_MOST_TRIALS, _MOST_WINDOWS = 1000, 16  # that are searched for drift
+_LONG_GAP = 1.75  # times a short one: another trial would fit in
+_LEAST_CORRELATION = 0.15  # from trial to trial; less does not disturb a permutation test
+_BLOCKS = "the events show that the conditions were recorded in blocks"
+_DRIFT = "the conditions come in blocks over which the signal drifts"
+
+
+class Dependence(NamedTuple):
+    """What ties the trials together. Each array has an entry for each trial."""
+
+    units: np.ndarray  # counted from 0
+    groups: np.ndarray | None  # the user's; those that share a unit are joined
+    kept: np.ndarray  # False for an epoch that overlaps an earlier unit
+    is_copy: np.ndarray  # of an earlier trial
+    causes: list[str]  # of all that was found; empty if the units are the trials or the groups
+
+    @property
+    def advice(self) -> str:
+        """What to add to a refusal, if the trials may only have been sorted."""
+        fix = advise("groups=np.arange(n_trials)", "--groups with a column that numbers the trials")
+        hint = f" If the conditions were randomised, and sorted afterwards, say so by {fix}."
+        return hint * (_BLOCKS in self.causes or _DRIFT in self.causes)
+
+    def of_trials(self, trials: np.ndarray) -> "Dependence":
+        """Narrow to some of the trials."""
+        return self._replace(
+            units=np.unique(self.units[trials], return_inverse=True)[1],
+            groups=None if self.groups is None else self.groups[trials],
+            kept=self.kept[trials],
+            is_copy=self.is_copy[trials],
+        )
+
+
+def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -> Dependence:
+    """Find the units among the trials of ``sample``."""
+    y, windows = sample.selection.y, sample.windows
+    trials = np.arange(len(y))
+    runs = 0 * trials if groups is None else np.unique(groups, return_inverse=True)[1]
+    classes = as_classes(y, classify)
+    # Groups of one label each are the user's own word on which trials belong together.
+    declared = groups is not None and is_constant_within(y, runs)
+    strata = 0 * runs if declared else runs
+
+    overlaps, causes = find_overlaps(windows, windows), []
+    apart = overlaps.lags > 0
+    copies = connect(np.c_[[trials, find_originals(windows)], overlaps.pairs[:, ~apart]])
+    overlaps = Overlaps(overlaps.pairs[:, apart], overlaps.lags[apart])
+    is_copy = first_trials(copies)[copies] != trials
+    if is_copy.any():
+        causes.append(f"{is_copy.sum()} of the {len(y)} trials are copies of others")
+    units, kept = copies, np.ones(len(y), bool)
+
+    def join(pairs: np.ndarray) -> np.ndarray:
+        alike = (classes[pairs[0]] == classes[pairs[1]]) & (runs[pairs[0]] == runs[pairs[1]])
+        return connect(np.c_[[trials, first_trials(units)[units]], pairs[:, alike]])
+
+    if come_in_blocks(overlaps.nearest(), classes, strata):
+        units = join(pairs := overlaps.pairs)
+        kept = ~np.isin(copies, copies[pairs[1, units[pairs[0]] != units[pairs[1]]]])
+        causes.append("overlapping epochs share their labels")
+
+    order = first_trials(units)
+    order = order[np.lexsort((sample.onsets[order], runs[order]))]
+    neighbours = np.array([order[:-1], order[1:]])
+    if not declared and come_in_blocks(neighbours, classes, strata):
+        if sample.has_true_onsets or _leave_no_room(sample.onsets, neighbours, classes):
+            units = join(neighbours)
+            causes.append(_BLOCKS)
+        elif _shows_drift(windows, y, classes, runs, order):
+            units = join(neighbours)
+            causes.append(_DRIFT)
+
+    if groups is not None and not is_constant_within(runs, units):
+        ties = [[trials, first_trials(each)[each]] for each in (runs, units)]
+        groups = runs = connect(np.hstack(ties))
+        causes.append("some copies lie in different groups, which therefore count as one")
+    units = runs if declared else units
+    return Dependence(units, groups, kept, is_copy, causes)
+
+
+def first_trials(units: np.ndarray) -> np.ndarray:
+    """Return the index of each unit's first trial."""
+    return np.unique(units, return_index=True)[1]
+
+
+def is_constant_within(values: np.ndarray, units: np.ndarray) -> bool:
+    """Whether the trials of each unit share one of ``values``."""
+    return bool(np.all(values == values[first_trials(units)][units]))
+
+
+def connect(pairs: np.ndarray) -> np.ndarray:
+    """Give linked trials one number; every trial is in one of ``pairs`` (2, n_pairs)."""
+    graph = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (pairs.max() + 1,) * 2)
+    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
+
+
+def come_in_blocks(pairs: np.ndarray, classes: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether neighbouring trials share their class far more often than a random order gives."""
+    first, second = pairs[:, strata[pairs[0]] == strata[pairs[1]]]
+    if not len(first):
+        return False
+    counts = stats.contingency.crosstab(strata, classes).count
+    totals = counts.sum(axis=1)
+    rates = 1 - np.sum(counts * (counts - 1), axis=1) / np.maximum(totals * (totals - 1), 1)
+    rate, n_changes = rates[strata[first]].mean(), np.sum(classes[first] != classes[second])
+    rare = n_changes <= _MOST_CHANGES * rate * len(first)
+    return bool(rare and stats.binom.cdf(n_changes, len(first), rate) < _ALPHA)
+
+
+def as_classes(y: np.ndarray, classify: bool) -> np.ndarray:
+    """Index the labels. A target whose values hardly repeat counts as high or low."""
+    names, classes = np.unique(y, return_inverse=True)
+    return classes if classify or 2 * len(names) <= len(y) else 1 * (y > np.median(y))
+
+
+def _leave_no_room(onsets: np.ndarray, neighbours: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether each class's events follow each other too closely for others to have lain between.
+
+    That tells recorded blocks from conditions that were picked out and concatenated.
+    """
+    first, second = neighbours[:, classes[neighbours[0]] == classes[neighbours[1]]]
+    gaps = np.abs(onsets[second] - onsets[first])
+    if not gaps.all() or not (gaps % gaps.min()).any():  # onsets on a grid may be made up
+        return False
+    is_long = gaps > _LONG_GAP * np.quantile(gaps, 0.1)
+    return all(is_long[classes[first] == each].mean() < 0.25 for each in np.unique(classes[first]))
+
+
+def neighbours_are_alike(sample: Sample) -> bool:
+    """Whether the decoded values of one trial of a class predict those of the next."""
+    y = sample.selection.y
+    values = sample.windows.thinned(4)[:].swapaxes(0, 1).reshape(len(y), -1)
+    parts = [values[y == name] - values[y == name].mean(axis=0) for name in np.unique(y)]
+    products = sum(np.vecdot(each[1:], each[:-1], axis=0) for each in parts)
+    squares = sum(np.vecdot(each, each, axis=0) for each in parts)
+    return bool(divide(products, squares).mean() > _LEAST_CORRELATION)
+
+
+def _shows_drift(
+    windows: WindowedData, y: np.ndarray, classes: np.ndarray, runs: np.ndarray, order: np.ndarray
+) -> bool:
+    """Look for drift in the decoded values, in their mean over time and in their variance."""
+    order = order[:: -(-len(order) // _MOST_TRIALS)]
+    values = windows.of_trials(order).thinned(_MOST_WINDOWS)[:]
+    values = np.moveaxis(values.reshape(len(values), len(order), -1), 0, -1)
+    known = (runs[order, np.newaxis] == np.unique(runs[order])).astype(np.float64)
+    if not is_constant_within(y, classes):  # an effect of a target that is sorted is no drift
+        known = np.c_[known, np.vander(stats.zscore(y[order]), 4)]
+    views = (values.reshape(len(order), -1), values.mean(axis=-1), values.std(axis=-1))
+    return any(drifts(remove(known, each - each[0]), classes[order]) for each in views)
