@@ -13,6 +13,7 @@ from .estimators.grid import make_grid_search
 from .estimators.kernel_model import KernelModel
 from .estimators.sliding import EAPSlidingEstimator
 from .plots.importances import plot_importances
+from .readers.epochs import read_epochs
 from .report import add_to_report
 from .results.clusters import ClusterTest
 from .results.decoding import DecodingResult
@@ -45,6 +46,7 @@ __all__ = [
     "load_wakeman_henson",
     "make_grid_search",
     "plot_importances",
+    "read_epochs",
     "read_result",
     "score_importance",
     "searchlight",

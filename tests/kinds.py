@@ -6,6 +6,7 @@ import mne
 import numpy as np
 from helpers import make_cap, plant, scaled_svc
 from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import confusion_matrix, make_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -87,6 +88,8 @@ KINDS = {
     "clusters": lambda: make_group().test,
     "subpatterns": lambda: mne_eap.find_subpatterns(make_trials(), contrast=NAMES, interval=0.02),
     "comparison": comparison,
+    "copies": lambda: decode(make_trials()[np.r_[0:40, 0:10]], **TEST),
+    "matrix": lambda: decode(make_trials(), scoring=make_scorer(confusion_matrix)),
 }
 
 if __name__ == "__main__":

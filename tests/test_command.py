@@ -1,8 +1,10 @@
 """The command, on simulated files."""
 
+import re
 import subprocess
 import sys
 
+import h5io
 import matplotlib.pyplot as plt
 import mne
 import numpy as np
@@ -10,9 +12,8 @@ import pandas as pd
 import pytest
 from helpers import make_cap, plant
 from numpy.testing import assert_allclose
-from scipy.io import loadmat, savemat
 
-from mne_eap import decode, read_result
+from mne_eap import DecodingResult, decode, read_result
 from mne_eap.command import main
 
 OUTPUTS = ["figure.png", "pattern-ave.fif", "report.html", "result.h5", "scores.tsv"]
@@ -95,7 +96,7 @@ def test_nothing_is_overwritten_unasked_and_a_failure_changes_nothing(
         raise OSError("No space left")
 
     with monkeypatch.context() as patch:
-        patch.setattr(mne.Report, "save", fail)
+        patch.setattr(h5io, "write_hdf5", fail)
         with pytest.raises(SystemExit, match="1"):
             run("--overwrite")
     assert (list(mine.parent.iterdir()), mine.read_text()) == ([mine], "mine")
@@ -107,7 +108,7 @@ def test_nothing_is_overwritten_unasked_and_a_failure_changes_nothing(
     ("options", "changes", "parts"),
     [
         ([], {"file": "sbu-epo.fif"}, ["does not exist", "sub-epo.fif"]),
-        ([], {"file": "."}, ["not a .fif or .set", "sub-epo.fif"]),
+        ([], {"file": "."}, ["not a file that ends in .fif", "sub-epo.fif"]),
         ([], {"file": "no/sub-epo.fif"}, ["no folder no"]),
         ([], {"file": "sub-ave.fif"}, ["holds evoked data", "sub-epo.fif"]),
         ([], {"file": "cut-epo.fif"}, ["cannot be read as epochs"]),
@@ -116,10 +117,15 @@ def test_nothing_is_overwritten_unasked_and_a_failure_changes_nothing(
         ([], {"contrast": ("é", "left")}, ["30 trials in common"]),
         (["--picks", "mag"], {}, ["types (eeg)", "Fp1"]),
         (["--groups", "block"], {}, ["['run']"]),
-        (["--window", 50], {}, ["in seconds"]),
-        (["--folds", 31], {}, ["at least 31"]),
+        (["--window", 50], {}, ["--window is in seconds"]),
+        (["--interval", 10, 20], {}, ["--interval must be in seconds"]),
+        (["--interval", 0, 0.01, "--step", 0.01], {}, ["--interval, or --window and --step"]),
+        (["--groups", "run"], {}, ["--folds 5 needs", "Lower --folds."]),
+        (["--permutations", 10**12], {}, ["--permutations 1000000000000 needs", "GiB"]),
+        (["--events", "x.txt"], {}, ["--events is for KIT"]),
+        (["--folds", 31], {}, ["--folds 31 needs at least 31"]),
         (["--permutations", 5], {}, ["19 or more"]),
-        (["--jobs", 0], {}, ["n_jobs"]),
+        (["--jobs", 0], {}, ["--jobs"]),
         (["--out", "sub-epo.fif/x"], {}, ["is a file"]),
     ],
 )
@@ -131,26 +137,50 @@ def test_a_mistake_gets_one_message_and_no_file(planted, tmp_path, capsys, optio
         run(*options, **changes)
     (line,) = capsys.readouterr().err.splitlines()
     assert all(part in line for part in parts), line
+    assert not re.search(r"\bcv\b|n_jobs|n_permutations|\w\(\)", line)
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("codes", "contrast"), [("ab", "ba"), ([11.0, 12.0], ["12", "11"])])
-def test_an_eeglab_epoch_is_named_by_the_event_at_time_zero(planted, codes, contrast):
-    planted.event_id = {"a": 1, "b": 2}
-    planted.export("sub.set")
-    content = {key: each for key, each in loadmat("sub.set").items() if key[0] != "_"}
-    # Each epoch also holds the onset of the next trial, which is of the other condition.
-    types = [[codes[trial % 2], codes[1 - trial % 2]] for trial in range(60)]
-    content["event"] = np.rec.fromrecords(
-        [
-            (kind, 6 * trial + 1 + 4 * k, trial + 1)
-            for trial in range(60)
-            for k, kind in enumerate(types[trial])
-        ],
-        [(name, object) for name in ("type", "latency", "epoch")],
+def test_a_figure_that_fails_costs_no_result(planted, tmp_path, monkeypatch, capsys):
+    run()
+    monkeypatch.setattr(DecodingResult, "plot", lambda *_, **__: 1 / 0)
+    with pytest.raises(SystemExit, match="1"):
+        run("--overwrite", "--folds", 3)
+    assert re.search(r"saved in .*result.h5.*figure.png.*report.html", capsys.readouterr().err)
+    assert read_result("out/a/result.h5").scores.shape == (3, 6)
+    names = sorted(file.name for file in (tmp_path / "out/a").iterdir())
+    assert names == ["pattern-ave.fif", "result.h5", "scores.tsv"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+def test_a_full_disk_ends_in_one_message(planted, tmp_path):
+    run()
+    before = (tmp_path / "out/a/result.h5").read_bytes()
+    script = (
+        "import resource, sys; from mne_eap.command import main\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); main(sys.argv[1:])"
     )
-    for epoch, own in zip(content["epoch"].ravel(), types, strict=True):
-        epoch["eventtype"], epoch["eventlatency"] = np.array(own, object), np.array([0, 40], object)
-    savemat("sub.set", content)
-    found = run(file="sub.set", contrast=contrast)
-    assert_allclose(found.patterns, decode(planted).patterns, atol=1e-8)
+    words = ["decode", "sub-epo.fif", "--contrast", "<b>", "é", "--out", "out/a", "--overwrite"]
+    done = subprocess.run([sys.executable, "-c", script, *words, "--quiet"], capture_output=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+    assert (tmp_path / "out/a/result.h5").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("default:FIF holds only ASCII")
+def test_a_channel_name_that_fif_cannot_hold_is_spelled_out_there(planted, capsys):
+    planted.event_id = {"a": 1, "b": 2}
+    planted.rename_channels({"C3": "Ω3"}).export("sub.set")
+    assert run(file="sub.set", contrast="ab").get_pattern().get_peak()[0] == "Ω3"
+    assert mne.read_evokeds("out/a/pattern-ave.fif")[0].get_peak()[0] == r"\u03a93"
+    assert "for Ω3" in capsys.readouterr().err
+
+
+def test_a_block_design_is_refused_in_the_commands_words(planted, capsys):
+    planted.events[:, 0] = np.random.default_rng(0).integers(100, 130, 60).cumsum()
+    planted.events[:, 2] = 1 + np.arange(60) // 10 % 2
+    planted.save("sub-epo.fif", overwrite=True)
+    with pytest.raises(SystemExit, match="1"):
+        run()
+    assert re.search("recorded in blocks.*Pass --folds 3.*--groups", capsys.readouterr().err)
+    assert run("--folds", 3).settings["n_units"] == 6
+    assert "formed 6 sets" in capsys.readouterr().out

@@ -6,7 +6,7 @@ from pathlib import Path
 import mne_eap
 
 LAYERS = """version core boundary plots estimators results analyses comparison simulation datasets
-report command"""
+readers report command"""
 
 
 def test_no_module_imports_from_a_layer_above_its_own():

@@ -1,11 +1,13 @@
 """Every kind of result: saved, shown as text and tables, and put in a report."""
 
 import tarfile
+from datetime import UTC, datetime
 from html import escape
 from inspect import signature
 from pathlib import Path
 
 import h5io
+import h5py
 import matplotlib.pyplot as plt
 import mne
 import numpy as np
@@ -73,6 +75,7 @@ def test_files_of_every_released_format_open(archive, tmp_path):
     assert result.get_pattern().get_peak()[0] == "C3"
     assert result.get_pattern().comment == "{} - {}".format(*NAMES)
     assert result.plot(show=False).axes[1].images
+    assert read_result(tmp_path / "regression.h5").chance is None
     assert len(read_result(tmp_path / "sources.h5").get_pattern().vertices[1]) == 2
     assert GroupResult([result, KINDS["decoding"]()]).get_pattern().data.any()
 
@@ -98,11 +101,11 @@ def test_a_file_is_never_lost(results, tmp_path, monkeypatch):
         results["bare"].save(file)
 
     def fail(fname, *_, **__):
-        fname.write_bytes(b"half")
+        fname.write_text("half")
         raise OSError("No space left")
 
     with monkeypatch.context() as patch:
-        patch.setattr(h5io, "write_hdf5", fail)
+        patch.setattr(Path, "write_bytes", fail)
         with pytest.raises(OSError, match="No space"):
             results["bare"].save(file, overwrite=True)
     assert list(tmp_path.iterdir()) == [file]
@@ -206,7 +209,7 @@ def test_the_methods_say_what_was_run_and_nothing_else():
     assert "others differ in cv" in mixed.describe_methods()
 
 
-@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"clusters"}))
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"clusters", "matrix"}))
 def test_a_report_has_figures_and_settings_with_names_as_text(results, kind, tmp_path):
     result, report = results[kind], mne.Report()
     options = {"info": make_trials().info} if "info" in signature(result.plot).parameters else {}
@@ -236,3 +239,30 @@ def test_an_interval_keeps_to_the_range_of_its_metric_and_a_huge_seed_is_saved(t
     assert np.ptp(result.confidence_interval()) == 1
     result.save(tmp_path / "result.h5")
     assert read_result(tmp_path / "result.h5").settings["seed"] == 2**70
+
+
+def test_opening_a_file_runs_nothing_in_it(tmp_path):
+    file, trace = tmp_path / "result.h5", tmp_path / "trace"
+    h5io.write_hdf5(file, {"format": 1, "result": f"open({str(trace)!r}, 'w')"}, title="mne_eap")
+    with h5py.File(file, "r+") as content:  # h5io before 0.2.6 evaluated the text of a time zone
+        content["mne_eap/key_result"].attrs["TITLE"] = "timezone"
+    with pytest.raises(ValueError, match="not a result"):
+        read_result(file)
+    assert not trace.exists()
+
+
+@pytest.mark.parametrize("year", [1900, 2100])
+def test_any_name_and_date_are_saved(year, tmp_path):
+    epochs = make_trials().rename_channels({"C3": "Ω3", "Cz": "中央: a name of many letters"})
+    epochs.info.set_meas_date(datetime(year, 1, 1, tzinfo=UTC))["experimenter"] = "Ж"
+    decode(epochs).save(tmp_path / "result.h5")
+    info = read_result(tmp_path / "result.h5").get_pattern().info
+    for key in ("ch_names", "meas_date", "experimenter"):
+        assert info[key] == epochs.info[key]
+
+
+def test_scores_save_as_fif_under_any_name_of_the_metric(results, tmp_path):
+    for result in (results["regression"], decode(make_trials(), scoring={"Ωμέγα": "accuracy"})):
+        result.get_scores().save(tmp_path / "scores-ave.fif", overwrite=True)
+        (saved,) = mne.read_evokeds(tmp_path / "scores-ave.fif")
+        assert_allclose(saved.data[0], result.scores.mean(axis=0), rtol=1e-6)

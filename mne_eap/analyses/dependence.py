@@ -151,8 +151,8 @@ def neighbours_are_alike(sample: Sample) -> bool:
     y = sample.selection.y
     values = sample.windows.thinned(4)[:].swapaxes(0, 1).reshape(len(y), -1)
     parts = [values[y == name] - values[y == name].mean(axis=0) for name in np.unique(y)]
-    products = sum(np.vecdot(each[1:], each[:-1], axis=0) for each in parts)
-    squares = sum(np.vecdot(each, each, axis=0) for each in parts)
+    products = np.vstack([each[1:] * each[:-1] for each in parts]).sum(axis=0)
+    squares = np.sum(np.vstack(parts) ** 2, axis=0)
     return bool(divide(products, squares).mean() > _LEAST_CORRELATION)
 
 

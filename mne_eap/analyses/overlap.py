@@ -1,5 +1,6 @@
 """Trials that share samples. They are found in the data, since an array has no events."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..boundary.windowed import WindowedData, split_evenly
 from ..core.scaling import divide
 
 _N_CHANNELS, _N_SAMPLES = 4, 10  # that are compared; so many values do not match by chance
+_N_HASHED = 32  # channels that identify a trial
 _TOLERANCE = 1e-3  # of a typical second difference, which leaves room for storage as float32
 _CHUNK = 2**14  # samples of one channel that are held at once
 
@@ -26,6 +28,7 @@ class Overlaps(NamedTuple):
 
 def fingerprint(windows: WindowedData) -> list[int | None]:
     """Return a hash of each trial; None if its values are so few that they can recur by chance."""
+    windows = replace(windows, features=windows.features.flat[_spread(windows, _N_HASHED)])
     values = windows[:].swapaxes(0, 1).reshape(len(windows.rows), -1)
     low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
     varied = ((low < values) & (values < high)).any(axis=1)
@@ -44,8 +47,7 @@ def find_overlaps(earlier: WindowedData, later: WindowedData) -> Overlaps:
     n_times, none = later.data.shape[-1], Overlaps(np.empty((2, 0), np.intp), np.empty(0, np.intp))
     if min(n_times, earlier.data.shape[-1]) < _N_SAMPLES:
         return none
-    count = earlier.features.size
-    channels = np.linspace(0, count - 1, min(count, _N_CHANNELS)).astype(int)
+    channels = _spread(earlier, _N_CHANNELS)
     ends = _second_differences(earlier, earlier.rows, channels, slice(-_N_SAMPLES, None))
     # One mixture of the channels, with weights that whole numbers cannot cancel.
     weights = divide(np.sqrt(2.0 + channels), np.median(np.abs(ends), axis=(0, 2)))
@@ -70,6 +72,12 @@ def find_overlaps(earlier: WindowedData, later: WindowedData) -> Overlaps:
         )
     table = np.hstack(found)
     return Overlaps(table[:2], table[2])
+
+
+def _spread(windows: WindowedData, most: int) -> np.ndarray:
+    """Return the indices of a few channels from all over the head."""
+    count = windows.features.size
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
 def _second_differences(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ..boundary.conditions import Selection, select_trials
 from ..boundary.labels import check_complete
 from ..boundary.layout import Layout
+from ..boundary.options import option
 from ..boundary.recording import Recording
 from ..boundary.windowed import WindowedData
 
@@ -61,4 +62,4 @@ def read_groups(recording: Recording, groups: ArrayLike, rows: np.ndarray) -> np
     values = recording.per_trial(groups, "groups")
     if values.size != len(values):
         raise ValueError(f"groups must hold one value for each trial; its shape is {values.shape}.")
-    return check_complete(values.ravel(), "groups", rows)
+    return check_complete(values.ravel(), option("groups"), rows)

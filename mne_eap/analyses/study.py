@@ -15,7 +15,7 @@ from ..boundary.domains import read_trials
 from ..boundary.labels import read_classes
 from ..boundary.layout import Layout
 from ..boundary.memory import check_fits
-from ..boundary.options import option
+from ..boundary.options import advise, option
 from ..boundary.recording import Recording
 from ..boundary.verbosity import Verbose, at_level, logger, warn
 from ..estimators import reading
@@ -207,7 +207,8 @@ def _check_size(asked: SimpleNamespace, train: Sample, test: Sample) -> None:
     if test is train:
         n_folds *= count_folds(asked.cv, len(train.selection.y))
     n_fits = n_folds * math.prod(train.layout.grid)
-    request = f"{option('cv')} and n_repeats={asked.n_repeats}, with {n_folds} folds in all,"
+    repeats = advise(f" and n_repeats={asked.n_repeats}", "")
+    request = f"{option('cv')}{repeats}, with {n_folds} folds in all,"
     n_values = n_fits * train.bands[0].features.size + n_folds * n_trials
     check_fits(n_values, request, f"Use fewer folds, or a longer {option('step')}.")
     if asked.generalize:

@@ -1,9 +1,12 @@
 """Which channels to use."""
 
+import unicodedata
 from typing import Any
 
 import mne
 import numpy as np
+
+from .options import option
 
 
 def resolve_picks(
@@ -41,7 +44,7 @@ def _good_data_channels(info: mne.Info) -> list[int]:
         types = sorted(set(info.get_channel_types()))
         raise ValueError(
             f"There is no good data channel: the types are {types}, and {len(info['bads'])} "
-            "channels are marked bad. Choose channels with picks."
+            f"channels are marked bad. Choose channels with {option('picks')}."
         )
     return picks.tolist()
 
@@ -76,3 +79,16 @@ def check_still_good(wanted: mne.Info, offered: mne.Info) -> None:
             f"The decoder was fitted on channels that these Epochs mark as bad: {bad}. "
             "Interpolate them, or mark them bad before fitting."
         )
+
+
+def keep_references(info: mne.Info | None, picks: np.ndarray) -> mne.Info | None:
+    """Return the picked channels and the reference sensors, if CTF's compensation is applied."""
+    if info is None or not (info["comps"] and info.compensation_grade):
+        return None
+    references = mne.pick_types(info, ref_meg=True, exclude=())
+    return mne.pick_info(info, np.union1d(picks, references), verbose="error")
+
+
+def as_ascii(name: str) -> str:
+    """Spell a channel's name so that FIF can hold it."""
+    return unicodedata.normalize("NFKC", name).encode("ascii", "backslashreplace").decode()

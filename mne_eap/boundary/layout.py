@@ -7,7 +7,8 @@ import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .channels import check_still_good, match_names, resolve_picks
+from .channels import check_still_good, keep_references, match_names, resolve_picks
+from .options import advise
 from .plain import stored
 from .recording import Described, Recording
 from .sources import Sources
@@ -29,6 +30,7 @@ class Layout(Described):
     all_names: list[str]  # of the channels before picking; empty for a bare array
     freqs: np.ndarray | None
     sources: Sources | None  # those that are picked, in place of info
+    with_references: mne.Info | None = None  # the same and the sensors that compensate them
 
     @classmethod
     def of(
@@ -53,6 +55,7 @@ class Layout(Described):
             all_names=list(recording.names or []),
             freqs=recording.freqs,
             sources=None if recording.sources is None else recording.sources.take(indices),
+            with_references=keep_references(recording.info, indices),
         )
 
     @property
@@ -64,6 +67,26 @@ class Layout(Described):
     def row_order(self) -> np.ndarray | slice:
         """The picked channels in the order that their MNE object has them."""
         return slice(None) if self.sources is None else self.sources.order
+
+    @property
+    def pattern_info(self) -> mne.Info | None:
+        """The channels of a pattern's MNE object.
+
+        A forward model of compensated CTF data needs the reference sensors, so they come last.
+        """
+        whole, info = self.with_references, self.info
+        if whole is None or info is None or "mag" not in info.get_channel_types():
+            return info
+        references = [
+            whole.ch_names[row] for row in mne.pick_types(whole, ref_meg=True, exclude=())
+        ]
+        names = list(dict.fromkeys(info.ch_names + references))
+        return mne.pick_info(whole, match_names(names, whole.ch_names), verbose="error")
+
+    def pad(self, values: np.ndarray) -> np.ndarray:
+        """Add rows of zeros for the channels that only ``pattern_info`` has."""
+        n_more = 0 if (info := self.pattern_info) is None else info["nchan"] - len(values)
+        return np.concatenate([values, np.zeros((n_more, *values.shape[1:]), values.dtype)])
 
     def take(self, rows: np.ndarray) -> "Layout":
         """Narrow to some of the picked channels."""
@@ -141,6 +164,7 @@ class Layout(Described):
                     time = self.tmin + rest[-1] / self.sfreq
                     where = f"channel {names[row]}, sample {rest[-1]} ({time:.4g} s)"
                 raise ValueError(
-                    f"X contains {'NaN' if np.isnan(values[trial]) else 'infinity'} in trial "
-                    f"{trial}, {where}. Drop the trial, or leave the channel out."
+                    f"{advise('X', 'The file')} contains "
+                    f"{'NaN' if np.isnan(values[trial]) else 'infinity'} in trial {trial}, "
+                    f"{where}. Drop the trial, or leave the channel out."
                 )

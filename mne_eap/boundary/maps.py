@@ -7,6 +7,7 @@ import mne
 import numpy as np
 from mne.time_frequency import AverageTFRArray
 
+from .channels import as_ascii
 from .labels import find_pair
 from .layout import Layout
 from .unitless import Measure, UnitlessEvoked, UnitlessTFR
@@ -63,8 +64,9 @@ def make_map(
     if windows.intervals is not None:
         comment += ", {:g} to {:g} s".format(*windows.intervals[chosen][0])
 
-    assert layout.info is not None
-    info = layout.info.copy()
+    info, maps = (layout.pattern_info, layout.pad(maps)) if measure is None else (layout.info, maps)
+    assert info is not None
+    info = info.copy()
     # read_evokeds would apply a projector that the decoder's data never went through.
     info["projs"][:] = [each for each in info["projs"] if each["active"] and measure is None]
     # MNE finds a time by rounding it to a multiple of the step. From exactly halfway between two,
@@ -93,7 +95,7 @@ def make_course(
 ) -> Any:
     """Wrap ``scores`` ([n_freqs, ]n_windows), which belong to no sensor, as one channel."""
     # A time-frequency plot needs a type that MNE counts as data, and does not scale it.
-    kind = "misc" if layout.freqs is None else "eeg"
-    info = None if layout.sfreq is None else mne.create_info([measure.name], layout.sfreq, kind)
+    name, kind = as_ascii(measure.name), "misc" if layout.freqs is None else "eeg"
+    info = None if layout.sfreq is None else mne.create_info([name], layout.sfreq, kind)
     alone = replace(layout, info=info, sources=None)
     return make_map(scores[np.newaxis], alone, interval, measure.name, nave, measure)

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree, QhullError
 
 from .layout import Layout
+from .positions import find_places, read_positions
 from .regions import read_regions
 from .verbosity import warn
 
@@ -68,9 +69,8 @@ def _locate(layout: Layout, src: Any) -> tuple[np.ndarray, np.ndarray]:
     mend = "Set a montage, or pass adjacency or patches."
     if layout.info is None:
         raise ValueError(f"An array has no sensor positions without info. {mend}")
-    positions = np.array([channel["loc"][:3] for channel in layout.info["chs"]])
-    if (lost := ~(np.isfinite(positions).all(axis=1) & positions.any(axis=1))).any():
-        names = np.array(layout.info.ch_names)[lost].tolist()
+    positions, placed = read_positions(layout.info)
+    if names := np.array(layout.info.ch_names)[~placed].tolist():
         raise ValueError(f"{len(names)} channels have no position, such as {names[:5]}. {mend}")
     return positions, np.array(layout.info.get_channel_types())
 
@@ -134,13 +134,22 @@ def _sensor_adjacency(layout: Layout, info: mne.Info | None) -> sparse.coo_array
     for kind in np.unique(kinds).tolist():
         if kind not in ("eeg", "mag", "grad"):
             raise ValueError(f"MNE has no adjacency for {kind} channels. Pass a radius.")
-        own = np.flatnonzero(kinds == kind)
-        if len(own) < 3 and kind == "eeg":  # too few to triangulate
-            pairs.append(np.array(np.meshgrid(own, own)).reshape(2, -1).T)
+        # The axes of a sensor share its neighbours. MNE itself knows of pairs of gradiometers.
+        members = (
+            np.diag(kinds == kind)[kinds == kind]
+            if kind == "grad"
+            else find_places(layout.info, kind)
+        )
+        own = members.argmax(axis=1)
+        # MEG templates are chosen by the whole array. Others are triangulated without their gaps.
+        has_template = kind == "grad" or (
+            kind == "mag" and find_places(info, kind).sum(axis=1).max() == 1
+        )
+        if len(own) < 3 and not has_template:
+            pairs.append(np.argwhere(np.outer(kinds == kind, kinds == kind)))
             continue
-        # EEG is triangulated without its gaps, but MEG templates are chosen by the whole array.
         array = (
-            (layout.info, own) if kind == "eeg" else (info, mne.pick_types(info, kind, exclude=()))
+            (info, mne.pick_types(info, kind, exclude=())) if has_template else (layout.info, own)
         )
         try:
             with mne.use_log_level("error"):
@@ -151,7 +160,8 @@ def _sensor_adjacency(layout: Layout, info: mne.Info | None) -> sparse.coo_array
                 "neighbours. Pass a radius or patches."
             ) from error
         rows = _find_in_template([layout.info.ch_names[k] for k in own], list(names))
-        pairs.append(own[np.transpose(sparse.csr_array(matrix)[rows][:, rows].nonzero())])
+        near = sparse.csr_array(matrix)[rows][:, rows].toarray() + np.eye(len(own))
+        pairs.append(np.argwhere(members.T @ near @ members))
     return _matrix_of(np.vstack(pairs), len(kinds))
 
 

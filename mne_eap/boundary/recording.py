@@ -152,7 +152,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
             raise ValueError("The Epochs in X differ in their channels or times.")
         # Loading drops rejected trials, which is not ours to do to the caller's object.
         loaded = part if part.preload else part.copy().load_data()
-        if len(loaded) == 0:
+        if len(loaded.events) == 0:
             raise ValueError("The Epochs hold no trials; epochs.drop_log says what dropped them.")
         name_of = {code: name for name, code in loaded.event_id.items()}
         arrays.append(loaded.get_data(copy=False))

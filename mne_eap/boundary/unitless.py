@@ -6,7 +6,8 @@ import mne
 import numpy as np
 from mne.time_frequency import AverageTFRArray
 
-from .gradiometers import merge_gradiometers
+from .channels import as_ascii
+from .positions import find_places, merge_places
 
 
 class Measure(NamedTuple):
@@ -50,12 +51,14 @@ class UnitlessEvoked(mne.EvokedArray):
     def plot_topomap(self, times: Any = "auto", **options: Any) -> Any:
         """Draw the maps, as :meth:`mne.Evoked.plot_topomap` does."""
         options, kinds = self._map_options() | options, self.get_channel_types()
-        asked = options.get("ch_type")
-        draws_gradiometers = asked == "grad" if asked else "mag" not in kinds  # MNE's default
-        if not (draws_gradiometers and "grad" in kinds):
+        default = next((each for each in ("mag", "grad") if each in kinds), kinds[0])  # as in MNE
+        kind = options.get("ch_type") or default
+        n_places = len(find_places(self.info, kind))
+        if not n_places or (n_places == kinds.count(kind) and kind != "grad"):
             return super().plot_topomap(times, **options)
-        merged, mask = merge_gradiometers(self, options.get("mask"), as_rms=False)
-        return merged.plot_topomap(times, **options | {"ch_type": "mag", "mask": mask})
+        merged, mask = merge_places(self, kind, options.get("mask"), is_field=False)
+        drawn_as = "mag" if kind == "grad" else kind
+        return merged.plot_topomap(times, **options | {"ch_type": drawn_as, "mask": mask})
 
     def plot_joint(self, *args: Any, **options: Any) -> Any:
         """Draw time courses and maps, as :meth:`mne.Evoked.plot_joint` does."""
@@ -75,7 +78,7 @@ class UnitlessEvoked(mne.EvokedArray):
 
     def _trace_options(self) -> dict[str, Any]:
         options = self._units()
-        if self.ch_names == [self.measure.name]:  # no sensor, whatever its type says
+        if self.ch_names == [as_ascii(self.measure.name)]:  # no sensor, whatever its type says
             options["titles"] = self._for_each_type("Score")
         return options | ({} if self.measure.chance is None else {"hline": [self.measure.chance]})
 

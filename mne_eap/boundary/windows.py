@@ -6,6 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .options import advise, option
 from .plain import stored
 
 
@@ -61,7 +62,10 @@ def make_windows(
         stride = _count_samples(step, "step", n_times, sfreq)
         spans = np.arange(0, n_times - width + 1, stride)[:, np.newaxis] + [0, width]
     elif window is not None or step is not None:
-        raise ValueError("Give either intervals, or window and step, not both.")
+        raise ValueError(
+            f"Give either {option('intervals')}, or {option('window')} and {option('step')}, "
+            "not both."
+        )
     else:
         given = _read_intervals(intervals, tmin, tmin + (n_times - 1) / sfreq)
         spans = np.array([_span(start, stop, n_times, tmin, sfreq) for start, stop in given])
@@ -73,8 +77,8 @@ def _count_samples(duration: float | None, name: str, n_times: int, sfreq: float
         return 1
     if not (isinstance(duration, Real) and 0.5 < duration * sfreq < n_times + 0.5):
         raise ValueError(
-            f"{name} is in seconds and must lie between one sample ({1 / sfreq:.4g} s) and the "
-            f"whole epoch ({n_times / sfreq:.4g} s); got {duration!r}."
+            f"{option(name)} is in seconds and must lie between one sample ({1 / sfreq:.4g} s) and "
+            f"the whole epoch ({n_times / sfreq:.4g} s); got {duration!r}."
         )
     return round(duration * sfreq)
 
@@ -90,8 +94,8 @@ def _read_intervals(intervals: ArrayLike, tmin: float, tmax: float) -> list[tupl
     except (TypeError, ValueError):
         pass
     raise ValueError(
-        "intervals must be pairs of start and stop in seconds, such as [(0.08, 0.135)]; got "
-        f"{intervals!r}."
+        f"{option('intervals')} must be pairs of start and stop in seconds, such as "
+        f"{advise('[(0.08, 0.135)]', '0.08 0.135')}; got {intervals!r}."
     )
 
 
@@ -102,7 +106,7 @@ def _span(start: float, stop: float, n_times: int, tmin: float, sfreq: float) ->
     first, last = (round(time * sfreq - lag) - origin for time in (start, stop))
     if not (start <= stop and first >= 0 and last < n_times):
         raise ValueError(
-            "intervals are in seconds, start before stop, and must lie within the epoch, "
-            f"{tmin:.4g} to {tmin + (n_times - 1) / sfreq:.4g} s; got ({start:g}, {stop:g})."
+            f"{option('intervals')} must be in seconds, start before stop, and lie within the "
+            f"epoch, {tmin:.4g} to {tmin + (n_times - 1) / sfreq:.4g} s; got ({start:g}, {stop:g})."
         )
     return first, last + 1

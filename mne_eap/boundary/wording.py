@@ -17,6 +17,11 @@ def join(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
+def list_some(names: list[str], most: int = 20) -> str:
+    """List the first of many names."""
+    return (", ".join(names[:most]) or "none") + ", ..." * (len(names) > most)
+
+
 def name_time(layout: Layout, time: float) -> str:
     """Give a time its unit."""
     return f"sample {time:.0f}" if layout.sfreq is None else f"{1e3 * time:.0f} ms"

@@ -7,7 +7,8 @@ from typing import Any
 
 import matplotlib
 
-from .arguments import make_parser
+from ..boundary.options import command_options
+from .arguments import OPTIONS, make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -15,6 +16,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = make_parser()
     options = parser.parse_args(argv)
     matplotlib.use("agg")  # figures go to files, also where there is no screen
+    naming = command_options.set(OPTIONS)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # those are for developers
@@ -24,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.exit(1, f"mne-eap: {error}\n")
     except KeyboardInterrupt:
         parser.exit(130, "mne-eap: interrupted\n")
+    finally:
+        command_options.reset(naming)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

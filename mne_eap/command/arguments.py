@@ -8,6 +8,14 @@ from ..core.kernels import KERNEL_NAMES
 from ..version import __version__
 from .running import run_decode, run_demo
 
+# The option for each parameter that an error can name.
+OPTIONS = {
+    **{name: f"--{name}" for name in ("contrast", "events", "groups", "picks", "step", "window")},
+    "cv": "--folds",
+    "intervals": "--interval",
+    "n_permutations": "--permutations",
+}
+
 
 def make_parser() -> argparse.ArgumentParser:
     """Return the parser; its result has the subcommand's function as ``run``."""
@@ -20,7 +28,13 @@ def make_parser() -> argparse.ArgumentParser:
     summary = "Decode two conditions over time, and write the pattern, the scores and a report."
     decode = commands.add_parser("decode", help=summary, description=summary)
     decode.set_defaults(run=run_decode)
-    decode.add_argument("file", type=_path, metavar="FILE", help="epochs, as FIF or EEGLAB .set")
+    decode.add_argument(
+        "file",
+        type=_path,
+        metavar="FILE",
+        help="epochs from MNE (.fif), EEGLAB (.set), FieldTrip (.mat) or KIT",
+    )
+    decode.add_argument("--events", type=_path, metavar="FILE", help="the events of KIT epochs")
     decode.add_argument(
         "--contrast",
         nargs=2,

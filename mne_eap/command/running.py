@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from pathlib import Path
 
 import mne
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -12,33 +12,27 @@ from sklearn.svm import SVC
 
 from ..analyses.decode import decode
 from ..boundary.channels import resolve_picks
-from ..boundary.files import check_writable, drafts_for
+from ..boundary.wording import list_some
 from ..estimators.grid import make_grid_search
-from ..plots.canvas import marked
-from ..report import add_to_report
+from ..readers.epochs import read_epochs
 from ..results.decoding import DecodingResult
 from ..results.presentation import describe_best
 from ..simulation.faces import simulate_faces
-from .reading import check_picks, read_column, read_epochs_file
+from .outputs import FILES, check_folder, write_outputs
 
-_FILES = {
-    "pattern": "pattern-ave.fif",
-    "scores": "scores.tsv",
-    "result": "result.h5",
-    "report": "report.html",
-    "figure": "figure.png",
-}
 _LEAST_PERMUTATIONS = 19  # for p = 0.05
 
 
 def run_decode(options: Namespace) -> None:
     """Decode the epochs in a file."""
-    _run(lambda: read_epochs_file(options.file), options.file.name, _FILES, options)
+    _run(
+        lambda: read_epochs(options.file, events=options.events), options.file.name, FILES, options
+    )
 
 
 def run_demo(options: Namespace) -> None:
     """Decode a simulated face experiment."""
-    files = {part: f"simulated-{name}" for part, name in _FILES.items()} | {
+    files = {part: f"simulated-{name}" for part, name in FILES.items()} | {
         "figure": "simulated.png"
     }
     _run(
@@ -50,41 +44,32 @@ def _run(
     read: Callable[[], mne.BaseEpochs], source: str, files: dict[str, str], options: Namespace
 ) -> None:
     folder = options.out
-    _check_folder(folder, list(files.values()), options.overwrite)
+    check_folder(folder, list(files.values()), options.overwrite)
     if 0 < options.permutations < _LEAST_PERMUTATIONS:
         raise ValueError(f"--permutations must be {_LEAST_PERMUTATIONS} or more to reach p = 0.05.")
+    if options.jobs == 0:
+        raise ValueError("--jobs must be a number of cores, or -1 for all; got 0.")
     with mne.use_log_level("warning"):
         epochs = read()
         if not options.quiet:
             print(f"Decoding {source}. The first run compiles the engine for a while.", flush=True)
         result = _decode(epochs, options)
-        with drafts_for(folder) as scratch:
-            _write(result, source, {part: scratch / name for part, name in files.items()})
+        write_outputs(result, source, folder, files)
     if not options.quiet:
         print(f"The best mean score is {describe_best(result._outline())}.")
         print(f"Wrote {', '.join(files.values())} to {folder}.")
 
 
-def _check_folder(folder: Path, names: list[str], overwrite: bool) -> None:
-    """Fail before the analysis, where that can be foreseen."""
-    check_writable(folder)
-    for file in (folder / name for name in names):
-        if file.is_dir():
-            raise IsADirectoryError(f"{file} is a folder. Pass another --out.")
-        if file.exists() and not overwrite:
-            raise FileExistsError(f"{file} exists. Pass --overwrite, or another --out.")
-
-
 def _decode(epochs: mne.BaseEpochs, options: Namespace) -> DecodingResult:
     if options.picks:
-        check_picks(epochs, options.picks)
+        _check_picks(epochs, options.picks)
     n_channels = len(resolve_picks(epochs.info, options.picks, len(epochs.ch_names))[0])
     return decode(
         epochs,
         contrast=options.contrast,
         estimator=_make_model(options.kernel, options.tune, n_channels),
         cv=options.folds,
-        groups=None if options.groups is None else read_column(epochs, options.groups),
+        groups=None if options.groups is None else _read_column(epochs, options.groups),
         n_permutations=options.permutations,
         picks=options.picks,
         window=options.window,
@@ -108,20 +93,21 @@ def _make_model(kernel: str, tune: bool, n_channels: int) -> BaseEstimator:
     return make_pipeline(StandardScaler(), SVC(kernel=kernel, **params.get(kernel, {})))
 
 
-def _write(result: DecodingResult, source: str, files: dict[str, Path]) -> None:
-    import matplotlib.pyplot as plt
+def _read_column(epochs: mne.BaseEpochs, name: str) -> np.ndarray:
+    columns = [] if epochs.metadata is None else list(epochs.metadata)
+    if name not in columns:
+        raise ValueError(
+            f"--groups {name!r} is no column of the metadata; they have {columns or 'none'}."
+        )
+    return epochs.metadata[name].to_numpy()
 
-    result.save(files["result"])
-    table = result.to_data_frame()
-    table.to_csv(files["scores"], sep="\t", index=False, float_format="%.6g")
-    intervals = range(len(table)) if "start" in table else [None]
-    patterns = [result.get_pattern(interval=interval) for interval in intervals]
-    for pattern in patterns:
-        pattern.comment = marked(pattern.comment, pattern.info)
-    mne.write_evokeds(files["pattern"], patterns)
-    figure = result.plot(show=False)
-    figure.savefig(files["figure"], dpi=200)
-    plt.close(figure)
-    report = mne.Report(title=f"mne-eap: {source}")
-    add_to_report(report, result)
-    report.save(files["report"], open_browser=False)
+
+def _check_picks(epochs: mne.BaseEpochs, picks: list[str]) -> None:
+    """Refuse picks unless all are types, or all are names, that the epochs have."""
+    kinds = epochs.get_channel_types(unique=True)
+    kinds = sorted({*kinds, "meg"} if {"mag", "grad"} & set(kinds) else kinds)
+    if not (set(picks) <= set(kinds) or set(picks) <= set(epochs.ch_names)):
+        raise ValueError(
+            f"--picks takes either types ({list_some(kinds)}) or names "
+            f"({list_some(epochs.ch_names)}); got {' '.join(picks)}."
+        )

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from ..boundary.labels import check_labels, count_classes
+from ..boundary.options import advise
 from ..core.metrics import correlations, mean_pairwise_auc
 from .compiled import CompiledSVM
 from .reading import find_search, steps_of
@@ -147,8 +148,12 @@ def _auc_groups(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
     names = np.unique(y)
     if len(names) != len(classes) or (len(classes) > 2 and (names != classes).any()):
         raise ValueError(
-            f"roc_auc needs test trials of each of the classes {classes.tolist()}, but their "
-            f"counts are {count_classes(y)}. Use fewer folds, stratified by y, or score accuracy."
+            f"{advise('roc_auc', 'The AUC')} needs test trials of each of the classes "
+            f"{classes.tolist()}, but their counts are {count_classes(y)}. "
+            + advise(
+                "Use fewer folds, stratified by y, or score accuracy.",
+                "Lower --folds, or pass --groups whose groups each hold both conditions.",
+            )
         )
     return [np.flatnonzero(y == name) for name in names]
 

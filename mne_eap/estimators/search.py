@@ -12,6 +12,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSampler, check_cv
 
 from ..boundary.labels import Targets, count_classes, read_classes, read_values
+from ..boundary.options import advise
 from ..core.cloud import Trials
 from ..core.kernels import KERNEL_NAMES
 from ..core.svm import Fit, Problem, fit_machines
@@ -114,7 +115,8 @@ class Search:
         if classes is not None and len(np.unique(y[train])) < len(classes):
             raise ValueError(
                 f"A fold of the search would train on {count_classes(y[train])} alone, out of "
-                f"{count_classes(y)}. Give the search fewer folds, stratified by y."
+                f"{count_classes(y)}. "
+                + advise("Give the search fewer folds, stratified by y.", "Leave out --tune.")
             )
         targets = read_values(y[train]) if classes is None else read_classes(y[train])
         if targets is None:

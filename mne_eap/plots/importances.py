@@ -7,6 +7,7 @@ import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..boundary.positions import find_places, merge_places
 from ..core.scaling import rescale
 from .canvas import finish, marked, new_figure
 
@@ -62,8 +63,11 @@ def plot_importances(
     kinds = info.get_channel_types(unique=True)
     if ch_type not in kinds and (ch_type is not None or len(kinds) > 1):
         raise ValueError(f"ch_type must be one of {sorted(kinds)}; got {ch_type!r}.")
-    rows = np.flatnonzero(np.array(info.get_channel_types()) == (ch_type or kinds[0]))
-    sensors = mne.pick_info(info, rows, verbose="error")
+    kind = ch_type or kinds[0]
+    if len(find_places(info, kind)) < 2:
+        raise ValueError(f"Topomaps need several {kind} channels with positions (set_montage).")
+    sizes = mne.EvokedArray(np.abs(np.transpose(maps)), info, verbose="error")
+    merged = merge_places(sizes, kind, None, is_field=True)[0]
     if axes is None:
         figure = new_figure(1.3 * len(maps) + 0.6, 1.9)
         figure.suptitle(marked("Importance", info), fontsize="medium")
@@ -71,10 +75,9 @@ def plot_importances(
     if len(axes) != len(maps):
         raise ValueError(f"There are {len(maps)} maps, but {len(axes)} axes.")
 
-    for ax, name, values in zip(axes, importances, maps, strict=True):
-        sizes = rescale(np.abs(values[rows]), axis=0)
+    for ax, name, values in zip(axes, importances, rescale(merged.data, axis=0).T, strict=True):
         image, _ = mne.viz.plot_topomap(
-            sizes, sensors, axes=ax, cmap="viridis", vlim=(0, 1), contours=0, show=False
+            values, merged.info, axes=ax, cmap="viridis", vlim=(0, 1), contours=0, show=False
         )
         ax.set_title(TITLES.get(name, name), fontsize="medium", parse_math=False)
     axes[0].figure.colorbar(image, ax=list(axes), ticks=[0, 1], shrink=0.6, pad=0.01)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import mne
 import numpy as np
 
-from ..boundary.gradiometers import merge_gradiometers
+from ..boundary.positions import find_places, merge_places
 from .canvas import COLUMN, SMALL, finish, fold, marked, new_figure
 from .view import Heads
 
@@ -22,20 +22,14 @@ def drawable_types(heads: Heads | str, ch_type: str | Sequence[str] | None) -> l
     if isinstance(heads, str):
         return heads
     kinds = np.array(heads.info.get_channel_types())
-    places = np.array([channel["loc"][:3] for channel in heads.info["chs"]])
-    placed = np.isfinite(places).all(axis=1) & places.any(axis=1)
     present = [kind for kind in _TYPES if kind in kinds]
     wanted = present if ch_type is None else np.atleast_1d(ch_type).tolist()
     if not set(wanted) <= set(present):
         raise ValueError(f"ch_type must be among {present}; got {ch_type!r}.")
-    found = [
-        kind
-        for kind in wanted
-        if placed[kinds == kind].all() and np.sum(kinds == kind) > 1 + (kind == "grad")
-    ]
+    found = [kind for kind in wanted if len(find_places(heads.info, kind)) > 1]
     if found and (ch_type is None or found == wanted):
         return found
-    return "Topomaps need several scalp sensors of one type, all with positions (set_montage)."
+    return "Topomaps need several scalp sensors of one type with positions (set_montage)."
 
 
 def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
@@ -77,19 +71,13 @@ def draw_heads(
     """Draw a column for each of ``cells`` on ``axes`` (n_kinds, n_cells); a row has one scale."""
     columns = (slice(None), *np.transpose(cells))
     evoked = mne.EvokedArray(heads.values[columns], heads.info, verbose="error")
-    # A channel that was picked by name is part of the pattern, even if it is marked bad.
-    evoked.info["bads"] = []
     mask = None if heads.mask is None else heads.mask[columns]
     for kind, row in zip(kinds, axes, strict=True):
         options: dict[str, Any] = {"cmap": "RdBu_r", "contours": 0, "cbar_fmt": "%.3g"}
-        shown, marks, is_field = evoked, mask, heads.measure is None and heads.values.ndim == 2
-        if kind == "grad":
-            shown, marks = merge_gradiometers(evoked, mask, as_rms=is_field)
-            options |= (
-                {"scalings": 1e13, "units": "fT/cm", "cmap": "Reds", "vlim": (0, None)}
-                if is_field
-                else {}
-            )
+        is_field = heads.measure is None and heads.values.ndim == 2
+        shown, marks = merge_places(evoked, kind, mask, is_field)
+        if kind == "grad" and is_field:
+            options |= {"scalings": 1e13, "units": "fT/cm", "cmap": "Reds", "vlim": (0, None)}
         if heads.measure is not None:
             options = heads.measure.topomap_options(evoked.data) | {"scalings": 1}
         elif not is_field:  # power, or whatever the user made of it
@@ -108,6 +96,15 @@ def draw_heads(
             **options,
         )
         bar.set_title(bar.get_title(), fontsize=SMALL, loc="center")
-        row[0].set_ylabel(_TYPES[kind], fontsize=SMALL)
+        row[0].set_ylabel(_name_row(heads.info, kind, is_field), fontsize=SMALL)
     for ax, title in zip(axes[0], titles, strict=True):
         ax.set_title(title, fontsize=SMALL)
+
+
+def _name_row(info: mne.Info, kind: str, is_field: bool) -> str:
+    """Name a type of channel, and say what of it a map leaves out."""
+    members, count = find_places(info, kind), info.get_channel_types().count(kind)
+    name = _TYPES[kind] + ", radial" * int(
+        is_field and kind == "mag" and members.sum() > len(members)
+    )
+    return name + f"\n({members.sum()} of {count})" * int(members.sum() < count)

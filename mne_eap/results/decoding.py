@@ -171,7 +171,7 @@ class DecodingResult(Result):
             raise PatternError(self._maps)
         index, p_values = self._find_contrast(contrast)[0], self.pattern_p_values
         mask = self._mask(None if p_values is None else p_values[index], interval, alpha)
-        return mask[self._layout.row_order]
+        return self._layout.pad(mask[self._layout.row_order])
 
     def _outline(self) -> Outline:
         generalizes = self.scores.ndim > 1 + len(self._layout.grid) + self._n_value_axes

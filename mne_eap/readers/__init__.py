@@ -1,0 +1,1 @@
+"""Epochs files of MNE, EEGLAB, FieldTrip and KIT."""
