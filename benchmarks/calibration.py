@@ -3,8 +3,8 @@
 import mne
 import numpy as np
 from joblib import Parallel, delayed
+from page import header, row, write_section
 from scipy.ndimage import gaussian_filter1d
-from scipy.stats import binom
 
 from mne_eap import GroupResult, decode, make_grid_search, searchlight, simulate_faces
 
@@ -96,10 +96,8 @@ def repeat(count, function, *arguments):
     return np.array(Parallel(-1)(delayed(quietly)(function, *arguments, each) for each in seeds))
 
 
-def main():
-    low, high = np.array(binom.interval(0.95, N_NULL, ALPHA)) / N_NULL
-    print(f"The 95% binomial interval is {low:.3f} to {high:.3f}.\n")
-    print("| Analysis | Scores | Pattern |\n|---|---|---|")
+def null_table():
+    yield header("Analysis", "Scores", "Pattern")
     for name in (
         "Default",
         "Classes of 4:1, accuracy",
@@ -110,20 +108,28 @@ def main():
         "An effect in the training set, none in `test`",
     ):
         rates = repeat(N_NULL, null_case, name).mean(axis=0)
-        cells = ["" if np.isnan(rate) else f"{rate:.3f}" for rate in rates]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        yield row(name, *("" if np.isnan(rate) else f"{rate:.3f}" for rate in rates))
 
-    print("\n| Effect | Trials | Data sets | Windows | Channels | Distractor | Anything else |")
-    print("|---" * 7 + "|")
+
+def planted_table():
+    yield header(
+        "Effect", "Trials", "Data sets", "Windows", "Channels", "Distractor", "Anything else"
+    )
     for name, n_trials, count in (("ERP", 200, 100), ("Spread", 200, 100), ("Spread", 2000, 30)):
         rates = repeat(count, planted_case, name == "Spread", n_trials).mean(axis=0)
-        cells = " | ".join(f"{rate:.2f}" for rate in rates)
-        print(f"| {name} | {n_trials} | {count} | {cells} |", flush=True)
+        yield row(name, n_trials, count, *(f"{rate:.2f}" for rate in rates))
 
-    print("\n| Average | Cosine, EEG | Cosine, magnetometers | Size / truth |\n|---|---|---|---|")
+
+def group_table():
+    yield header("Average", "Cosine, EEG", "Cosine, magnetometers", "Size / truth")
     worst = repeat(10, group_case).min(axis=0).reshape(2, 3)
-    for name, row in zip(("`GroupResult`", "`mne.grand_average`"), worst, strict=True):
-        print(f"| {name} | {' | '.join(f'{value:.3f}' for value in row)} |")
+    for name, values in zip(("`GroupResult`", "`mne.grand_average`"), worst, strict=True):
+        yield row(name, *(f"{value:.3f}" for value in values))
+
+
+def main():
+    for name, table in (("null", null_table), ("planted", planted_table), ("group", group_table)):
+        write_section("validation.md", name, table())
 
 
 if __name__ == "__main__":

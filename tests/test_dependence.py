@@ -124,7 +124,8 @@ def test_sorted_trials_and_overlap_with_random_labels_are_ordinary():
     for seed in range(10):
         y = np.random.default_rng(seed).permutation(TWO_BLOCKS)
         order, apart = np.argsort(y, kind="stable"), cut(y, 30, seed)
-        assert_ordinary(decode(drifting(seed)[order], y[order]))
+        assert_ordinary(result := decode(drifting(seed)[order], y[order]))
+        assert "taken to have been recorded in random order" in result.describe_methods()
         for epochs in (
             cut(y, 5, seed),
             apart[order],

@@ -46,7 +46,9 @@ def decode(
     """Cross-validate a kernel SVM in each time window, and map what it found.
 
     Scaling, tuning and noise normalisation are fitted to the training trials of each fold, and
-    no average mixes training with test trials.
+    no average mixes training with test trials. Trials that depend on each other (copies, overlapping
+    epochs that share their label, and blocks of one condition) stay on one side of each fold and
+    are permuted together. If too few such sets are left, that is an error.
 
     Parameters
     ----------
@@ -81,7 +83,8 @@ def decode(
         Whether to test each window's model on every window.
     n_permutations : int
         How often to refit everything, tuning included, on labels that are shuffled within
-        ``groups``. It gives corrected p-values for the first metric and a mask for the pattern.
+        ``groups``; groups that each have one label are exchanged whole. It gives corrected p-values
+        for the first metric and a mask for the pattern.
     test : as ``epochs`` | None
         Other trials to test on, in place of ``cv``: all of ``epochs`` then train the model.
         ``contrast`` applies to both. With ``generalize`` or ``intervals`` they may start and end

@@ -33,6 +33,7 @@ class Dependence(NamedTuple):
     kept: np.ndarray  # False for an epoch that overlaps an earlier unit
     is_copy: np.ndarray  # of an earlier trial
     causes: list[str]  # of all that was found; empty if the units are the trials or the groups
+    looks_sorted: bool  # the labels come in blocks, but nothing shows that they were recorded so
 
     @property
     def advice(self) -> str:
@@ -82,6 +83,7 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
     order = first_trials(units)
     order = order[np.lexsort((sample.onsets[order], runs[order]))]
     neighbours = np.array([order[:-1], order[1:]])
+    looks_sorted = False
     if not declared and come_in_blocks(neighbours, classes, strata):
         if sample.has_true_onsets or _leave_no_room(sample.onsets, neighbours, classes):
             units = join(neighbours)
@@ -89,13 +91,15 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
         elif _shows_drift(windows, y, classes, runs, order):
             units = join(neighbours)
             causes.append(_DRIFT)
+        else:
+            looks_sorted = True
 
     if groups is not None and not is_constant_within(runs, units):
         ties = [[trials, first_trials(each)[each]] for each in (runs, units)]
         groups = runs = connect(np.hstack(ties))
         causes.append("some copies lie in different groups, which therefore count as one")
     units = runs if declared else units
-    return Dependence(units, groups, kept, is_copy, causes)
+    return Dependence(units, groups, kept, is_copy, causes, looks_sorted)
 
 
 def first_trials(units: np.ndarray) -> np.ndarray:

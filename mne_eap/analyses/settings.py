@@ -44,6 +44,7 @@ def note_dependence(
     return {
         "dependence": dependence.causes,
         "n_units": n_units if n_units < len(dependence.units) else None,
+        "looks_sorted": dependence.looks_sorted,
         "n_left_out": n_left_out,
         "permuted_in_groups": shuffles is not None and shuffles.within_groups,
     }

@@ -152,9 +152,9 @@ def plan_study(asked: SimpleNamespace) -> Study:
     n_test_trials = None if other is None else len(held_out.selection.rows)
     settings = note_settings(asked, model, dependence.groups, n_test_trials)
     settings |= note_dependence(test_dependence, len(rows) - len(train.selection.rows), shuffles)
-    if test_dependence.causes:
-        with at_level(asked.verbose):
-            logger.info(" ".join(describe_dependence(settings)))
+    with at_level(asked.verbose):
+        for sentence in describe_dependence(settings):
+            logger.info(sentence)
     return Study(
         train=train,
         test=held_out,

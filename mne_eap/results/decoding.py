@@ -49,7 +49,8 @@ class DecodingResult(Result):
         if the estimator gives only labels, or if the test windows lie at other times.
     trials, y : ndarray, shape (n_trials,)
         The index and the target of each trial that was decoded, in ``test`` if that was given.
-        Trials that rejection drops are not counted.
+        Trials that rejection drops are not counted. An epoch that overlaps an earlier block of
+        another condition is left out.
     folds : list of (ndarray, ndarray)
         The indices of each fold's training and test trials, counted in the same way.
     classes : ndarray, shape (n_classes,) | None

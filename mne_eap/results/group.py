@@ -28,7 +28,7 @@ from .searchlight import SearchlightResult
 _OF_ONE_SUBJECT = ("Trials", "Best mean score", "Permutations", "Smallest p-value", "Seed")
 _SETTINGS_OF_ONE_SUBJECT = (
     *("seed", "n_test_trials", "n_groups", "n_permutations"),
-    *("dependence", "n_units", "n_left_out"),
+    *("dependence", "n_units", "n_left_out", "looks_sorted"),
 )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..boundary.wording import join
+from ..boundary.wording import count, join
 
 Settings = dict[str, Any]
 
@@ -46,13 +46,23 @@ def describe_folds(settings: Settings) -> str:
 
 
 def describe_dependence(settings: Settings) -> list[str]:
-    """Say which trials were kept together, if the input showed any need to."""
-    if not (causes := settings.get("dependence")):
-        return []
-    sentence = f"The {'test ' * (settings['cv'] is None)}trials formed {settings['n_units']} sets"
-    sentence += ", which no fold divided" * (settings["cv"] is not None)
-    left_out = f"{settings['n_left_out']} epochs that overlapped an earlier set were left out."
-    return [f"{sentence}, because {join(causes)}."] + [left_out] * bool(settings["n_left_out"])
+    """Say which trials were kept together, and what was assumed of their order."""
+    sentences, trials = [], "trials" if settings["cv"] is not None else "test trials"
+    if causes := settings.get("dependence"):
+        kept = ", which no fold divided" * (settings["cv"] is not None)
+        sentences.append(
+            f"The {trials} formed {settings['n_units']} sets{kept}, because {join(causes)}."
+        )
+    if n_left_out := settings.get("n_left_out"):
+        sentences.append(
+            f"We left out {count(n_left_out, 'epoch')} that overlapped an earlier set."
+        )
+    if settings.get("looks_sorted"):
+        sentences.append(
+            f"The {trials} came sorted by condition, and were taken to have been recorded in "
+            "random order."
+        )
+    return sentences
 
 
 def describe_patterns(settings: Settings) -> str:

@@ -163,7 +163,7 @@ class Result(Presentable):
             "Windows": describe_windows(self._layout),
             "Estimator": settings["estimator"],
             "Scores": f"{join(list(self.all_scores))}, {methods.describe_folds(settings)}",
-            "Dependent trials": " ".join(methods.describe_dependence(settings)),
+            "Design": " ".join(methods.describe_dependence(settings)),
             "Pseudo-trials": settings["pseudo_trials"] and f"means of {settings['pseudo_trials']}",
             "Noise": settings["whiten"] and "whitened",
             "Patterns": self._maps if isinstance(self._maps, str) else settings["method"],
