@@ -181,6 +181,7 @@ def test_a_block_design_is_refused_in_the_commands_words(planted, capsys):
     planted.save("sub-epo.fif", overwrite=True)
     with pytest.raises(SystemExit, match="1"):
         run()
-    assert re.search("recorded in blocks.*Pass --folds 3.*--groups", capsys.readouterr().err)
-    assert run("--folds", 3).settings["n_units"] == 6
+    assert re.search("recorded in blocks.*Pass --folds 3.*--randomised", capsys.readouterr().err)
+    assert not run("--randomised").settings["dependence"]
+    assert run("--folds", 3, "--overwrite").settings["n_units"] == 6
     assert "formed 6 sets" in capsys.readouterr().out

@@ -77,6 +77,7 @@ def test_copies_are_found_across_groups_and_under_another_baseline():
 def test_coarse_values_that_recur_are_no_copies():
     X = np.random.default_rng(0).integers(0, 2, (60, 2, 1))
     assert_ordinary(decode(X, np.arange(60) % 2))
+    assert_ordinary(decode(np.random.default_rng(0).poisson(1, (120, 1, 40)), np.arange(120) % 2))
 
 
 @pytest.mark.parametrize("options", [{}, {"baseline": (0, 0.05)}, {"detrend": 1}, {"picks": [2]}])
@@ -112,8 +113,39 @@ def test_two_blocks_are_refused_if_the_data_or_the_events_show_them(analyse):
         analyse(mne.EpochsArray(noise(120), INFO, events))
 
 
+@pytest.mark.parametrize("as_array", [False, True])
+def test_decimation_and_rejection_do_not_break_a_block_apart(as_array):
+    def run(epochs):
+        return decode(epochs.get_data(), epochs.events[:, 2]) if as_array else decode(epochs)
+
+    with mne.use_log_level("error"):  # of aliasing
+        result = run(cut(TEN_BLOCKS, step=1, decim=2)[np.arange(120)])
+    assert_apart(result, np.arange(120) // 12)
+    with pytest.raises(ValueError, match="No valid test"):
+        run(cut(TWO_BLOCKS, step=10).drop(np.r_[10:60:10, 70:120:10]))
+
+
+def test_a_list_of_epochs_keeps_its_onsets():
+    blocked, mixed = cut(TWO_BLOCKS, 300), cut(np.arange(120) % 2, 300)
+    with pytest.raises(ValueError, match="recorded in blocks"):
+        decode([blocked["1"], blocked["2"]])
+    assert_ordinary(decode([mixed["1"], mixed["2"]]))
+
+
+def test_kinds_of_event_that_were_sorted_apart_can_be_pooled():
+    kinds = np.arange(120) // 30
+    events = np.c_[np.arange(120), 0 * kinds, kinds]
+    names = {"a/x": 0, "a/y": 1, "b/x": 2, "b/y": 3}
+    epochs = mne.EpochsArray(noise(120) + noise(4, 1)[kinds], INFO, events, event_id=names)
+    assert_ordinary(decode(epochs, contrast=("a", "b")))
+
+
+def test_the_same_trials_under_both_labels_are_at_chance():
+    assert_allclose(decode(np.tile(noise(60), (2, 1, 1)), TWO_BLOCKS).scores, 0.5)
+
+
 def test_the_advice_of_a_refusal_works():
-    assert not decode(drifting(), TWO_BLOCKS, groups=np.arange(120)).settings["dependence"]
+    assert_ordinary(decode(drifting(), TWO_BLOCKS, groups=np.arange(120)))
     epochs = cut(np.arange(120) // 20 % 2, step=30)
     with pytest.raises(ValueError, match="Pass cv=3"):
         decode(epochs)
@@ -134,7 +166,9 @@ def test_sorted_trials_and_overlap_with_random_labels_are_ordinary():
             assert_ordinary(decode(epochs, window=0.1, step=0.1))
 
 
-@pytest.mark.parametrize("name", ["vanvliet_n400", "muse_n170", "motor/sub-04"])
+@pytest.mark.parametrize(
+    "name", ["vanvliet_n400", "muse_n170", "motor/sub-04", "mne_sample_audvis"]
+)
 def test_real_trials_that_were_sorted_are_ordinary(recordings, name):
     epochs = mne.read_epochs(recordings / f"{name}-epo.fif")
     with mne.use_log_level("error"):

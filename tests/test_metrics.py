@@ -1,5 +1,6 @@
 """Metrics: their values in searches, their level of chance, their range and their identity."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from mne.decoding import GeneralizingEstimator, SlidingEstimator, cross_val_mult
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import (
     accuracy_score,
     balanced_accuracy_score,
@@ -18,7 +19,8 @@ from sklearn.metrics import (
     get_scorer,
     make_scorer,
 )
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -73,6 +75,16 @@ def test_a_search_takes_the_positive_class_from_the_contrast(epochs, search):
     for first, second in ("ab", "ba"):
         expected = decode(epochs, 1 * (epochs.events[:, 2] == epochs.event_id[first]), **options)
         assert_allclose(decode(epochs, contrast=(first, second), **options).scores, expected.scores)
+
+
+def test_a_search_inside_a_wrapper_that_recodes_the_classes_still_scores(epochs):
+    for model in (
+        OneVsRestClassifier(general_search("f1")),
+        LogisticRegressionCV(Cs=2, cv=2, scoring="f1"),
+    ):
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            result = decode(epochs, estimator=make_pipeline(StandardScaler(), model), **ONE_WINDOW)
+        assert result.scores.mean() > 0.8
 
 
 def test_the_estimators_score_f1_on_named_classes(epochs):
@@ -148,6 +160,7 @@ def test_the_accuracy_of_a_model_that_weighs_unequal_classes_has_no_known_chance
     options = {"estimator": scaled_svc(class_weight="balanced"), "scoring": "accuracy"}
     assert decode(epochs, np.arange(60) % 4 == 0, **options).chance is None
     assert decode(epochs, **options).chance == 0.5
+    assert decode(epochs[:12], cv=LeaveOneOut(), scoring="accuracy").chance is None
 
 
 def test_a_metric_has_the_range_of_what_it_computes_and_not_of_its_name(epochs):
@@ -175,6 +188,7 @@ def scaled_score(model, X, y, factor):
         lambda k: lambda m, X, y: k + m.score(X, y),
         lambda k: make_scorer([lambda y, p: np.mean(y == p), lambda y, p: np.mean(y != p)][k]),
         lambda k: make_scorer(f1_score, pos_label="ab"[k]),
+        lambda k: lambda m, X, y, weights=np.array([k, 1]): weights.sum() * m.score(X, y),  # noqa: B008
         lambda k: partial(scaled_score, factor=k),
     ],
 )

@@ -35,7 +35,7 @@ def best_score(file, *contrast):
     return read_result(file.with_name("result.h5")).scores.mean(axis=0).max()
 
 
-def write_eeglab(folder, cap, events, has_table=True, start=-0.02):
+def write_eeglab(folder, cap, events, has_table=True, start=-0.02, **fields):
     """``events`` lists the (type, milliseconds, position) of each epoch's events."""
     flat = [
         (kind, 6 * trial + 1 + ms / 10 - 100 * start, position, trial + 1.0)
@@ -51,7 +51,7 @@ def write_eeglab(folder, cap, events, has_table=True, start=-0.02):
         "event": records(flat, "type latency position epoch"),
         "epoch": records(table, "eventtype eventlatency eventposition") if has_table else [],
     }
-    savemat(folder / "x.set", {"EEG": content}, appendmat=False)
+    savemat(folder / "x.set", {"EEG": content | fields}, appendmat=False)
     return folder / "x.set"
 
 
@@ -68,8 +68,13 @@ def write_eeglab(folder, cap, events, has_table=True, start=-0.02):
         ([[(f"B{k + 1},11({t})", 0.0, 1.0)] for t, k in enumerate(Y)], ("B2", "B1")),
         ([[(f"B{k + 1}(5)", 0.0, 1.0)] for k in Y], ("B2(5)", "B1(5)")),
         ([[("cue", 0.0, []), ("ab"[k], 0.0, 1.0)] for k in Y], ("b", "cue/a")),
+        ([[("ab"[k], -20.0, 1.0)] for k in Y], ("b", "a")),
+        (
+            [[("key", -5.0, 1.0), ("x", 0.0, k + 1.0)] for k in Y],
+            ("position == 2", "position == 1"),
+        ),
     ],
-    ids=["next trial", "numbers", "field", "bins", "whole bin", "simultaneous"],
+    ids=["next trial", "numbers", "field", "bins", "whole bin", "simultaneous", "delay", "near"],
 )
 def test_an_eeglab_epoch_is_described_by_its_event_at_zero(
     cap, tmp_path, events, contrast, has_table
@@ -97,6 +102,26 @@ def test_an_epoch_that_lost_its_event_never_takes_the_next_trials_name(cap, tmp_
     assert_array_equal(decode(epochs, contrast=("a", "b")).trials, np.arange(2, 40))
 
 
+def test_simultaneous_events_keep_each_their_fields(cap, tmp_path):
+    events = [[("DIN", 0.0, 0.0), ("x", 0.0, k + 1.0)] for k in Y]
+    with pytest.warns(UserWarning, match="differ in the fields position"):
+        metadata = read_epochs(write_eeglab(tmp_path, cap, events)).metadata
+    assert_array_equal(metadata["position_x"], Y + 1)
+    assert metadata["position"].isna().all()
+
+
+def test_epochs_that_are_marked_for_rejection_are_dropped(cap, tmp_path):
+    marks = {"rejmanual": 1.0 * (np.arange(40) < 3)}
+    file = write_eeglab(tmp_path, cap, [[("ab"[k], 0.0, 1.0)] for k in Y], reject=marks)
+    with pytest.warns(UserWarning, match="3 of 40 epochs are marked"):
+        assert_allclose(read_epochs(file).get_data(), cap.get_data()[3:])
+
+
+def test_mnes_export_of_epochs_without_time_zero_keeps_its_conditions(cap, tmp_path):
+    cap.crop(0.01).export(tmp_path / "x.set")
+    assert_array_equal(read_epochs(tmp_path / "x.set").events[:, 2], cap.events[:, 2])
+
+
 def write_fieldtrip(folder, cap, unit=1e6, variable="data", **fields):
     content = {
         "trial": cell(unit * cap.get_data()),
@@ -111,13 +136,33 @@ def write_fieldtrip(folder, cap, unit=1e6, variable="data", **fields):
 
 @pytest.mark.parametrize("unit", [1, 1e6])
 def test_fieldtrip_epochs_come_in_volts_with_their_trialinfo(cap, tmp_path, unit):
-    cap.rename_channels({"Fp1": "VEOG", "Fp2": "Status"})
-    epochs = read_epochs(file := write_fieldtrip(tmp_path, cap, unit, "data_clean"))
+    cap.rename_channels({"Fp1": "VEOG", "Fp2": "Status", "F7": "FCC3h", "F3": "M1"})
+    with pytest.warns(UserWarning, match="no known type.*: Status"):
+        epochs = read_epochs(write_fieldtrip(tmp_path, cap, unit, "data_clean"))
     assert epochs.get_channel_types(["VEOG", "Status", "C3"]) == ["eog", "misc", "eeg"]
     assert_allclose(epochs.get_data("eeg"), cap.get_data(cap.ch_names[1:29] + cap.ch_names[30:]))
     assert_allclose(epochs.times, cap.times)
     assert len(epochs["trialinfo2 > 0.5"]["2"]) == 10
+
+
+def test_the_command_reads_fieldtrips_timelocked_trials(cap, tmp_path):
+    file = write_fieldtrip(tmp_path, cap, trial=cap.get_data(), time=cap.times, elec=[])
     assert best_score(file, "1", "2") == 1
+
+
+def test_a_fieldtrip_trial_of_nan_does_not_change_the_unit(cap, tmp_path):
+    cap.get_data(copy=False)[3] = np.nan
+    assert_allclose(read_epochs(write_fieldtrip(tmp_path, cap, 1)).get_data(), cap.get_data())
+
+
+def test_fieldtrips_meg_has_its_types_and_the_units_of_its_header(cap, tmp_path):
+    names, kinds = cell(cap.ch_names), cell(["refgrad", "megmag"] + ["megplanar"] * 30)
+    grad = {"label": names, "chantype": kinds, "chanunit": cell(["T/cm"] * 32)}
+    hdr = {"label": names, "chanunit": cell(["T", "fT"] + ["T/m"] * 30)}
+    epochs = read_epochs(write_fieldtrip(tmp_path, cap, 1, grad=grad, hdr=hdr))
+    assert epochs.get_channel_types()[:3] == ["ref_meg", "mag", "grad"]
+    assert_allclose(epochs.get_data()[:, 2:], cap.get_data()[:, 2:])
+    assert_allclose(epochs.get_data()[:, 1], 1e-15 * cap.get_data()[:, 1])
 
 
 @pytest.mark.parametrize("stated", [True, False])
@@ -125,8 +170,8 @@ def test_fieldtrip_epochs_come_in_volts_with_their_trialinfo(cap, tmp_path, unit
 def test_fieldtrip_sensors_have_the_nose_at_the_top(cap, tmp_path, system, stated):
     right, front, up = expected = np.array([each["loc"][:3] for each in cap.info["chs"]]).T
     positions = 1e3 * (np.c_[front, -right, up] if system == "ctf" else expected.T)
-    elec = {"label": cell(cap.ch_names), "chanpos": positions, "unit": "mm"}
-    elec |= {"coordsys": system} if stated else {}
+    elec = {"label": cell(cap.ch_names), "chanpos" if stated else "pnt": positions}
+    elec |= {"coordsys": system, "unit": "mm"} if stated else {}
     epochs = read_epochs(write_fieldtrip(tmp_path, cap, elec=elec))
     assert_allclose([each["loc"][:3] for each in epochs.info["chs"]], expected.T, atol=1e-9)
 
@@ -137,7 +182,7 @@ def test_fieldtrip_sensors_that_may_face_either_way_are_not_mapped(cap, tmp_path
     elec = {"label": cell(cap.ch_names), "chanpos": positions, "unit": "m"}
     with pytest.warns(UserWarning, match="no known coordsys"):
         epochs = read_epochs(write_fieldtrip(tmp_path, cap, elec=elec))
-    assert "no scalp sensor positions" in decode(epochs).plot(show=False).axes[0].get_xlabel()
+    assert "too few sensor positions" in decode(epochs).plot(show=False).axes[0].get_xlabel()
 
 
 def test_a_mat_file_without_trials_says_so(tmp_path):

@@ -48,6 +48,10 @@ def test_opms_are_mapped_by_their_radial_axis(axes):
     radial = result.get_pattern().pick([f"{name}-0" for name in CAP.ch_names])
     figure = result.plot([0.02], show=False)
     assert_allclose(first_map(figure), first_map(radial.plot_topomap([0.02], show=False)), atol=1)
+    epochs.info["bads"] = ["P4-0"]
+    without = decode(epochs).plot([0.02], show=False)
+    assert first_map(without).max() < 1.2 * first_map(figure).max()
+    assert "Mag, radial\n(31 of 32)" in [each.get_ylabel() for each in without.axes]
     assert "Mag, radial" in [each.get_ylabel() for each in figure.axes]
     assert first_map(
         plot_importances({"eap": result.patterns[:, 2]}, result.info, show=False)
@@ -56,12 +60,13 @@ def test_opms_are_mapped_by_their_radial_axis(axes):
 
 @pytest.mark.parametrize("axes", [(0,), (0, 1), (0, 1, 2)])
 def test_an_opms_default_patch_has_every_axis_of_its_neighbours(axes):
-    lights, single = (searchlight(make_meg(each).crop(0, 0), cv=2) for each in (axes, (0,)))
+    lights, single = (searchlight(make_meg(each).crop(0, 0.01), cv=2) for each in (axes, (0,)))
     for index, patch in enumerate(lights.patches):
         expected = single.patches[index // len(axes)]
         assert_array_equal(patch // len(axes), np.repeat(expected, len(axes)))
     assert 3 < np.median([len(each) for each in single.patches]) < 9
     assert first_map(lights.plot(show=False)).any()
+    assert first_map(lights.get_scores().plot_joint([0], show=False)).any()
     assert first_map(lights.get_scores().plot_topomap([0], show=False)).any()
 
 
@@ -75,6 +80,11 @@ def test_sensors_without_a_place_of_their_own_leave_a_map_of_the_rest():
     assert "EEG\n(31 of 32)" in [each.get_ylabel() for each in figure.axes]
     epochs.info["chs"][1]["loc"][:] = epochs.info["chs"][2]["loc"]
     assert first_map(decode(epochs).plot([0.02], show=False)).max() > 5
+
+
+def test_sensors_on_a_line_get_scores_and_no_map():
+    figure = decode(CAP, picks=["Fz", "Cz", "Pz", "Oz"]).plot(show=False)
+    assert "too few sensor positions" in figure.axes[0].get_xlabel()
 
 
 def make_ctf():

@@ -46,9 +46,9 @@ def decode(
     """Cross-validate a kernel SVM in each time window, and map what it found.
 
     Scaling, tuning and noise normalisation are fitted to the training trials of each fold, and
-    no average mixes training with test trials. Trials that depend on each other (copies, overlapping
-    epochs that share their label, and blocks of one condition) stay on one side of each fold and
-    are permuted together. If too few such sets are left, that is an error.
+    no average mixes training with test trials. Trials that depend on each other (copies,
+    overlapping epochs that share their label, and blocks of one condition) stay on one side of each
+    fold and are permuted together. If too few such sets are left, that is an error.
 
     Parameters
     ----------

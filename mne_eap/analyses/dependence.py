@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse, stats
 
 from ..boundary.options import advise
-from ..boundary.windowed import WindowedData
 from ..core.drift import drifts, remove
 from ..core.scaling import divide
 from .overlap import Overlaps, find_originals, find_overlaps
@@ -19,9 +18,8 @@ from .sample import Sample
 # if a random order is this unlikely to do so.
 _MOST_CHANGES, _ALPHA = 0.75, 1e-4
 _MOST_TRIALS, _MOST_WINDOWS = 1000, 16  # that are searched for drift
-_LONG_GAP = 1.75  # times a short one: another trial would fit in
 _LEAST_CORRELATION = 0.15  # from trial to trial; less does not disturb a permutation test
-_BLOCKS = "the events show that the conditions were recorded in blocks"
+_BLOCKS = "the conditions were recorded in blocks"
 _DRIFT = "the conditions come in blocks over which the signal drifts"
 
 
@@ -38,9 +36,14 @@ class Dependence(NamedTuple):
     @property
     def advice(self) -> str:
         """What to add to a refusal, if the trials may only have been sorted."""
-        fix = advise("groups=np.arange(n_trials)", "--groups with a column that numbers the trials")
+        fix = advise("groups=np.arange(n_trials), or test_groups for a test set", "--randomised")
         hint = f" If the conditions were randomised, and sorted afterwards, say so by {fix}."
         return hint * (_BLOCKS in self.causes or _DRIFT in self.causes)
+
+    @property
+    def has_lone_groups(self) -> bool:
+        """Whether each trial was given a group of its own."""
+        return self.groups is not None and len(np.unique(self.groups)) == len(self.groups)
 
     def of_trials(self, trials: np.ndarray) -> "Dependence":
         """Narrow to some of the trials."""
@@ -54,7 +57,7 @@ class Dependence(NamedTuple):
 
 def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -> Dependence:
     """Find the units among the trials of ``sample``."""
-    y, windows = sample.selection.y, sample.windows
+    y, windows, timing = sample.selection.y, sample.windows, sample.timing
     trials = np.arange(len(y))
     runs = 0 * trials if groups is None else np.unique(groups, return_inverse=True)[1]
     classes = as_classes(y, classify)
@@ -75,24 +78,30 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
         alike = (classes[pairs[0]] == classes[pairs[1]]) & (runs[pairs[0]] == runs[pairs[1]])
         return connect(np.c_[[trials, first_trials(units)[units]], pairs[:, alike]])
 
-    if come_in_blocks(overlaps.nearest(), classes, strata):
-        units = join(pairs := overlaps.pairs)
-        kept = ~np.isin(copies, copies[pairs[1, units[pairs[0]] != units[pairs[1]]]])
+    order = np.flatnonzero(~is_copy)
+    order = order[np.lexsort((timing.onsets[order], runs[order]))]
+    neighbours, crosses = np.array([order[:-1], order[1:]]), False
+    (earlier, later), in_blocks = overlaps.pairs, come_in_blocks(neighbours, classes, strata)
+    if overlap_matters := come_in_blocks(overlaps.nearest(), classes, strata):
+        between = _lie_between(overlaps, order, classes) & in_blocks
+        units = join(np.c_[overlaps.pairs, neighbours[:, between]])
         causes.append("overlapping epochs share their labels")
+        # An epoch that overlaps the next condition shows that the one followed the other.
+        crosses = bool((classes[earlier] != classes[later]).any())
 
-    order = first_trials(units)
-    order = order[np.lexsort((sample.onsets[order], runs[order]))]
-    neighbours = np.array([order[:-1], order[1:]])
     looks_sorted = False
-    if not declared and come_in_blocks(neighbours, classes, strata):
-        if sample.has_true_onsets or _leave_no_room(sample.onsets, neighbours, classes):
+    if in_blocks and not declared:
+        firsts = order[np.sort(first_trials(units[order]))]
+        if crosses or timing.shows_blocks(firsts, classes):
             units = join(neighbours)
             causes.append(_BLOCKS)
-        elif _shows_drift(windows, y, classes, runs, order):
+        elif _shows_drift(sample, classes, runs, firsts):
             units = join(neighbours)
             causes.append(_DRIFT)
         else:
-            looks_sorted = True
+            looks_sorted = come_in_blocks(np.array([firsts[:-1], firsts[1:]]), classes, strata)
+    if overlap_matters:
+        kept = ~np.isin(copies, copies[later[units[earlier] != units[later]]])
 
     if groups is not None and not is_constant_within(runs, units):
         ties = [[trials, first_trials(each)[each]] for each in (runs, units)]
@@ -137,17 +146,19 @@ def as_classes(y: np.ndarray, classify: bool) -> np.ndarray:
     return classes if classify or 2 * len(names) <= len(y) else 1 * (y > np.median(y))
 
 
-def _leave_no_room(onsets: np.ndarray, neighbours: np.ndarray, classes: np.ndarray) -> bool:
-    """Whether each class's events follow each other too closely for others to have lain between.
+def _lie_between(overlaps: Overlaps, order: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Mark each step of ``order`` that lies between two overlapping trials of one block.
 
-    That tells recorded blocks from conditions that were picked out and concatenated.
+    Decimated epochs can overlap in time and yet keep different samples.
     """
-    first, second = neighbours[:, classes[neighbours[0]] == classes[neighbours[1]]]
-    gaps = np.abs(onsets[second] - onsets[first])
-    if not gaps.all() or not (gaps % gaps.min()).any():  # onsets on a grid may be made up
-        return False
-    is_long = gaps > _LONG_GAP * np.quantile(gaps, 0.1)
-    return all(is_long[classes[first] == each].mean() < 0.25 for each in np.unique(classes[first]))
+    places = np.zeros(len(classes), np.intp)
+    places[order] = np.arange(len(order))
+    blocks = np.r_[0, np.cumsum(np.diff(classes[order]) != 0)]
+    spans = np.sort(places[overlaps.pairs[:, np.isin(overlaps.pairs, order).all(axis=0)]], axis=0)
+    starts, stops = (
+        np.bincount(each, minlength=len(order)) for each in spans[:, np.equal(*blocks[spans])]
+    )
+    return np.cumsum(starts - stops)[:-1] > 0
 
 
 def neighbours_are_alike(sample: Sample) -> bool:
@@ -160,15 +171,20 @@ def neighbours_are_alike(sample: Sample) -> bool:
     return bool(divide(products, squares).mean() > _LEAST_CORRELATION)
 
 
-def _shows_drift(
-    windows: WindowedData, y: np.ndarray, classes: np.ndarray, runs: np.ndarray, order: np.ndarray
-) -> bool:
+def _shows_drift(sample: Sample, classes: np.ndarray, runs: np.ndarray, order: np.ndarray) -> bool:
     """Look for drift in the decoded values, in their mean over time and in their variance."""
     order = order[:: -(-len(order) // _MOST_TRIALS)]
-    values = windows.of_trials(order).thinned(_MOST_WINDOWS)[:]
+    y, codes = sample.selection.y, sample.timing.codes[order]
+    values = sample.windows.of_trials(order).thinned(_MOST_WINDOWS)[:]
     values = np.moveaxis(values.reshape(len(values), len(order), -1), 0, -1)
     known = (runs[order, np.newaxis] == np.unique(runs[order])).astype(np.float64)
     if not is_constant_within(y, classes):  # an effect of a target that is sorted is no drift
         known = np.c_[known, np.vander(stats.zscore(y[order]), 4)]
+    # A class may pool several kinds of event that were each sorted apart.
+    kinds = np.unique([classes[order], codes], axis=1, return_inverse=True)[1].ravel()
+    are_apart = np.count_nonzero(np.diff(kinds)) == kinds.max() and np.bincount(kinds).min() > 3
     views = (values.reshape(len(order), -1), values.mean(axis=-1), values.std(axis=-1))
-    return any(drifts(remove(known, each - each[0]), classes[order]) for each in views)
+    return any(
+        drifts(remove(known, each - each[0]), kinds if are_apart else classes[order])
+        for each in views
+    )

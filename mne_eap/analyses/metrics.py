@@ -67,10 +67,13 @@ def find_chance(
         return _FIXED_CHANCE.get(name or "")
     if name == "balanced_accuracy":
         return 1 / len(classes)
-    shares = np.mean([(y[:, np.newaxis] == classes).mean(axis=0) for y in tests], axis=0)
+    by_fold = np.array([(y[:, np.newaxis] == classes).mean(axis=0) for y in tests])
+    if not by_fold.all():  # leaving out one class's trials turns the model against that class
+        return None
+    shares = by_fold.mean(axis=0)
     # A model that weighs the classes does not fall back on naming the largest.
     weighs = any(
-        key.endswith("class_weight") and value is not None
+        key.endswith(("class_weight", "priors")) and value is not None
         for key, value in model.get_params().items()
     )
     return None if weighs and np.ptp(shares) > _EQUAL_SHARES else float(shares.max())
@@ -82,10 +85,10 @@ def digest(scorer: Callable[..., Any]) -> str:
 
 
 def _spell(value: Any, parents: tuple[int, ...]) -> str:
-    """Write out code and settings. Arrays are left out, since they differ between subjects."""
+    """Write out a function's code and settings, without addresses or line numbers."""
     if isinstance(value, str | bytes | int | float | np.generic | None):
         return repr(value)
-    parts: Any = []
+    parts: Any = value.tolist() if isinstance(value, np.ndarray) and value.ndim else []
     if isinstance(value, FunctionType):
         if value.__module__.startswith(("sklearn.", "mne_eap.")):  # alike in every version
             return value.__name__

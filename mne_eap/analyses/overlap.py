@@ -38,7 +38,7 @@ def fingerprint(windows: WindowedData) -> list[int | None]:
 def find_originals(windows: WindowedData) -> np.ndarray:
     """Return, for each trial, the index of the first that is the same."""
     firsts: dict[int, int] = {}
-    hashes = enumerate(fingerprint(windows.thinned(4)))
+    hashes = enumerate(fingerprint(windows.thinned(max(4, 4 * _N_HASHED // windows.features.size))))
     return np.array([k if each is None else firsts.setdefault(each, k) for k, each in hashes])
 
 

@@ -11,6 +11,7 @@ from ..boundary.labels import check_complete
 from ..boundary.layout import Layout
 from ..boundary.options import option
 from ..boundary.recording import Recording
+from ..boundary.timing import Timing
 from ..boundary.windowed import WindowedData
 
 
@@ -20,8 +21,7 @@ class Sample(NamedTuple):
     layout: Layout
     selection: Selection
     windows: WindowedData  # of the selected trials only
-    onsets: np.ndarray  # their events' samples, or else their indices
-    has_true_onsets: bool
+    timing: Timing
 
     def of_trials(self, trials: np.ndarray) -> "Sample":
         """Narrow to some of the trials."""
@@ -29,7 +29,7 @@ class Sample(NamedTuple):
         return self._replace(
             selection=Selection(rows[trials], y[trials], conditions),
             windows=self.windows.of_trials(trials),
-            onsets=self.onsets[trials],
+            timing=self.timing.of_trials(trials),
         )
 
     @property
@@ -51,10 +51,8 @@ def read_sample(
 ) -> Sample:
     """Select, label and window the trials."""
     selection = select_trials(recording, y, contrast, classify)
-    rows = selection.rows
-    onsets = rows if recording.onsets is None else recording.onsets[rows]
-    windows = layout.extract(recording, rows)
-    return Sample(layout, selection, windows, onsets, recording.has_true_onsets)
+    timing = (recording.timing or Timing.unknown(len(recording.data))).of_trials(selection.rows)
+    return Sample(layout, selection, layout.extract(recording, selection.rows), timing)
 
 
 def read_groups(recording: Recording, groups: ArrayLike, rows: np.ndarray) -> np.ndarray:

@@ -95,6 +95,11 @@ def plan_study(asked: SimpleNamespace) -> Study:
     dependence = find_dependence(train, groups, classify)
     tuned_by_groups = groups is not None and reading.is_tuned_by_groups(model)
 
+    if isinstance(asked.cv, Integral) and not tuned_by_groups and dependence.has_lone_groups:
+        dependence = dependence._replace(
+            groups=None
+        )  # they only say that the trials are independent
+
     if other is None:
         _check_size(asked, train, train)
         train, dependence, splits = _cross(asked, train, dependence, classify, rng)
@@ -137,7 +142,7 @@ def plan_study(asked: SimpleNamespace) -> Study:
         sides = [side for split in splits for side in split] if other is None else []
         # The span of time that such a fold covers depends on the labels. If the signal drifts,
         # the folds must be made anew for each permutation.
-        in_order = other is None and groups is None and classify
+        in_order = other is None and dependence.groups is None and classify
         in_order = (
             in_order and follows_order(asked.cv, asked.n_repeats) and neighbours_are_alike(train)
         )

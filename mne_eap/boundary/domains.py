@@ -10,6 +10,7 @@ from mne.time_frequency import EpochsTFR
 from .plain import SCALAR_ESTIMATES
 from .recording import Recording, read_recording
 from .sources import Sources
+from .timing import Timing
 
 
 def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> Recording:
@@ -55,7 +56,7 @@ def _read_power(tfr: EpochsTFR) -> Recording:
         names,
         metadata=tfr.metadata,
         freqs=freqs,
-        onsets=tfr.events[:, 0],
+        timing=Timing.of([tfr]),
     )
 
 

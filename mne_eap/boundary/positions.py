@@ -5,7 +5,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
+from ..core.scaling import divide
+
 _SAME_PLACE = 0.002  # metres: the axes of one sensor are this close, and no two sensors are
+_LEAST_RADIAL = 0.7  # of the array's usual cosine: an axis beyond 45 degrees is tangential
 
 
 def read_positions(info: mne.Info) -> tuple[np.ndarray, np.ndarray]:
@@ -24,6 +27,12 @@ def find_places(info: mne.Info, kind: str) -> np.ndarray:
     return members
 
 
+def spans_a_map(info: mne.Info, kind: str) -> bool:
+    """Whether the channels of a type, seen from above, lie on more than one line."""
+    places = read_positions(info)[0][find_places(info, kind).argmax(axis=1), :2]
+    return len(places) > 2 and np.linalg.matrix_rank(places - places[0], tol=_SAME_PLACE) > 1
+
+
 def merge_places(
     evoked: mne.Evoked, kind: str, mask: np.ndarray | None, is_field: bool
 ) -> tuple[mne.EvokedArray, np.ndarray | None]:
@@ -34,9 +43,8 @@ def merge_places(
     since MNE would always take their RMS, and would drop one whose partner is missing.
     """
     members = find_places(evoked.info, kind)
-    if is_field and kind == "mag":
-        radial = np.where(members, _radial_shares(evoked.info, members), -1).argmax(axis=1)
-        members = radial[:, np.newaxis] == np.arange(members.shape[1])
+    if is_field and kind == "mag" and members.sum() > len(members):
+        members = find_radial_axes(evoked.info, members)
     shares, data = members / members.sum(axis=1, keepdims=True), evoked.data
     info = mne.pick_info(evoked.info, members.argmax(axis=1), verbose="error")
     info["projs"].clear()
@@ -48,9 +56,13 @@ def merge_places(
     return merged, None if mask is None else members @ np.asarray(mask, bool)
 
 
-def _radial_shares(info: mne.Info, members: np.ndarray) -> np.ndarray:
-    """Return how closely each channel's axis points away from the centre of the array."""
+def find_radial_axes(info: mne.Info, members: np.ndarray) -> np.ndarray:
+    """Narrow each place of ``members`` to its radial axis. One that has lost it drops out."""
     locations = np.nan_to_num([channel["loc"] for channel in info["chs"]])
     places = locations[members.argmax(axis=1), :3]
     sphere = np.linalg.lstsq(np.c_[2 * places, np.ones(len(places))], np.vecdot(places, places))[0]
-    return np.abs(np.vecdot(locations[:, :3] - sphere[:3], locations[:, 9:]))
+    radii = locations[:, :3] - sphere[:3]
+    cosines = divide(np.abs(np.vecdot(radii, locations[:, 9:])), np.linalg.norm(radii, axis=1))
+    cosines = np.where(members, cosines, -1)
+    kept = cosines.max(axis=1) >= _LEAST_RADIAL * np.median(cosines.max(axis=1))
+    return cosines.argmax(axis=1)[kept, np.newaxis] == np.arange(members.shape[1])

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from .sources import Sources
+from .timing import Timing
 
 # Kept as they are, so that a large input is not copied.
 _DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
@@ -49,10 +50,7 @@ class Recording(Described):
     metadata: Any = None  # the table of Epochs that came in one piece
     freqs: np.ndarray | None = None  # of the third axis, if the input was an EpochsTFR
     sources: Sources | None = None  # in place of info
-    onsets: np.ndarray | None = None  # the sample of each event, for Epochs that came in one piece
-    # Only Epochs that were cut from a recording have them for certain: concatenate_epochs,
-    # EpochsArray and the readers of other formats make onsets up.
-    has_true_onsets: bool = False
+    timing: Timing | None = None  # None for an array
 
     def per_trial(self, values: ArrayLike, name: str) -> np.ndarray:
         """Line up ``values``, given for each trial or for each event, with the trials."""
@@ -146,7 +144,7 @@ def _pool_infos(infos: list[mne.Info]) -> mne.Info:
 
 def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
     first = parts[0]
-    arrays, names, survivors = [], [], []
+    arrays, names, survivors, all_loaded = [], [], [], []
     for part in parts:
         if part.ch_names != first.ch_names or not np.array_equal(part.times, first.times):
             raise ValueError("The Epochs in X differ in their channels or times.")
@@ -155,6 +153,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
         if len(loaded.events) == 0:
             raise ValueError("The Epochs hold no trials; epochs.drop_log says what dropped them.")
         name_of = {code: name for name, code in loaded.event_id.items()}
+        all_loaded.append(loaded)
         arrays.append(loaded.get_data(copy=False))
         names += [name_of[code] for code in loaded.events[:, 2]]
         survivors.append(np.isin(part.selection, loaded.selection))
@@ -169,6 +168,5 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
         np.concatenate(survivors),
         is_fold=len(parts) == len(data) > 1,
         metadata=loaded.metadata if len(parts) == 1 else None,
-        onsets=loaded.events[:, 0] if len(parts) == 1 else None,
-        has_true_onsets=len(parts) == 1 and isinstance(first, mne.Epochs),
+        timing=Timing.of(all_loaded),
     )

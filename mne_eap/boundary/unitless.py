@@ -54,7 +54,11 @@ class UnitlessEvoked(mne.EvokedArray):
         default = next((each for each in ("mag", "grad") if each in kinds), kinds[0])  # as in MNE
         kind = options.get("ch_type") or default
         n_places = len(find_places(self.info, kind))
-        if not n_places or (n_places == kinds.count(kind) and kind != "grad"):
+        # For OPMs, plot_joint asks for two rows: the radial axes and the others.
+        has_two_rows = np.size(options.get("axes", ())) == 2 * np.size(times) + options.get(
+            "colorbar", True
+        )
+        if has_two_rows or not n_places or (n_places == kinds.count(kind) and kind != "grad"):
             return super().plot_topomap(times, **options)
         merged, mask = merge_places(self, kind, options.get("mask"), is_field=False)
         drawn_as = "mag" if kind == "grad" else kind

@@ -88,6 +88,11 @@ def _add_analysis(add: Callable[..., object]) -> None:
         help="a metadata column, such as the run, to keep within folds",
     )
     add(
+        "--randomised",
+        action="store_true",
+        help="the conditions were in random order, although the file has them sorted",
+    )
+    add(
         "--permutations",
         type=_at_least(0),
         default=0,

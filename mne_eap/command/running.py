@@ -69,7 +69,7 @@ def _decode(epochs: mne.BaseEpochs, options: Namespace) -> DecodingResult:
         contrast=options.contrast,
         estimator=_make_model(options.kernel, options.tune, n_channels),
         cv=options.folds,
-        groups=None if options.groups is None else _read_column(epochs, options.groups),
+        groups=_read_groups(epochs, options.groups, options.randomised),
         n_permutations=options.permutations,
         picks=options.picks,
         window=options.window,
@@ -93,7 +93,11 @@ def _make_model(kernel: str, tune: bool, n_channels: int) -> BaseEstimator:
     return make_pipeline(StandardScaler(), SVC(kernel=kernel, **params.get(kernel, {})))
 
 
-def _read_column(epochs: mne.BaseEpochs, name: str) -> np.ndarray:
+def _read_groups(epochs: mne.BaseEpochs, name: str | None, randomised: bool) -> np.ndarray | None:
+    if name is None:
+        return np.arange(len(epochs)) if randomised else None
+    if randomised:
+        raise ValueError("--randomised makes each trial its own group, so leave out --groups.")
     columns = [] if epochs.metadata is None else list(epochs.metadata)
     if name not in columns:
         raise ValueError(

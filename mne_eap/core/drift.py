@@ -17,7 +17,7 @@ def drifts(features: np.ndarray, classes: np.ndarray) -> bool:
     blocks = np.r_[0, np.cumsum(classes[1:] != classes[:-1])]
     n_trials, n_classes = members.shape
     n_rounds = (blocks[-1] + 1) // n_classes  # how often each class has a block
-    if n_trials < 2 * n_classes * (n_rounds + 1):
+    if n_classes < 2 or n_trials < 2 * n_classes * (n_rounds + 1):
         return False
     progress = np.sum(members * (members.cumsum(axis=0) - 0.5) / members.sum(axis=0), axis=1)
     cosines = np.cos(np.pi * np.outer(progress, np.arange(n_rounds + 2)))

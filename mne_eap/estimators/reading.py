@@ -114,7 +114,11 @@ def find_search(model: BaseEstimator) -> tuple[str, Any]:
         name, last = model.steps[-1]
         prefix, search = find_search(last)
         return f"{name}__{prefix}", search
-    return "", model if hasattr(model, "refit") and hasattr(model, "cv") else None
+    return "", model if _is_search(model) else None
+
+
+def _is_search(model: BaseEstimator) -> bool:
+    return all(hasattr(model, name) for name in ("estimator", "cv", "refit"))
 
 
 def groups_key(model: BaseEstimator) -> str:
@@ -151,7 +155,7 @@ def weight_key(model: BaseEstimator) -> str:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return f"{name}__{weight_key(last)}"
-    if hasattr(model, "refit"):
+    if _is_search(model):
         return weight_key(model.estimator)
     return "sample_weight"
 

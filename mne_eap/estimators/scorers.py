@@ -1,6 +1,6 @@
 """Scorers for the names that mean more here than in scikit-learn."""
 
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ def choose_positive(classes: np.ndarray, preferred: Any = None) -> Any:
 
 def resolve_scorer(scoring: Any, classes: np.ndarray | None, positive: Any = None) -> Any:
     """Return ``scoring`` in a form that scikit-learn computes as this package does."""
+    if isinstance(scoring, OneSided):
+        scoring, positive = scoring.name, scoring.positive
     if not isinstance(scoring, str):
         return scoring
     if scoring == "pearson":
@@ -42,11 +44,34 @@ def resolve_scorer(scoring: Any, classes: np.ndarray | None, positive: Any = Non
     return scoring
 
 
+@dataclass(frozen=True)
+class OneSided:
+    """Such a metric for a search, whose classes a wrapper like ``BaggingClassifier`` may recode."""
+
+    name: str
+    positive: Any
+
+    def __call__(
+        self, model: Any, X: np.ndarray, y: np.ndarray, sample_weight: Any = None
+    ) -> float:
+        """Score a fitted model."""
+        scorer = metrics.get_scorer(resolve_scorer(self, model.classes_))
+        return scorer(
+            model, X, y, **({} if sample_weight is None else {"sample_weight": sample_weight})
+        )
+
+
 def resolve_searches(
     model: BaseEstimator, classes: np.ndarray | None, positive: Any = None
 ) -> BaseEstimator:
     """Return ``model`` with the ``scoring`` of any search in it resolved."""
-    resolve, changes = partial(resolve_scorer, classes=classes, positive=positive), {}
+
+    def resolve(scoring: Any) -> Any:
+        if scoring in ONE_SIDED and classes is not None and len(classes) == 2:
+            return OneSided(scoring, positive)
+        return resolve_scorer(scoring, classes) if isinstance(scoring, str) else scoring
+
+    changes = {}
     for key, given in model.get_params().items():
         if key.rpartition("__")[2] != "scoring":
             continue
@@ -77,10 +102,13 @@ def pairwise_auc(model: BaseEstimator, X: np.ndarray, y: np.ndarray) -> float:
 def check_searches_chose(model: BaseEstimator) -> None:
     """Refuse a fitted search that, having no score to go by, took its first candidate."""
     for _, step in steps_of(model):
-        if np.isnan(getattr(step, "best_score_", 0.0)):
+        if hasattr(step, "best_params_") and np.isnan(getattr(step, "best_score_", 0.0)):
             raise ValueError(
                 f"The search cannot choose: its scoring ({step.scoring!r}) is NaN for every "
                 "candidate. Use a metric that suits these classes, and folds that hold each."
             )
         if (inner := inner_model(step)) is not step or isinstance(step, Pipeline):
             check_searches_chose(inner)
+        elif isinstance(members := getattr(step, "estimators_", None), list):
+            for member in members:
+                check_searches_chose(member)

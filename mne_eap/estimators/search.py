@@ -99,7 +99,11 @@ class Search:
         splitter = check_cv(
             copy.deepcopy(self.search.cv), y, classifier=targets.classes is not None
         )
-        splits = splitter.split(np.zeros((len(y), 1)), y, groups)
+        try:
+            splits = list(splitter.split(np.zeros((len(y), 1)), y, groups))
+        except ValueError as error:
+            fix = advise(str(error), "They are too few for --tune.")
+            raise ValueError(f"The search cannot split {len(y)} training trials. {fix}") from error
         self.folds = [self._pose(y, targets.classes, train, test) for train, test in splits]
         self.n_kernels = sum(len(fold.families) for fold in self.folds)
         self.columns = {

@@ -70,7 +70,7 @@ def _say_what_is_mapped(view: View, has_positions: bool, has_cells: bool) -> str
     if isinstance(view.heads, str):
         return ""
     if not has_positions:
-        return "No maps: no scalp sensor positions"
+        return "No maps: too few sensor positions"
     if not has_cells:
         return (
             f"No maps: no window is {'above chance' if view.significant is None else 'significant'}"

@@ -7,7 +7,7 @@ import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..boundary.positions import find_places, merge_places
+from ..boundary.positions import merge_places, spans_a_map
 from ..core.scaling import rescale
 from .canvas import finish, marked, new_figure
 
@@ -64,7 +64,7 @@ def plot_importances(
     if ch_type not in kinds and (ch_type is not None or len(kinds) > 1):
         raise ValueError(f"ch_type must be one of {sorted(kinds)}; got {ch_type!r}.")
     kind = ch_type or kinds[0]
-    if len(find_places(info, kind)) < 2:
+    if not spans_a_map(info, kind):
         raise ValueError(f"Topomaps need several {kind} channels with positions (set_montage).")
     sizes = mne.EvokedArray(np.abs(np.transpose(maps)), info, verbose="error")
     merged = merge_places(sizes, kind, None, is_field=True)[0]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import mne
 import numpy as np
 
-from ..boundary.positions import find_places, merge_places
+from ..boundary.positions import find_places, find_radial_axes, merge_places, spans_a_map
 from .canvas import COLUMN, SMALL, finish, fold, marked, new_figure
 from .view import Heads
 
@@ -26,10 +26,10 @@ def drawable_types(heads: Heads | str, ch_type: str | Sequence[str] | None) -> l
     wanted = present if ch_type is None else np.atleast_1d(ch_type).tolist()
     if not set(wanted) <= set(present):
         raise ValueError(f"ch_type must be among {present}; got {ch_type!r}.")
-    found = [kind for kind in wanted if len(find_places(heads.info, kind)) > 1]
+    found = [kind for kind in wanted if spans_a_map(heads.info, kind)]
     if found and (ch_type is None or found == wanted):
         return found
-    return "Topomaps need several scalp sensors of one type with positions (set_montage)."
+    return "Topomaps need scalp sensors with positions (set_montage) that are not all on one line."
 
 
 def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
@@ -104,7 +104,7 @@ def draw_heads(
 def _name_row(info: mne.Info, kind: str, is_field: bool) -> str:
     """Name a type of channel, and say what of it a map leaves out."""
     members, count = find_places(info, kind), info.get_channel_types().count(kind)
-    name = _TYPES[kind] + ", radial" * int(
-        is_field and kind == "mag" and members.sum() > len(members)
-    )
-    return name + f"\n({members.sum()} of {count})" * int(members.sum() < count)
+    name, n_drawn = _TYPES[kind], members.sum()
+    if is_field and kind == "mag" and n_drawn > len(members):
+        name, n_drawn, count = f"{name}, radial", len(find_radial_axes(info, members)), len(members)
+    return name if n_drawn == count else f"{name}\n({n_drawn} of {count})"

@@ -10,40 +10,75 @@ import pandas as pd
 from pymatreader import read_mat
 
 from ..boundary.verbosity import warn
+from ..boundary.wording import list_some
 from .events import name_events, spell
 
 _NO_EVENT = "no event"
 _BINS = re.compile(r"(B\d+(?:,B?\d+)*)\((.*)\)")  # ERPLAB's B1,3(11): bins 1 and 3, code 11
-_BOOKKEEPING = ["latency", "epoch", "event", "urevent"]
+_VARIABLES = ["EEG", "epoch", "event", "reject", "trials", "pnts", "srate", "xmin"]
+# bini is among these because a query of it would miss the epochs that are in several bins.
+_BOOKKEEPING = ["latency", "lag", "epoch", "event", "urevent", "bini"]
+_LONGEST_DELAY = 100  # ms, from a trigger to its stimulus
 
 
 def read_eeglab(file: Path) -> mne.BaseEpochs:
     """Read a ``.set`` file. MNE would name an epoch after all its events, the next trial's too."""
-    content = read_mat(
-        file, variable_names=["EEG", "epoch", "event", "trials", "pnts", "srate", "xmin"]
-    )
+    content = read_mat(file, variable_names=_VARIABLES)
     content = content.get("EEG", content)
     if (n_trials := int(content["trials"])) < 2:
         raise ValueError("it holds a continuous recording")
-    events = _list_events(content)
-    # Resampling can move an event by up to a sample.
-    locking = events[events["latency"].abs() * content["srate"] / 1e3 < 1.001]
-    lags = locking["latency"].abs() * content["srate"] / 1e3
-    locking = locking[lags < lags.groupby(locking["epoch"]).transform("min") + 0.999]
+    locking, numbers = _find_locking(_list_events(content), content), range(1, n_trials + 1)
+    tags = locking.apply(_list_tags, axis=1).groupby(locking["epoch"]).sum()
+    names = tags.map(lambda each: "/".join(dict.fromkeys(each))).reindex(
+        numbers, fill_value=_NO_EVENT
+    )
+    if n_lost := n_trials - len(tags):
+        warn(f"{n_lost} of {n_trials} epochs have no event at 0 ms, and are named {_NO_EVENT!r}.")
+    onsets = np.arange(n_trials) * int(content["pnts"])
+    epochs = mne.read_epochs_eeglab(file, *name_events(onsets, names.tolist()))
+    epochs.metadata = (
+        _gather_fields(locking).reindex(numbers).reset_index(drop=True).infer_objects()
+    )
+
+    marks = content["reject"] if isinstance(content.get("reject"), dict) else {}
+    if (marked := np.flatnonzero(marks.get("rejmanual", []))).size:
+        warn(f"{len(marked)} of {n_trials} epochs are marked for rejection, and were dropped.")
+    return epochs.drop(marked, "marked in EEGLAB")
+
+
+def _find_locking(events: pd.DataFrame, content: dict[str, Any]) -> pd.DataFrame:
+    """Return the events within a sample of time zero, with their ``lag`` from it in samples."""
+    sample, start = 1e3 / content["srate"], 1e3 * content["xmin"]
+    # MNE's export puts the event on the nearest sample if the epochs leave out time zero.
+    zero = np.clip(0, start, start + (content["pnts"] - 1) * sample)
+    nearest = events["latency"].loc[events["latency"].abs().groupby(events["epoch"]).idxmin()]
+    if np.ptp(nearest) < sample and -_LONGEST_DELAY <= nearest.mean() < 0:
+        zero = nearest.mean()  # the times were corrected for a delay of the stimulus
+    events = events.assign(lag=(events["latency"] - zero).abs() / sample)
+    locking = events[events["lag"] < 1.001]  # resampling can move an event so far
     if locking.empty:
         raise ValueError(
             "no epoch has an event at 0 ms, so their conditions are unknown. EEGLAB drops that "
             "event when epochs are cut to leave out time zero"
         )
-    by_epoch, numbers = locking.groupby("epoch"), range(1, n_trials + 1)
-    names = by_epoch["type"].agg(_name).reindex(numbers, fill_value=_NO_EVENT)
-    if n_lost := n_trials - by_epoch.ngroups:
-        warn(f"{n_lost} of {n_trials} epochs have no event at 0 ms, and are named {_NO_EVENT!r}.")
-    onsets = np.arange(n_trials) * int(content["pnts"])
-    epochs = mne.read_epochs_eeglab(file, *name_events(onsets, names.tolist()))
-    fields = by_epoch.first().reindex(numbers).drop(columns=_BOOKKEEPING, errors="ignore")
-    epochs.metadata = fields.reset_index(drop=True).infer_objects()
-    return epochs
+    return locking[locking["lag"] < locking.groupby("epoch")["lag"].transform("min") + 0.999]
+
+
+def _gather_fields(locking: pd.DataFrame) -> pd.DataFrame:
+    """Return the fields of each epoch's nearest event. Where several tie, they must agree."""
+    tied = locking[locking["lag"] < locking.groupby("epoch")["lag"].transform("min") + 1e-6]
+    values = tied.drop(columns=_BOOKKEEPING, errors="ignore").groupby(tied["epoch"])
+    fields, disagree = values.first(), values.nunique().drop(columns="type") > 1
+    for name in (names := disagree.columns[disagree.any()].tolist()):
+        by_type = tied.groupby(["epoch", tied["type"].map(spell)])[name].first().unstack()
+        fields[name] = fields[name].mask(disagree[name])
+        fields = fields.join(by_type.add_prefix(f"{name}_"))
+    if names:
+        warn(
+            f"Simultaneous events at 0 ms differ in the fields {list_some(names)}. The metadata "
+            "have a column FIELD_TYPE for each type of event."
+        )
+    return fields
 
 
 def _list_events(content: dict[str, Any]) -> pd.DataFrame:
@@ -77,17 +112,15 @@ def _listed(value: Any, count: int) -> list[Any]:
 def _scalar(value: Any) -> Any:
     """Return a field as a number or as text; None if it is empty."""
     if not isinstance(value, list | np.ndarray):
-        return value
+        return str(value) if isinstance(value, dict) else value
     items = np.ravel(np.array(value, object)).tolist()
     return None if not items else _scalar(items[0]) if len(items) == 1 else str(items)
 
 
-def _name(types: pd.Series) -> str:
-    """Join the types of simultaneous events, and ERPLAB's bins and code, as tags."""
-    tags: list[str] = []
-    for each in map(spell, types):
-        match = _BINS.fullmatch(each)
-        tags += (
-            [*(f"B{k}" for k in re.findall(r"\d+", match[1])), match[2], each] if match else [each]
-        )
-    return "/".join(dict.fromkeys(tags))
+def _list_tags(event: pd.Series) -> list[str]:
+    """Return an event's type, after any bins and code of ERPLAB's."""
+    name = spell(event["type"])
+    match = _BINS.fullmatch(name) or _BINS.fullmatch(str(event.get("binlabel")))
+    if match is None:
+        return [name]
+    return [*(f"B{number}" for number in re.findall(r"\d+", match[1])), match[2], name]

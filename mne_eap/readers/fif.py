@@ -21,8 +21,9 @@ def read_fif(file: Path) -> mne.BaseEpochs:
         if kind in ("unknown", "epochs") or (kind == "evoked" and not mne.read_evokeds(file)):
             raise
         raise ValueError(f"it holds {kind} data") from error
-    # A later part does not refer to the one before it, but it counts the trials on.
-    if epochs.selection.min() > 0 and (first := _name_first_part(file)) is not None:
+    # A later part does not refer to the one before it, but it logs those trials as ignored.
+    n_earlier = epochs.drop_log[: epochs.selection.min()].count(("IGNORED",))
+    if n_earlier >= len(epochs) and (first := _name_first_part(file)) is not None:
         raise ValueError(f"it is a later part of a split file. Name the first part, {first}")
     return epochs
 

@@ -30,7 +30,7 @@ def check_alike(results: Sequence[Result]) -> None:
     if len({each._digest for each in results} - {None}) > 1:
         raise ValueError(
             f"The results differ in their metric: all are named {expected['metric']!r}, but the "
-            "code or the settings of those functions differ."
+            "code or the settings of those functions differ. Score every subject with one function."
         )
 
 

@@ -114,7 +114,7 @@ def find_clusters(
         raise ValueError(f"Result {np.argwhere(~np.isfinite(gains))[0, 0]} has a score of NaN.")
     if len(gains) < _LEAST_SUBJECTS:
         warn(f"With {len(gains)} subjects no cluster can reach p = 0.05; that takes five.")
-    n_flips = min(n_permutations, 2 ** len(gains))
+    n_flips = 2 ** len(gains) if n_permutations == "all" else min(n_permutations, 2 ** len(gains))
     check_fits(
         n_flips * len(gains), f"n_permutations={n_permutations}", "A few thousand are enough."
     )
@@ -135,7 +135,7 @@ def find_clusters(
         seed=np.random.default_rng(rng),
         verbose="warning",
     )
-    _, members, _, maxima = flip_signs(values, n_permutations=n_permutations, n_jobs=n_jobs)
+    _, members, _, maxima = flip_signs(values, n_permutations=n_flips, n_jobs=n_jobs)
     # MNE lists the largest mass of the true signs first. When it tries all flips, it lists that
     # again, and leaves out the flip of every subject.
     maxima = maxima[1:]

@@ -30,7 +30,8 @@ class DecodingResult(Result):
         The same for every metric, by its name.
     chance : float | None
         The first metric's level of chance, if it is known. For accuracy it is the share of the
-        largest class. It is None for R², whose level in noise depends on the model.
+        largest class. It is None where it depends on the model: for R², and for accuracy if the
+        model weighs unequal classes or a test fold lacks one.
     p_values : ndarray, shape ([n_freqs, ]n_windows[, n_test_windows]) | None
         For the mean of ``scores``, corrected over all of these axes. None without permutations.
     null_scores : ndarray, shape (n_permutations,) | None
