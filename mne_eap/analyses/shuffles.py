@@ -33,12 +33,12 @@ def draw_shuffles(
     sides: list[np.ndarray],
     count: int,
     rng: np.random.Generator,
-    in_order: bool = False,
+    times: np.ndarray | None = None,
 ) -> Shuffles:
     """Exchange whole units within their groups; and within ``sides`` too, if those leave room.
 
     The folds move with the labels, so they stay stratified either way. Groups that each have one
-    label are themselves the units. With ``in_order`` the units of each class keep their order, as
+    label are themselves the units. Given ``times``, the units of each class come in that order, as
     unshuffled stratified folds take them.
     """
     units, strata = dependence.units, np.zeros(len(y), np.intp)
@@ -60,7 +60,7 @@ def draw_shuffles(
     for uses in [sizes[units], *(np.bincount(side, minlength=len(y)) for side in sides)]:
         cells = np.unique(cells * (uses.max() + 1) + uses, return_inverse=True)[1]
     keeps_sides = (
-        not in_order
+        times is None
         and is_constant_within(cells, units)
         and _count_labellings(y[firsts], cells[firsts]) >= min(n_labellings, _AMPLE_LABELLINGS)
         and scatter_within(values, cells[firsts])
@@ -76,8 +76,8 @@ def draw_shuffles(
     by_class = np.argsort(classes, kind="stable")
     for order in orders:
         partners[places] = np.lexsort((rng.random(len(sizes)), cells))
-        if in_order:
-            partners[by_class] = partners[np.lexsort((partners, classes))]
+        if times is not None:
+            partners[by_class] = partners[np.lexsort((times[firsts[partners]], classes))]
         own = partners[units]
         # A unit that takes the place of a larger or smaller one has its trials repeated or
         # skipped evenly, so that the classes keep their sizes and the score its level of chance.

@@ -1,6 +1,5 @@
 """An analysis that has been checked and planned, but not yet run."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -14,10 +13,9 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from ..boundary.domains import read_trials
 from ..boundary.labels import read_classes
 from ..boundary.layout import Layout
-from ..boundary.memory import check_fits
-from ..boundary.options import advise, option
 from ..boundary.recording import Recording
 from ..boundary.verbosity import Verbose, at_level, logger, warn
+from ..core.drift import progress_in_class
 from ..estimators import reading
 from ..estimators.kernel_model import draw_seeds
 from ..estimators.scorers import ONE_SIDED, resolve_scorer, resolve_searches
@@ -32,7 +30,8 @@ from .pseudo_trials import check_copies_even
 from .sample import Sample, read_groups, read_sample
 from .settings import note_dependence, note_settings
 from .shuffles import Shuffles, TooFewUnits, draw_shuffles
-from .splits import Split, check_repeats_differ, count_folds, follows_order, make_splits
+from .size import check_size
+from .splits import Split, check_repeats_differ, follows_order, make_splits
 from .transfer import check_transfer
 
 # A fit of less work than this, about a millisecond, is mostly Python, at which threads take turns.
@@ -96,17 +95,16 @@ def plan_study(asked: SimpleNamespace) -> Study:
     tuned_by_groups = groups is not None and reading.is_tuned_by_groups(model)
 
     if isinstance(asked.cv, Integral) and not tuned_by_groups and dependence.has_lone_groups:
-        dependence = dependence._replace(
-            groups=None
-        )  # they only say that the trials are independent
+        # Such groups only say that the trials are independent.
+        dependence = dependence._replace(groups=None)
 
     if other is None:
-        _check_size(asked, train, train)
+        check_size(asked, train, train)
         train, dependence, splits = _cross(asked, train, dependence, classify, rng)
         held_out, test_dependence = train, dependence
     else:
         held_out, test_groups = _read_test_set(asked, other, train, classify, tuned_by_groups)
-        _check_size(asked, train, held_out)
+        check_size(asked, train, held_out)
         test_dependence = find_dependence(held_out, test_groups, classify)
         splits = [(np.arange(len(rows)), np.arange(len(held_out.selection.rows)))] * asked.n_repeats
     if size == 1:
@@ -140,15 +138,8 @@ def plan_study(asked: SimpleNamespace) -> Study:
     if asked.n_permutations:
         draw = partial(draw_shuffles, classify=classify, count=asked.n_permutations, rng=rng)
         sides = [side for split in splits for side in split] if other is None else []
-        # The span of time that such a fold covers depends on the labels. If the signal drifts,
-        # the folds must be made anew for each permutation.
-        in_order = other is None and dependence.groups is None and classify
-        in_order = (
-            in_order and follows_order(asked.cv, asked.n_repeats) and neighbours_are_alike(train)
-        )
-        shuffles = draw(
-            held_out.selection.y, dependence=test_dependence, sides=sides, in_order=in_order
-        )
+        times = _times_to_keep(asked, train, dependence) if classify and other is None else None
+        shuffles = draw(held_out.selection.y, dependence=test_dependence, sides=sides, times=times)
         try:
             pattern_shuffles = draw(train.selection.y, dependence=dependence, sides=[])
         except TooFewUnits as error:  # with a test set, its scores can still be tested
@@ -203,23 +194,21 @@ def _cross(
     return sample.of_trials(kept), dependence.of_trials(kept), splits
 
 
-def _check_size(asked: SimpleNamespace, train: Sample, test: Sample) -> None:
-    """Refuse, before any work, a request whose arrays cannot fit in memory."""
-    n_trials = len(train.selection.y) + len(test.selection.y) * (test is not train)
-    request = option("n_permutations", asked.n_permutations)
-    check_fits(2 * int(asked.n_permutations) * n_trials, request, "A few thousand are enough.")
-    n_folds = int(asked.n_repeats)
-    if test is train:
-        n_folds *= count_folds(asked.cv, len(train.selection.y))
-    n_fits = n_folds * math.prod(train.layout.grid)
-    repeats = advise(f" and n_repeats={asked.n_repeats}", "")
-    request = f"{option('cv')}{repeats}, with {n_folds} folds in all,"
-    n_values = n_fits * train.bands[0].features.size + n_folds * n_trials
-    check_fits(n_values, request, f"Use fewer folds, or a longer {option('step')}.")
-    if asked.generalize:
-        request = f"generalize=True, over {len(train.windows)} x {len(test.windows)} windows,"
-        n_values = (n_fits + 2 * len(train.windows)) * len(test.windows)  # with the interval
-        check_fits(n_values, request, "Use a longer step, or crop the epochs.")
+def _times_to_keep(
+    asked: SimpleNamespace, sample: Sample, dependence: Dependence
+) -> np.ndarray | None:
+    """Return the trials' times, if each permutation must keep its classes in that order.
+
+    The span of time that an unshuffled, stratified fold covers depends on the labels. If the signal
+    drifts, a permutation needs the folds that its own labels would get.
+    """
+    is_stratified = dependence.groups is None and follows_order(asked.cv, asked.n_repeats)
+    if not (is_stratified and neighbours_are_alike(sample)):
+        return None
+    y = sample.selection.y
+    if not dependence.looks_sorted:
+        return np.arange(len(y))
+    return progress_in_class(y[:, np.newaxis] == np.unique(y))
 
 
 def _read_test_set(

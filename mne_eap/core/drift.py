@@ -19,8 +19,7 @@ def drifts(features: np.ndarray, classes: np.ndarray) -> bool:
     n_rounds = (blocks[-1] + 1) // n_classes  # how often each class has a block
     if n_classes < 2 or n_trials < 2 * n_classes * (n_rounds + 1):
         return False
-    progress = np.sum(members * (members.cumsum(axis=0) - 0.5) / members.sum(axis=0), axis=1)
-    cosines = np.cos(np.pi * np.outer(progress, np.arange(n_rounds + 2)))
+    cosines = np.cos(np.pi * np.outer(progress_in_class(members), np.arange(n_rounds + 2)))
     # What changes from one round of blocks to the next is alike in either design.
     slow = cosines[:, :n_rounds]
     ranks = stats.rankdata(features, axis=0)  # free of units and of artefacts
@@ -34,6 +33,11 @@ def drifts(features: np.ndarray, classes: np.ndarray) -> bool:
         _test_trend(ranks, noise, n_free, members, blocks),
     )
     return min(p_values) < _ALPHA
+
+
+def progress_in_class(members: np.ndarray) -> np.ndarray:
+    """Return how far through its class each trial lies, from 0 to 1: its time, if it was sorted."""
+    return np.sum(members * (members.cumsum(axis=0) - 0.5) / members.sum(axis=0), axis=1)
 
 
 def remove(regressors: np.ndarray, values: np.ndarray) -> np.ndarray:
