@@ -158,6 +158,9 @@ def test_sorted_trials_and_overlap_with_random_labels_are_ordinary():
         order, apart = np.argsort(y, kind="stable"), cut(y, 30, seed)
         assert_ordinary(result := decode(drifting(seed)[order], y[order]))
         assert "taken to have been recorded in random order" in result.describe_methods()
+        assert (
+            "In 2 subjects, the trials came sorted" in GroupResult([result] * 2).describe_methods()
+        )
         for epochs in (
             cut(y, 5, seed),
             apart[order],

@@ -199,3 +199,11 @@ def test_regions_get_named_curves_and_no_map():
     assert not heads(figure)
     with pytest.raises(ValueError, match="no one place"):
         lights.plot(0.02)
+
+
+def test_negative_scores_on_gradiometers_stay_negative_on_given_axes(gradiometers):
+    info, X, y = gradiometers
+    scores = searchlight(X, y, info=info, cv=2, radius=0.05).get_scores()
+    scores.data -= 1.5
+    figure = scores.plot_topomap(axes=plt.subplots(1, 3)[1], show=False)
+    assert figure.axes[0].images[0].get_array().mean() < 0

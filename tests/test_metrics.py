@@ -239,3 +239,10 @@ def test_a_perfect_score_has_the_exact_binomial_interval(copies):
     assert_array_equal(high, 1)
     assert (low < GroupResult([result] * 3).confidence_interval()[0]).all()
     assert (GroupResult([result] * 3).confidence_interval()[0] < 1).all()
+
+
+def test_a_scorer_needs_no_module(epochs):
+    names = {}
+    exec("def score(model, X, y): return model.score(X, y)", names)
+    expected = decode(epochs, scoring="accuracy").scores
+    assert_allclose(decode(epochs, scoring=names["score"]).scores, expected)

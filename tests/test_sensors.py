@@ -85,6 +85,7 @@ def test_sensors_without_a_place_of_their_own_leave_a_map_of_the_rest():
 def test_sensors_on_a_line_get_scores_and_no_map():
     figure = decode(CAP, picks=["Fz", "Cz", "Pz", "Oz"]).plot(show=False)
     assert "too few sensor positions" in figure.axes[0].get_xlabel()
+    assert first_map(decode(CAP, picks=["C3", "Pz"]).plot([0], show=False)).any()
 
 
 def make_ctf():

@@ -90,7 +90,7 @@ def _spell(value: Any, parents: tuple[int, ...]) -> str:
         return repr(value)
     parts: Any = value.tolist() if isinstance(value, np.ndarray) and value.ndim else []
     if isinstance(value, FunctionType):
-        if value.__module__.startswith(("sklearn.", "mne_eap.")):  # alike in every version
+        if str(value.__module__).startswith(("sklearn.", "mne_eap.")):  # alike in every version
             return value.__name__
         cells = [each.cell_contents for each in value.__closure__ or ()]
         parts = [value.__code__, value.__defaults__, value.__kwdefaults__, cells]

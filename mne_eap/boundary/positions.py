@@ -28,9 +28,11 @@ def find_places(info: mne.Info, kind: str) -> np.ndarray:
 
 
 def spans_a_map(info: mne.Info, kind: str) -> bool:
-    """Whether the channels of a type, seen from above, lie on more than one line."""
+    """Whether MNE can map the channels of a type. It fails on four or more along one line."""
     places = read_positions(info)[0][find_places(info, kind).argmax(axis=1), :2]
-    return len(places) > 2 and np.linalg.matrix_rank(places - places[0], tol=_SAME_PLACE) > 1
+    if len(places) < 4:
+        return len(places) > 1
+    return np.linalg.matrix_rank(places - places[0], tol=_SAME_PLACE) > 1
 
 
 def merge_places(

@@ -55,9 +55,8 @@ class UnitlessEvoked(mne.EvokedArray):
         kind = options.get("ch_type") or default
         n_places = len(find_places(self.info, kind))
         # For OPMs, plot_joint asks for two rows: the radial axes and the others.
-        has_two_rows = np.size(options.get("axes", ())) == 2 * np.size(times) + options.get(
-            "colorbar", True
-        )
+        n_row_axes = np.size(options.get("axes", ())) - options.get("colorbar", True)
+        has_two_rows = kind == "mag" and n_row_axes == 2 * np.size(times)
         if has_two_rows or not n_places or (n_places == kinds.count(kind) and kind != "grad"):
             return super().plot_topomap(times, **options)
         merged, mask = merge_places(self, kind, options.get("mask"), is_field=False)

@@ -98,6 +98,11 @@ class GroupResult(Presentable):
                 f"In {count(n_dependent, 'subject')}, trials that were not independent (copies, "
                 "overlapping epochs or blocks of one condition) stayed on one side of each fold."
             )
+        if n_sorted := sum(bool(each.settings.get("looks_sorted")) for each in self.results):
+            sentences.append(
+                f"In {count(n_sorted, 'subject')}, the trials came sorted by condition, and were "
+                "taken to have been recorded in random order."
+            )
         if differing := self._differing_settings():
             sentences.append(
                 f"Those are the first subject's settings; others differ in {join(differing)}."
