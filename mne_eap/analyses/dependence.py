@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse, stats
 
 from ..boundary.options import advise
-from ..core.drift import drifts, remove
+from ..boundary.windowed import WindowedData
+from ..core.drift import drifts, number_blocks, remove
 from ..core.scaling import divide
 from .overlap import Overlaps, find_originals, find_overlaps
 from .sample import Sample
@@ -57,7 +58,7 @@ class Dependence(NamedTuple):
 
 def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -> Dependence:
     """Find the units among the trials of ``sample``."""
-    y, windows, timing = sample.selection.y, sample.windows, sample.timing
+    y, timing = sample.selection.y, sample.timing
     trials = np.arange(len(y))
     runs = 0 * trials if groups is None else np.unique(groups, return_inverse=True)[1]
     classes = as_classes(y, classify)
@@ -65,10 +66,7 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
     declared = groups is not None and is_constant_within(y, runs)
     strata = 0 * runs if declared else runs
 
-    overlaps, causes = find_overlaps(windows, windows), []
-    apart = overlaps.lags > 0
-    copies = connect(np.c_[[trials, find_originals(windows)], overlaps.pairs[:, ~apart]])
-    overlaps = Overlaps(overlaps.pairs[:, apart], overlaps.lags[apart])
+    (copies, overlaps), causes = _find_shared(sample.windows), []
     is_copy = first_trials(copies)[copies] != trials
     if is_copy.any():
         causes.append(f"{is_copy.sum()} of the {len(y)} trials are copies of others")
@@ -109,6 +107,14 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
         causes.append("some copies lie in different groups, which therefore count as one")
     units = runs if declared else units
     return Dependence(units, groups, kept, is_copy, causes, looks_sorted)
+
+
+def _find_shared(windows: WindowedData) -> tuple[np.ndarray, Overlaps]:
+    """Return a number that each trial shares with its copies, and the trials that only overlap."""
+    pairs, lags = find_overlaps(windows, windows)
+    originals = find_originals(windows)
+    copies = connect(np.c_[[np.arange(len(originals)), originals], pairs[:, lags == 0]])
+    return copies, Overlaps(pairs[:, lags > 0], lags[lags > 0])
 
 
 def first_trials(units: np.ndarray) -> np.ndarray:
@@ -153,7 +159,7 @@ def _lie_between(overlaps: Overlaps, order: np.ndarray, classes: np.ndarray) -> 
     """
     places = np.zeros(len(classes), np.intp)
     places[order] = np.arange(len(order))
-    blocks = np.r_[0, np.cumsum(np.diff(classes[order]) != 0)]
+    blocks = number_blocks(classes[order])
     spans = np.sort(places[overlaps.pairs[:, np.isin(overlaps.pairs, order).all(axis=0)]], axis=0)
     starts, stops = (
         np.bincount(each, minlength=len(order)) for each in spans[:, np.equal(*blocks[spans])]
@@ -182,7 +188,7 @@ def _shows_drift(sample: Sample, classes: np.ndarray, runs: np.ndarray, order: n
         known = np.c_[known, np.vander(stats.zscore(y[order]), 4)]
     # A class may pool several kinds of event that were each sorted apart.
     kinds = np.unique([classes[order], codes], axis=1, return_inverse=True)[1].ravel()
-    are_apart = np.count_nonzero(np.diff(kinds)) == kinds.max() and np.bincount(kinds).min() > 3
+    are_apart = number_blocks(kinds)[-1] == kinds.max() and np.bincount(kinds).min() > 3
     views = (values.reshape(len(order), -1), values.mean(axis=-1), values.std(axis=-1))
     return any(
         drifts(remove(known, each - each[0]), kinds if are_apart else classes[order])

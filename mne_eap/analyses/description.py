@@ -8,6 +8,7 @@ from ..boundary.labels import count_classes
 from ..core.design import class_pairs
 from ..estimators.scoring import own_scoring
 from ..results.result import RANGES, UNBOUNDED
+from .dependence import first_trials
 from .metrics import digest, find_chance
 from .study import Study
 
@@ -44,7 +45,7 @@ def describe(study: Study) -> dict[str, Any]:
 def _count_independent(study: Study) -> float:
     """Return the number of test trials in equal classes that would be as informative."""
     tested = np.unique(np.concatenate([each.test.members.ravel() for each in study.folds]))
-    firsts = tested[np.unique(study.test_units[tested], return_index=True)[1]]
+    firsts = tested[first_trials(study.test_units[tested])]
     counts = np.array([len(firsts)])
     if study.classes is not None:
         counts = np.array([*count_classes(study.test.selection.y[firsts]).values()])

@@ -52,7 +52,7 @@ def draw_shuffles(
         cause = join(dependence.causes or ["each of the groups has one label"])
         raise TooFewUnits(
             f"{option('n_permutations')} has no valid test: {cause}, so whole sets of trials must "
-            f"be permuted. Those {len(sizes)} sets can be labelled in {n_labellings:.0f} way(s), "
+            f"be permuted. Those {len(sizes)} sets can be labelled in {n_labellings} way(s), "
             f"and p = 0.05 takes {_LEAST_LABELLINGS}.{dependence.advice}"
         )
 
@@ -85,7 +85,7 @@ def draw_shuffles(
     return Shuffles(orders, keeps_sides, bool(strata.any()))
 
 
-def _count_labellings(labels: np.ndarray, cells: np.ndarray) -> float:
+def _count_labellings(labels: np.ndarray, cells: np.ndarray) -> int:
     """Count the distinct ways to shuffle ``labels`` within ``cells``, up to a billion."""
     classes = np.unique(labels, return_inverse=True)[1]
     repeats = np.unique(cells * len(labels) + classes, return_counts=True)[1]

@@ -25,9 +25,8 @@ class Timing(NamedTuple):
         """Read Epochs. Those that were not picked from one list of events follow each other."""
         events = [np.array(part.events, np.int64) for part in parts]
         numbers = np.concatenate([part.selection for part in parts])
-        is_one = len({len(part.drop_log) for part in parts}) == 1 and len({*numbers}) == len(
-            numbers
-        )
+        are_distinct = len(set(numbers)) == len(numbers)
+        is_one = are_distinct and len({len(part.drop_log) for part in parts}) == 1
         if not is_one:
             for before, own in pairwise(events):
                 own[:, 0] += before[:, 0].max() + 1
@@ -56,9 +55,8 @@ class Timing(NamedTuple):
             return True
         alike = classes[order[1:]] == classes[order[:-1]]
         gaps, owners = np.abs(np.diff(self.onsets[order]))[alike], classes[order[1:]][alike]
-        if (
-            not gaps.size or not gaps.all() or not (gaps % gaps.min()).any()
-        ):  # a grid may be made up
+        # Onsets on a grid may be made up.
+        if not gaps.size or not gaps.all() or not (gaps % gaps.min()).any():
             return False
         skips = np.diff(self.numbers[order])[alike] > 1
         has_room = skips | (gaps > _LONG_GAP * np.quantile(gaps, 0.1))

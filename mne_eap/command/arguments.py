@@ -10,7 +10,7 @@ from .running import run_decode, run_demo
 
 # The option for each parameter that an error can name.
 OPTIONS = {
-    **{name: f"--{name}" for name in ("contrast", "events", "groups", "picks", "step", "window")},
+    **{name: f"--{name}" for name in ("events", "groups", "picks", "step", "window")},
     "cv": "--folds",
     "intervals": "--interval",
     "n_permutations": "--permutations",

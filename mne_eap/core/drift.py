@@ -14,7 +14,7 @@ def drifts(features: np.ndarray, classes: np.ndarray) -> bool:
     the trend within the blocks accounts for the difference between the classes.
     """
     members = (classes[:, np.newaxis] == np.unique(classes)).astype(np.float64)
-    blocks = np.r_[0, np.cumsum(classes[1:] != classes[:-1])]
+    blocks = number_blocks(classes)
     n_trials, n_classes = members.shape
     n_rounds = (blocks[-1] + 1) // n_classes  # how often each class has a block
     if n_classes < 2 or n_trials < 2 * n_classes * (n_rounds + 1):
@@ -33,6 +33,11 @@ def drifts(features: np.ndarray, classes: np.ndarray) -> bool:
         _test_trend(ranks, noise, n_free, members, blocks),
     )
     return min(p_values) < _ALPHA
+
+
+def number_blocks(classes: np.ndarray) -> np.ndarray:
+    """Return the index of the run of one class that each trial is in."""
+    return np.r_[0, np.cumsum(classes[1:] != classes[:-1])]
 
 
 def progress_in_class(members: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
-"""The area under the ROC curve, for many sets of decision values at once."""
+"""The area under the ROC curve and Pearson's r, for many sets of values at once."""
 
 import numpy as np
 
 from .design import class_pairs
 from .jit import brief_jit
+from .scaling import divide
 
 
 @brief_jit
@@ -46,4 +47,4 @@ def correlations(predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
     predictions, y = predictions.astype(np.float64) - predictions[:, :1], y - y[0]
     predictions, y = predictions - predictions.mean(axis=1, keepdims=True), y - y.mean()
     sizes = np.linalg.norm(predictions, axis=1) * np.linalg.norm(y)
-    return np.clip(predictions @ y / np.where(sizes == 0, 1, sizes), -1, 1)
+    return np.clip(divide(predictions @ y, sizes), -1, 1)
