@@ -17,8 +17,8 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 import mne_eap
-from mne_eap.comparison.explainers import LOCAL, METHODS, import_optional
-from mne_eap.plots.canvas import marked
+from mne_eap.comparison import LOCAL, METHODS, import_optional
+from mne_eap.viz.figure import marked
 
 INTERVALS = [(0.080, 0.135), (0.145, 0.190)]
 KERNELS = {"rbf": "RBF", "poly": "Polynomial", "sigmoid": "Sigmoid"}

@@ -13,6 +13,7 @@ import mne
 import numpy as np
 from joblib import Parallel, delayed
 from machine import describe_machine, on_cores
+from mne_eap.plots import importances
 from page import header, row, write_section
 from paper_figures import draw_figures
 from scipy.stats import wilcoxon
@@ -27,9 +28,8 @@ from mne_eap import (
     score_importance,
     simulate_paper,
 )
-from mne_eap.comparison.explainers import LOCAL, METHODS
+from mne_eap.comparison import LOCAL, METHODS
 from mne_eap.estimators.trainer import Trainer
-from mne_eap.plots import importances
 from mne_eap.simulation.paper import PEAK
 
 SEEDS = range(5000, 5020)  # none was used to develop the method

@@ -3,8 +3,7 @@
 from sphinx_gallery.sorting import ExplicitOrder
 
 import mne_eap
-from mne_eap.datasets.catalogue import find_runs
-from mne_eap.datasets.download import find_root
+from mne_eap.datasets import find_root, find_runs
 
 project, release, copyright = "mne-eap", mne_eap.__version__, "the mne-eap contributors"
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autosummary", "sphinx_gallery.gen_gallery"]

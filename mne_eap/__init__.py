@@ -4,16 +4,13 @@ from .analyses.decode import decode
 from .analyses.intervals import find_intervals
 from .analyses.searchlight import searchlight
 from .analyses.subpatterns import find_subpatterns
-from .boundary.files import read_result
-from .comparison.compare import ExplainerComparison, compare_explainers
-from .comparison.measures import score_importance
-from .datasets.wakeman_henson import fetch_wakeman_henson, load_wakeman_henson
-from .estimators.generalizing import EAPGeneralizingEstimator
-from .estimators.grid import make_grid_search
+from .comparison import ExplainerComparison, compare_explainers, score_importance
+from .datasets import fetch_wakeman_henson, load_wakeman_henson
 from .estimators.kernel_model import KernelModel
-from .estimators.sliding import EAPSlidingEstimator
-from .plots.importances import plot_importances
-from .readers.epochs import read_epochs
+from .estimators.search import make_grid_search
+from .estimators.sliding import EAPGeneralizingEstimator, EAPSlidingEstimator
+from .io.epochs import read_epochs
+from .io.hdf5 import read_result
 from .report import add_to_report
 from .results.clusters import ClusterTest
 from .results.decoding import DecodingResult
@@ -24,6 +21,7 @@ from .simulation.faces import simulate_faces
 from .simulation.paper import simulate_paper
 from .simulation.trials import GroundTruth
 from .version import __version__
+from .viz.topomaps import plot_importances
 
 __all__ = [
     "ClusterTest",

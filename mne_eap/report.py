@@ -5,7 +5,7 @@ from typing import Any
 
 import mne
 
-from .comparison.compare import ExplainerComparison
+from .comparison import ExplainerComparison
 from .results.presentation import Presentable
 from .results.subpatterns import SubpatternResult
 

@@ -14,7 +14,7 @@ from sklearn.svm import SVR
 
 import mne_eap
 from mne_eap import GroupResult, decode, searchlight
-from mne_eap.boundary.files import FORMAT
+from mne_eap.io.hdf5 import FORMAT
 
 NAMES = ("é/<b>a</b>", "=b $1 $2")
 CHANNELS = ["C3", "Cz", "C4", "Pz"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import mne
 import numpy as np
 
-from mne_eap.simulation.head import dipole_fields, make_info
+from mne_eap.simulation.faces import dipole_fields, make_info
 from mne_eap.simulation.trials import bell
 
 SFREQ = 1100

@@ -9,8 +9,7 @@ import pytest
 from helpers import run_examples
 
 import mne_eap
-from mne_eap.command import main
-from mne_eap.command.arguments import make_parser
+from mne_eap.command import main, make_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [

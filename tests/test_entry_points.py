@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 import mne_eap
 from mne_eap import EAPGeneralizingEstimator, EAPSlidingEstimator, GroupResult, decode, searchlight
-from mne_eap.command.arguments import make_parser
+from mne_eap.command import make_parser
 
 WHEN = (0.02, 0.02)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import mne_eap
 
-LAYERS = """version core boundary plots estimators results analyses comparison simulation datasets
-readers report command"""
+LAYERS = """version core io viz estimators results analyses comparison simulation datasets report
+command"""
 
 
 def test_no_module_imports_from_a_layer_above_its_own():
@@ -17,4 +17,4 @@ def test_no_module_imports_from_a_layer_above_its_own():
             if isinstance(node, ast.ImportFrom) and node.level == len(parts):
                 assert rank(node.module.split(".")[0]) < rank(parts[0]), f"{file}: {node.module}"
                 n_imports += 1
-    assert n_imports > 100
+    assert n_imports > 80

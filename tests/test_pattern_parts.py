@@ -12,11 +12,10 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 
 from mne_eap import KernelModel
-from mne_eap.core.amplitude import separate
-from mne_eap.core.cloud import Trials
 from mne_eap.core.design import compare_classes
 from mne_eap.core.kernels import Kernel, offsets
-from mne_eap.core.pattern import kernel_pattern
+from mne_eap.core.normalization import Trials
+from mne_eap.core.pattern import kernel_pattern, separate
 from mne_eap.core.preimage import Witness, find_mirrored, find_preimage
 from mne_eap.core.signs import steady_signs
 

@@ -16,7 +16,7 @@ from sklearn.svm import SVR
 from mne_eap import decode, searchlight
 from mne_eap.analyses.decode import complete
 from mne_eap.analyses.study import plan_study
-from mne_eap.core.p_values import corrected_p_values
+from mne_eap.core.statistics import corrected_p_values
 
 EXACT = scaled_svc(tol=1e-7)
 RUNS = np.arange(60) // 20

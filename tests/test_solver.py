@@ -10,8 +10,8 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 
 from mne_eap.core import smo
-from mne_eap.core.cloud import Trials
 from mne_eap.core.kernels import EXP, TANH, Kernel, kernel_matrix, kernel_sums, profile_values
+from mne_eap.core.normalization import Trials
 from mne_eap.core.smo import Dual
 
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from sklearn.svm import SVC
 
 from mne_eap import KernelModel
-from mne_eap.estimators.svc import CompiledSVC
+from mne_eap.estimators.svm import CompiledSVC
 
 
 def fit_both(model, X, y, **params):

@@ -16,9 +16,8 @@ from helpers import cosine, run_examples
 from miniature import PATH, Server, write_miniature
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mne_eap import fetch_wakeman_henson, find_intervals, load_wakeman_henson
-from mne_eap.datasets import catalogue
-from mne_eap.datasets.preprocessing import make_epochs
+from mne_eap import datasets, fetch_wakeman_henson, find_intervals, load_wakeman_henson
+from mne_eap.datasets import make_epochs
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,8 +31,8 @@ def miniature(tmp_path_factory):
 @pytest.fixture
 def server(miniature, monkeypatch, tmp_path):
     with Server(miniature.root) as server:
-        monkeypatch.setattr(catalogue, "ADDRESS", f"http://127.0.0.1:{server.server_port}/ds000117")
-        monkeypatch.setattr(catalogue, "TABLE", miniature.root / "table.csv")
+        monkeypatch.setattr(datasets, "ADDRESS", f"http://127.0.0.1:{server.server_port}/ds000117")
+        monkeypatch.setattr(datasets, "TABLE", miniature.root / "table.csv")
         monkeypatch.setenv("MNE_DATASETS_DS000117_PATH", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -51,7 +50,7 @@ def test_the_catalogue_is_the_datasets(recordings):
         for name in ("sss_files.tsv", "bad_channels.tsv")
     ]
     facts = pd.merge(*facts).itertuples()
-    for run, fact in zip(catalogue.find_runs(None, None), facts, strict=True):
+    for run, fact in zip(datasets.find_runs(None, None), facts, strict=True):
         address = f"https://s3.amazonaws.com/openneuro.org/ds000117/{fact.path}"
         assert run.url == f"{address}?versionId={fact.s3_version_id}"
         assert (run.size, run.md5, ",".join(run.bads)) == (fact.size_bytes, fact.md5, fact.bads)
@@ -94,7 +93,7 @@ def test_trials_in_a_gap_of_the_meg_are_dropped(miniature, tmp_path):
     raw = mne.io.read_raw_fif(miniature.root / PATH.format(1, 1), preload=True)
     raw[mne.pick_types(raw.info, meg=True), :1900] = 0
     raw.save(file := tmp_path / "gap_meg.fif")
-    epochs = make_epochs(file, catalogue.Run(1, 1, 0, "", "", []))
+    epochs = make_epochs(file, datasets.Run(1, 1, 0, "", "", []))
     assert epochs.selection.tolist() == list(range(1, 18))
 
 

@@ -8,8 +8,8 @@ import mne
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from ..boundary.verbosity import Verbose
 from ..estimators.kernel_model import Seed
+from ..io.messages import Verbose
 from ..results.decoding import DecodingResult
 from .loop import conclude, run_folds
 from .study import plan_study

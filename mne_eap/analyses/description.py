@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..boundary.labels import count_classes
 from ..core.design import class_pairs
 from ..estimators.scoring import own_scoring
+from ..io.labels import count_classes
 from ..results.result import RANGES, UNBOUNDED
 from .dependence import first_trials
 from .metrics import digest, find_chance

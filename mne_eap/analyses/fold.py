@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..boundary.windowed import WindowedData
 from ..estimators.explanation import Explanation
-from ..estimators.generalizing import sweep
-from ..estimators.reading import chosen_params
+from ..estimators.inspection import chosen_params
 from ..estimators.responses import Responses, has_decisions
 from ..estimators.scoring import Answers, Metric
+from ..estimators.sliding import sweep
 from ..estimators.trainer import Trainer
+from ..io.windows import WindowedData
 from .noise import Whitener, fit_whitener
 from .pseudo_trials import Side
 

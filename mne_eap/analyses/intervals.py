@@ -7,9 +7,9 @@ import mne
 import numpy as np
 from scipy.signal import find_peaks
 
-from ..boundary.channels import resolve_picks
-from ..boundary.windows import are_same_times, make_windows
-from ..core.scaling import divide
+from ..core.normalization import divide
+from ..io.features import resolve_picks
+from ..io.windows import are_same_times, make_windows
 from ..results.result import check_level
 
 

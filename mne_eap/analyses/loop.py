@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from ..boundary.windows import are_same_times
 from ..estimators.parallel import progress_bar, run_tasks
 from ..estimators.search import tabulate
+from ..io.windows import are_same_times
 from ..results.decoding import DecodingResult
 from ..results.result import Maps, arrange, find_spreading
 from .description import describe

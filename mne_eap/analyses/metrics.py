@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
-from ..estimators.scorers import MADE_SCORER, resolve_scorer
+from ..estimators.scoring import MADE_SCORER, resolve_scorer
 from ..results.result import RANGES
 
 _FIXED_CHANCE = {"roc_auc": 0.5, "pearson": 0.0}

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.covariance import ledoit_wolf
 
-from ..boundary.windowed import WindowedData
-from ..core.cloud import Trials
-from ..core.scaling import divide
+from ..core.normalization import Trials, divide
+from ..io.windows import WindowedData
 
 _MAX_WINDOWS = 32  # spread over the epoch; their neighbours would add time and little else
 _FLOOR = 1e-6  # of the largest variance, for trials so few that they ask for no shrinkage

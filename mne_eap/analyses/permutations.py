@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.p_values import corrected_p_values
-from ..core.scaling import divide
+from ..core.normalization import divide
+from ..core.statistics import corrected_p_values
 from ..estimators.explanation import Explanation, require_pattern
 from .shuffles import Shuffles
 from .study import Study

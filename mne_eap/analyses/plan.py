@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
-from ..boundary.labels import count_classes
-from ..estimators.reading import groups_key
+from ..estimators.inspection import groups_key
 from ..estimators.scoring import make_metric
 from ..estimators.trainer import Trainer
+from ..io.labels import count_classes
 from .fold import Fold
 from .pseudo_trials import Side, draw_side
 from .sample import Sample

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..boundary.labels import count_classes
+from ..io.labels import count_classes
 
 
 class Side(NamedTuple):

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..boundary.conditions import Selection, select_trials
-from ..boundary.labels import check_complete
-from ..boundary.layout import Layout
-from ..boundary.options import option
-from ..boundary.recording import Recording
-from ..boundary.timing import Timing
-from ..boundary.windowed import WindowedData
+from ..io.features import Layout
+from ..io.labels import Selection, check_complete, select_trials
+from ..io.messages import option
+from ..io.trials import Recording, Timing
+from ..io.windows import WindowedData
 
 
 class Sample(NamedTuple):

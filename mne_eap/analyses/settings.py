@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from ..core.kernels import KERNEL_NAMES
-from ..estimators import reading
+from ..estimators import inspection
 from ..version import __version__
 from .dependence import Dependence
 from .shuffles import Shuffles
@@ -57,11 +57,11 @@ def _versions() -> dict[str, str]:
 
 
 def _describe_model(model: Any) -> dict[str, Any]:
-    search, steps = reading.find_search(model)[1], reading.steps_of(model)
+    search, steps = inspection.find_search(model)[1], inspection.steps_of(model)
     tuned: dict[str, list[str]] = {}
     if search is not None:
-        steps = steps[:-1] + reading.steps_of(search.estimator)
-        for part in reading.spaces_of(search):
+        steps = steps[:-1] + inspection.steps_of(search.estimator)
+        for part in inspection.spaces_of(search):
             for key, values in part.items():
                 texts = map(_describe_value, [values] if hasattr(values, "rvs") else values)
                 name = key.split("__")[-1]

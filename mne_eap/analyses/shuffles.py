@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from ..boundary.options import option
-from ..boundary.wording import join
+from ..io.messages import option
+from ..io.text import join
 from .dependence import Dependence, first_trials, is_constant_within
 
 _LEAST_FREEDOM = 0.9  # of the variance of y: with less to shuffle, the null would hold the effect

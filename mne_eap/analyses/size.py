@@ -3,8 +3,7 @@
 import math
 from types import SimpleNamespace
 
-from ..boundary.memory import check_fits
-from ..boundary.options import advise, option
+from ..io.messages import advise, check_fits, option
 from .sample import Sample
 from .splits import count_folds
 

@@ -15,11 +15,10 @@ from sklearn.model_selection import (
     check_cv,
 )
 
-from ..boundary.labels import count_classes
-from ..boundary.options import advise, option
-from ..boundary.verbosity import warn
-from ..boundary.wording import join
-from ..estimators.reading import is_own_splitter, needs_groups
+from ..estimators.inspection import is_own_splitter, needs_groups
+from ..io.labels import count_classes
+from ..io.messages import advise, option, warn
+from ..io.text import join
 from .dependence import Dependence, first_trials
 
 Split = tuple[np.ndarray, np.ndarray]

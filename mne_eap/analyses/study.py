@@ -10,19 +10,17 @@ import mne
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from ..boundary.domains import read_trials
-from ..boundary.labels import read_classes
-from ..boundary.layout import Layout
-from ..boundary.recording import Recording
-from ..boundary.verbosity import Verbose, at_level, logger, warn
 from ..core.drift import progress_in_class
-from ..estimators import reading
+from ..estimators import inspection
 from ..estimators.kernel_model import draw_seeds
-from ..estimators.scorers import ONE_SIDED, resolve_scorer, resolve_searches
-from ..estimators.scoring import own_scoring
+from ..estimators.scoring import ONE_SIDED, own_scoring, resolve_scorer, resolve_searches
 from ..estimators.search import Search
+from ..io.features import Layout
+from ..io.labels import read_classes
+from ..io.messages import Verbose, at_level, logger, warn
+from ..io.trials import Recording, read_trials
 from ..results.methods import describe_dependence
-from .dependence import Dependence, find_dependence, neighbours_are_alike
+from .dependence import Dependence, check_transfer, find_dependence, neighbours_are_alike
 from .fold import Fold
 from .metrics import name_metrics, standard_name
 from .plan import Planner
@@ -32,7 +30,6 @@ from .settings import note_dependence, note_settings
 from .shuffles import Shuffles, TooFewUnits, draw_shuffles
 from .size import check_size
 from .splits import Split, check_repeats_differ, follows_order, make_splits
-from .transfer import check_transfer
 
 # A fit of less work than this, about a millisecond, is mostly Python, at which threads take turns.
 _SMALL_FIT = 3e7
@@ -73,7 +70,7 @@ class Study:
 
 def plan_study(asked: SimpleNamespace) -> Study:
     """Check what was ``asked``, which is every argument of :func:`decode`, and prepare the fits."""
-    model, rng = reading.or_default(asked.estimator), np.random.default_rng(asked.rng)
+    model, rng = inspection.or_default(asked.estimator), np.random.default_rng(asked.rng)
     classify, size = is_classifier(model), 1 if asked.pseudo_trials is None else asked.pseudo_trials
     _check_options(model, asked.n_repeats, size, asked.n_permutations, asked.whiten)
     scorers = name_metrics(asked.scoring, classify)
@@ -81,7 +78,7 @@ def plan_study(asked: SimpleNamespace) -> Study:
         recording = read_trials(asked.epochs, asked.info, asked.tmin)
         other = None if asked.test is None else read_trials(asked.test)
     layout = Layout.of(recording, asked.picks, asked.window, asked.step, asked.intervals)
-    model = reading.restrict_scalers(model, layout.info)
+    model = inspection.restrict_scalers(model, layout.info)
     train = read_sample(recording, layout, asked.y, asked.contrast, classify)
     if asked.estimator is None and train.bands[0].features.ndim > 1:
         raise ValueError(
@@ -92,7 +89,7 @@ def plan_study(asked: SimpleNamespace) -> Study:
     classes = read_classes(labels).classes if classify else None
     groups = None if asked.groups is None else read_groups(recording, asked.groups, rows)
     dependence = find_dependence(train, groups, classify)
-    tuned_by_groups = groups is not None and reading.is_tuned_by_groups(model)
+    tuned_by_groups = groups is not None and inspection.is_tuned_by_groups(model)
 
     if isinstance(asked.cv, Integral) and not tuned_by_groups and dependence.has_lone_groups:
         # Such groups only say that the trials are independent.
@@ -246,7 +243,7 @@ def _check_options(
             raise ValueError(f"{name} must be a whole number, {least} or more; got {count!r}.")
     if size > 1 and not is_classifier(model):
         raise ValueError("pseudo_trials averages within classes, and a regressor has none.")
-    if whiten and reading.scales_by_channel_type(model):
+    if whiten and inspection.scales_by_channel_type(model):
         raise ValueError(
             "whiten=True frees the channels of their units, which the estimator's Scaler would "
             "then take for volts and tesla. Leave it out, or use StandardScaler."

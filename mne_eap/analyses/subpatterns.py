@@ -7,22 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
-from ..boundary.conditions import select_trials
-from ..boundary.layout import Layout
-from ..boundary.recording import Recording, read_recording
-from ..core.artefacts import find_artefacts
-from ..core.cloud import Trials
 from ..core.design import compare_classes
-from ..core.pattern import SIGNED_SHARE
-from ..core.scaling import divide
+from ..core.normalization import Trials, divide
+from ..core.pattern import SIGNED_SHARE, find_artefacts
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
-from ..estimators.blas import one_blas_thread
 from ..estimators.explanation import Explanation, require_pattern
+from ..estimators.inspection import or_default, restrict_scalers
 from ..estimators.kernel_model import Seed
-from ..estimators.reading import or_default, restrict_scalers
+from ..estimators.parallel import one_blas_thread
 from ..estimators.responses import Fitted
 from ..estimators.sliding import Data
 from ..estimators.trainer import Trainer
+from ..io.features import Layout
+from ..io.labels import select_trials
+from ..io.trials import Recording, read_recording
 from ..results.subpatterns import Projector, SubpatternResult
 
 

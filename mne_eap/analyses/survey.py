@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..boundary.windowed import WindowedData
 from ..estimators.explanation import Explanation
 from ..estimators.recipe import Recipe
 from ..estimators.scan import Scan, Scanned
 from ..estimators.scoring import Decided, needs_model
+from ..io.windows import WindowedData
 from .fold import Findings, Fold
 from .pseudo_trials import Side
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
-from ..boundary.windowed import split_evenly
 from ..estimators.parallel import progress_bar, run_tasks
+from ..io.windows import split_evenly
 from .fold import Fold
 from .study import Study
 from .survey import Piece, Survey

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.scaling import divide
+from ..core.normalization import divide
 from ..core.signs import agreeing_signs
 from ..estimators.explanation import DIAGNOSTICS, Explanation
 from .fold import Findings, Fold

@@ -1,4 +1,7 @@
-"""How the core is compiled."""
+"""How the core is compiled, and the vector arithmetic of compiled code.
+
+The loops are written out, because numba takes seconds to compile an array expression.
+"""
 
 import zlib
 from collections.abc import Callable
@@ -7,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
 # numba checks only a function's own file before it reuses cached code, but that code holds
 # what it inlined from other files. Naming the cache after all of them keeps it fresh.
@@ -28,3 +32,82 @@ def jit(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:
 def brief_jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that ends sooner than another thread could take the GIL."""
     return jit(function, nogil=False)
+
+
+@jit
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """Return the inner product over the length of ``left``."""
+    total = left.dtype.type(0)
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@jit
+def mix(a: float, left: np.ndarray, b: float, right: np.ndarray) -> np.ndarray:
+    """Return ``a * left + b * right``."""
+    result = np.empty(len(left))
+    for k in range(len(left)):
+        result[k] = a * left[k] + b * right[k]
+    return result
+
+
+@jit
+def times(a: float, vector: np.ndarray) -> np.ndarray:
+    """Return ``a * vector`` in float64."""
+    result = np.empty(len(vector))
+    for k in range(len(vector)):
+        result[k] = a * vector[k]
+    return result
+
+
+@jit
+def unit(vector: np.ndarray) -> np.ndarray:
+    """Return ``vector`` at length 1, or zeros if it has no length."""
+    length = np.sqrt(dot(vector, vector))
+    return times(1 / length if length > 0 else 0.0, vector)
+
+
+@jit
+def project(points: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """Return ``points @ direction`` in float64, for float32 points and a short direction."""
+    short = np.empty(points.shape[1], np.float32)
+    for k in range(len(short)):
+        short[k] = direction[k]
+    return times(1.0, np.dot(points, short))
+
+
+@jit
+def combine(coefs: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return ``coefs @ points`` in float64, for float32 points and coefficients of any size."""
+    size = np.sqrt(dot(coefs, coefs))
+    factor = 1 / size if size > 0 else 0.0
+    short = np.empty(len(coefs), np.float32)
+    for i in range(len(short)):
+        short[i] = factor * coefs[i]
+    return times(size, np.dot(short, points))
+
+
+@jit
+def argsort(values: np.ndarray) -> np.ndarray:
+    """Deal into as many bins as values, then insert: several times faster than numba's sort."""
+    n, lowest, highest = len(values), np.inf, -np.inf
+    for value in values:
+        lowest, highest = min(lowest, value), max(highest, value)
+    bins, starts, order = np.empty(n, np.intp), np.zeros(n + 1, np.intp), np.empty(n, np.intp)
+    for i in range(n):
+        position = (values[i] - lowest) / (highest - lowest)
+        bins[i] = int(position * (n - 1)) if 0 < position <= 1 else 0
+        starts[bins[i] + 1] += 1
+    for i in range(n):
+        starts[i + 1] += starts[i]
+    for i in range(n):
+        order[starts[bins[i]]] = i
+        starts[bins[i]] += 1
+    for i in range(1, n):
+        moving, slot = order[i], i
+        while slot > 0 and values[order[slot - 1]] > values[moving]:
+            order[slot] = order[slot - 1]
+            slot -= 1
+        order[slot] = moving
+    return order

@@ -4,15 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .algorithm1 import fixed_point
-from .amplitude import Separation, separate
-from .artefacts import find_artefacts
-from .cloud import Cloud, Trials
 from .design import Design
-from .jit import jit
+from .jit import argsort, combine, dot, jit, project, times, unit
 from .kernels import EXP, POWER, Form, Kernel, offsets
-from .preimage import MAX_ITER, Witness, find_mirrored, find_preimage
-from .vectors import combine, dot, project, times, unit
+from .normalization import Cloud, Trials
+from .preimage import MAX_ITER, Witness, find_mirrored, find_preimage, fixed_point
 
 # In radians. A mirrored pre-image is sought roughly, and finished only if it is chosen.
 _TOL = 4e-3
@@ -21,6 +17,16 @@ _ROUGH_TOL = 0.05
 # A pattern has a sign if it is mostly shift, or if its shift is beyond doubt.
 SIGNED_SHARE = 0.5
 _SIGNED_STANDARD_ERRORS = 3.5
+
+
+class Separation(NamedTuple):
+    """Summaries of the slopes of the quantiles; for two classes, of their differences."""
+
+    shift: float  # their mean: the least-squares slope, or the difference of the class means
+    distance: float  # their mean size: for two classes, the Wasserstein-1 distance
+    amplitude: float  # their RMS: for two classes, the Wasserstein-2 distance
+    standard_error: float  # of the shift
+    widening: float  # their trend over the quantiles: positive if the higher level is the wider
 
 
 class Contrast(NamedTuple):
@@ -196,3 +202,74 @@ def _sees_spread(form: Form) -> bool:
         return True
     is_linear = form.profile == POWER and form.degree == 1
     return not is_linear and bool(abs(form.base) + np.abs(form.tilt).max() > 1e-6 * form.scale)
+
+
+@jit
+def separate(projections: np.ndarray, design: Design) -> Separation:
+    """Relate ``projections`` of shape (n_trials,) to the design."""
+    levels, groups, weights, leverage, group_leverage = design
+    n, n_groups = len(projections), len(group_leverage)
+    shift, total, mean = dot(leverage, projections), 0.0, dot(weights, projections)
+    for trial in range(n):
+        total += weights[trial]
+    # Quantiles are taken about the line, or its rise within a wide group would count as spread.
+    residuals, variance = np.empty(n), 0.0
+    for trial in range(n):
+        residuals[trial] = projections[trial] - mean / total - shift * levels[trial]
+        variance += (leverage[trial] * residuals[trial]) ** 2
+
+    values, cumulative = np.empty((n_groups, n)), np.empty((n_groups, n))
+    counts, totals, sums = np.zeros(n_groups, np.intp), np.zeros(n_groups), np.zeros(n_groups)
+    for trial in argsort(residuals):
+        group = groups[trial]
+        totals[group] += weights[trial]
+        sums[group] += weights[trial] * residuals[trial]
+        values[group, counts[group]] = group_leverage[group] * residuals[trial]
+        cumulative[group, counts[group]] = totals[group]
+        counts[group] += 1
+    base = shift
+    for group in range(n_groups):
+        base -= group_leverage[group] * sums[group] / totals[group]
+        for k in range(counts[group] - 1):
+            cumulative[group, k] /= totals[group]
+        cumulative[group, counts[group] - 1] = 1.0
+
+    # The quantile functions are staircases: integrate from one step of any to the next.
+    distance, power, level, steps = 0.0, 0.0, 0.0, np.zeros(n_groups, np.intp)
+    widening = 0.0
+    while level < 1:
+        slope, reached = base, 1.0
+        for group in range(n_groups):
+            slope += values[group, steps[group]]
+            reached = min(reached, cumulative[group, steps[group]])
+        distance += (reached - level) * abs(slope)
+        power += (reached - level) * slope**2
+        widening += (reached - level) * (reached + level - 1) * slope
+        level = reached
+        for group in range(n_groups):
+            steps[group] += not cumulative[group, steps[group]] > level
+    return Separation(shift, distance, np.sqrt(power), np.sqrt(variance), widening)
+
+
+@jit
+def find_artefacts(points: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    """Mark the trials that lie far out from the centre, if they are few in their group.
+
+    Far is four times the group's median distance, and a little more in so few dimensions that
+    normal noise would reach that. Beyond a tenth of the group, they are an effect.
+    """
+    n, n_features = points.shape
+    squares, marked = np.empty(n), np.zeros(n, np.bool_)
+    for i in range(n):
+        squares[i] = dot(points[i], points[i])
+    order, members = argsort(squares), np.empty(n, np.intp)
+    for group in range(n_groups):
+        count = 0
+        for trial in order:
+            members[count] = trial
+            count += groups[trial] == group
+        limit = (4 + 2 / n_features) ** 2 * squares[members[count // 2]]
+        if squares[members[count - 1 - count // 10]] <= limit:
+            for trial in members[:count]:
+                marked[trial] = squares[trial] > limit
+    return marked

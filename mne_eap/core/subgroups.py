@@ -9,7 +9,7 @@ from scipy.stats import binom
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from .p_values import corrected_p_values
+from .statistics import corrected_p_values
 
 NO_GROUP = -1
 

@@ -1,4 +1,4 @@
-"""Any number of SVMs and kernels, fitted over one matrix of inner products."""
+"""Fitted SVMs, and what they say about new trials."""
 
 import math
 from collections.abc import Iterator
@@ -8,11 +8,68 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import smo
-from .blockwise import solve_blockwise
-from .cloud import Cloud, Trials
+from .design import class_pairs
 from .jit import brief_jit
-from .kernels import POWER, Form, Kernel, apply_kernel, inner_products, offsets
-from .machine import Machine
+from .kernels import (
+    POWER,
+    Form,
+    Kernel,
+    apply_kernel,
+    inner_products,
+    kernel_matrix,
+    kernel_sums,
+    offsets,
+)
+from .normalization import Cloud, Trials
+
+_MIN_SIZE, _MAX_SIZE = 16, 2048  # trials in a working set; more would leave the cache
+
+
+class Machine(NamedTuple):
+    """SVMs with one kernel. For a pair of classes, a positive value favours the second."""
+
+    kernel: Kernel
+    support: Cloud
+    coefs: np.ndarray  # (n_svms, n_support)
+    intercepts: np.ndarray  # (n_svms,)
+
+    def decide(self, trials: np.ndarray, quick: bool = False) -> np.ndarray:
+        """Return decision values of shape (n_trials, n_svms); see :meth:`outputs`."""
+        return self.outputs(trials, quick) + self.intercepts
+
+    def outputs(self, trials: np.ndarray, quick: bool = False) -> np.ndarray:
+        """Return the decision values less the intercepts, beside which they can vanish.
+
+        They are computed in float64, or if ``quick`` in the precision that sufficed to fit.
+        """
+        if self.kernel.name == "linear":
+            return (trials - self.support.centre) @ self.weights().T
+        form, support = self.kernel.on(self.support), self.support.points
+        if quick and support.dtype == np.float32:
+            with np.errstate(over="ignore", invalid="ignore"):
+                points = self.support.locate(trials, np.float32)
+                outputs = kernel_sums(form, points, support, self.coefs)
+            if np.isfinite(outputs).all():  # a huge trial can overflow a polynomial
+                return outputs
+        support = support.astype(np.float64, copy=False)
+        return kernel_sums(form, self.support.locate(trials), support, self.coefs)
+
+    def weights(self) -> np.ndarray:
+        """Return the weights of linear SVMs, shape (n_svms, n_features)."""
+        return self.support.radius * self.coefs @ self.support.points
+
+    def intercept_shift(self) -> np.ndarray:
+        """Return how far the intercepts lie above those of the uncentred kernel."""
+        if self.kernel.name != "linear":
+            return np.zeros(len(self.coefs))
+        return self.weights() @ self.support.centre
+
+
+def vote(decisions: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Count the wins of each class and sum its margins, both (..., n_classes)."""
+    firsts, seconds = np.eye(n_classes)[np.transpose(class_pairs(n_classes))]
+    second_wins = decisions >= 0
+    return second_wins @ seconds + ~second_wins @ firsts, decisions @ (seconds - firsts)
 
 
 class Problem(NamedTuple):
@@ -149,3 +206,41 @@ def _keep_support(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, ..
         for svm in range(len(coefs)):
             kept_coefs[svm, k] = coefs[svm, rows[k]]
     return rows[:count], kept_points, kept_coefs
+
+
+def solve_blockwise(
+    form: Form, points: np.ndarray, dual: smo.Dual, tol: float, max_iter: int, budget: float
+) -> smo.Solution:
+    """Solve one working set of trials after another, each with a Gram matrix within ``budget``.
+
+    The stopping rule is that of :func:`smo.solve`, over all the trials.
+    """
+    size = int(np.clip(math.sqrt(budget / 2 / points.itemsize), _MIN_SIZE, _MAX_SIZE))
+    coefs, outputs = np.zeros((2, len(points)))
+    n_iter, newest = 0, np.empty(0, np.intp)
+    while True:
+        rising, falling = smo.aims(dual, coefs)
+        intercept = smo.find_intercept(outputs, rising, falling)
+        if not math.isfinite(intercept):
+            return smo.Solution(coefs, outputs, intercept, n_iter, False)
+        shortfall, excess = rising - outputs, outputs - falling
+        violation = shortfall.max() + excess.max()
+        if violation < tol or n_iter >= max_iter:
+            return smo.Solution(coefs, outputs, intercept, n_iter, bool(violation < tol))
+
+        # The worst on either side, with the last such choice: two sets would take turns forever.
+        worst = np.union1d(*(np.argsort(-each)[: size // 4] for each in (shortfall, excess)))
+        rows, newest = np.union1d(worst, newest), worst
+        block = points[rows]
+        part = smo.solve(
+            kernel_matrix(form, block, block),
+            dual.subset(rows),
+            smo.part_tolerance(tol, violation),
+            min(max_iter - n_iter, 100 * len(rows)),
+            start=(coefs[rows], outputs[rows]),
+        )
+        moves = part.coefs - coefs[rows]
+        with np.errstate(over="ignore", invalid="ignore"):
+            outputs += kernel_sums(form, points, block[moves != 0], moves[None, moves != 0])[:, 0]
+        coefs[rows], outputs[rows] = part.coefs, part.outputs
+        n_iter += max(1, part.n_iter)

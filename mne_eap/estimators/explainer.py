@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from ..boundary.labels import Targets
-from ..core.cloud import Cloud, Trials
 from ..core.design import Comparison
 from ..core.kernels import Kernel
+from ..core.normalization import Cloud, Trials
 from ..core.pattern import Contrast, paper_pattern, robust_pattern
 from ..core.svm import Fit
-from . import reading
+from ..io.labels import Targets
+from . import inspection
 from .explanation import Explanation
+from .inspection import PatternError, Steps
 from .preprocessing import check_invertible, check_units, forward
-from .reading import PatternError, Steps
 
 METHODS = ("robust", "paper")
 
@@ -48,19 +48,19 @@ class Explainer:
         self, model: BaseEstimator, trials: np.ndarray, deviations: np.ndarray
     ) -> tuple[Seen, Steps]:
         """Send its training ``trials`` through a fitted model; return also its first steps."""
-        *steps, (_, svm) = reading.unwrap(model)
-        reading.check_explainable(svm)
+        *steps, (_, svm) = inspection.unwrap(model)
+        inspection.check_explainable(svm)
         check_units(steps, trials, deviations)
         check_invertible(steps, trials)
         if self.targets is None:
             raise PatternError("A pattern needs y to be one target, and one that varies.")
         values = forward(steps, trials)
         scaled = Trials.of(values)
-        kernel = reading.kernel_of(svm, scaled)
+        kernel = inspection.kernel_of(svm, scaled)
         if self.targets.classes is None:
             all_outputs, intercepts = svm.predict(values).reshape(-1, 1), np.zeros(1)
         else:
-            machine = reading.machine_of(svm, kernel)
+            machine = inspection.machine_of(svm, kernel)
             all_outputs, intercepts = machine.outputs(values), machine.intercepts
         comparisons = self.targets.comparisons
         outputs = [all_outputs[each.rows, index] for index, each in enumerate(comparisons)]

@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..boundary.verbosity import warn
+from ..core.normalization import divide, rescale
 from ..core.pattern import Pattern
-from ..core.scaling import divide, rescale
+from ..io.messages import warn
+from .inspection import PatternError, Steps
 from .preprocessing import backward
-from .reading import PatternError, Steps
 
 _Found = TypeVar("_Found")
 

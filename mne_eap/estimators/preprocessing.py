@@ -5,8 +5,8 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer, RobustScaler, StandardScaler
 
-from ..core.cloud import Trials, shift_and_scale
-from .reading import USUAL_SCALERS, PatternError, Steps
+from ..core.normalization import Trials, shift_and_scale
+from .inspection import USUAL_SCALERS, PatternError, Steps
 
 _UNIT_GAP = 1e4  # between channel sizes: volts and tesla differ by 1e7, channels of a type by 1e2
 _FLAT = 1e-12  # of the largest channel: rounding error, not another unit

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
-from ..boundary.labels import Targets
-from ..core.cloud import Trials
+from ..core.normalization import Trials
 from ..core.svm import Fit
-from .compiled import CompiledSVM
+from ..io.labels import Targets
+from .inspection import Steps, steps_of, with_steps
 from .preprocessing import check_scalers, fit_scalers, forward
-from .reading import Steps, steps_of, with_steps
-from .svc import CompiledSVC
-from .svr import CompiledSVR
+from .svm import CompiledSVC, CompiledSVM, CompiledSVR
 
 
 class Engine(NamedTuple):

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from ..core.design import class_pairs
 from .explanation import Explanation
+from .inspection import libsvm_sign, unwrap
 from .preprocessing import forward
-from .reading import libsvm_sign, unwrap
 from .recipe import Engine
 
 

@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.cloud import Trials
 from ..core.design import Comparison
-from ..core.machine import Machine
-from ..core.svm import Fit, fit_machines
-from .compiled import gram_budget
+from ..core.normalization import Trials
+from ..core.svm import Fit, Machine, fit_machines
 from .explainer import Seen
 from .explanation import Explanation
+from .inspection import Steps, kernel_of
 from .preprocessing import fit_scalers, forward
-from .reading import Steps, kernel_of
 from .recipe import Recipe
+from .svm import gram_budget
 from .trainer import Trainer
 
 

@@ -1,36 +1,39 @@
-"""A kernel SVM and its pattern for each time window."""
+"""A kernel SVM and its pattern for each time window, tested on that window or on all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import methodcaller
 from typing import Any, TypeAlias
 
 import mne
 import numpy as np
-from mne.decoding import SlidingEstimator
+from joblib import effective_n_jobs
+from mne.decoding import GeneralizingEstimator, SlidingEstimator
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..boundary.layout import Layout
-from ..boundary.maps import find_subject, make_map
-from ..boundary.recording import Recording, read_recording
-from ..boundary.verbosity import at_level
-from ..core.scaling import divide
+from ..core.normalization import divide
 from ..core.signs import steady_signs
+from ..io.evoked import find_subject, make_map
+from ..io.features import Layout
+from ..io.messages import at_level, check_fits
+from ..io.trials import Recording, read_recording
+from ..io.windows import WindowedData
 from .explanation import Explanation
-from .kernel_model import KernelModel, Seed, draw_seeds
-from .parallel import map_windows, progress_bar
-from .reading import chosen_params, or_default, restrict_scalers
+from .inspection import chosen_params, or_default, restrict_scalers
+from .kernel_model import KernelModel, Seed, as_mne_expects, draw_seeds
+from .parallel import map_windows, progress_bar, run_tasks
 from .responses import Fitted, Responses
 from .scoring import make_metric
 from .search import tabulate
 from .trainer import Trainer
-from .window_view import as_mne_expects
 
 Data: TypeAlias = mne.BaseEpochs | ArrayLike
+
+_FITS_PER_TASK = 8  # enough to pay for averaging the test windows again
 
 
 def _base_has(name: str) -> Callable[["EAPSlidingEstimator"], bool]:
@@ -429,3 +432,65 @@ def _steady(fits: list[Fitted]) -> None:
         )
         for window in np.flatnonzero(steady_signs(course, signed[:, pair], shares[:, pair]) < 0):
             explanations[window].patterns[pair] *= -1
+
+
+def sweep(
+    read: Callable[[Responses], np.ndarray],
+    fits: Sequence[Fitted],
+    load: Callable[[slice], np.ndarray],
+    windows: WindowedData,
+) -> np.ndarray:
+    """Return what ``read`` makes of each fit's responses to each window, (n_fits, n_windows, ...).
+
+    ``load`` gives one block of ``windows`` at a time, which meets a fit in large matrix products.
+    """
+    # The engine is fastest on blocks that fit the cache. scikit-learn pays for each call.
+    blocks = windows.blocks() if fits[0].engine else windows.blocks(most=len(windows))
+    columns = [[read(Responses(fit, block)) for fit in fits] for block in map(load, blocks)]
+    return np.concatenate(columns, axis=1)
+
+
+class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
+    """Train a kernel SVM on each time window, and test it on every window.
+
+    A drop-in for :class:`mne.decoding.GeneralizingEstimator`. Its parameters, attributes and
+    patterns are those of :class:`EAPSlidingEstimator`, and its results have one more axis:
+
+    - ``score`` gives shape (n_train_windows, n_test_windows);
+    - ``predict``, ``decision_function``, ``predict_proba`` and ``transform`` give shape
+      (n_trials, n_train_windows, n_test_windows[, n_classes]).
+
+    The test trials may start and end at other times. They get windows of the same ``window``,
+    ``step`` or ``intervals``; an array is taken to start when the training trials did.
+    """
+
+    _n_time_axes = 2
+
+    def _apply(
+        self, read: Callable[[Responses], np.ndarray], recording: Recording, per_trial: bool
+    ) -> np.ndarray:
+        fits = [model._fitted for model in self._models]
+        windows = self._layout.at_times_of(recording).extract(recording)
+        # Scores take little room beside one value for each trial.
+        n_values = len(fits) * len(windows) * (len(windows.rows) if per_trial else 1)
+        request = f"Generalizing over {len(fits)} x {len(windows)} windows"
+        check_fits(n_values, request, "Use a longer step, or crop the epochs.")
+        n_tasks = min(len(fits), max(effective_n_jobs(self.n_jobs), len(fits) // _FITS_PER_TASK))
+        shares = np.array_split(np.arange(len(fits)), n_tasks)
+        tasks = ((read, fits[share[0] : share[-1] + 1], windows) for share in shares)
+        parts = run_tasks(_sweep_windows, tasks, n_tasks, self.n_jobs, fits[0].engine is not None)
+        result: Any = None
+        label = f"Testing {type(self).__name__}"
+        with progress_bar(label, len(fits), self.verbose, self.position) as bar:
+            for share, part in zip(shares, parts, strict=True):
+                if result is None:  # filled in place: predictions can be larger than the input
+                    result = np.empty((len(fits), *part.shape[1:]), part.dtype)
+                result[share] = part
+                bar.update(len(share))
+        return result
+
+
+def _sweep_windows(
+    read: Callable[[Responses], np.ndarray], fits: Sequence[Fitted], windows: WindowedData
+) -> np.ndarray:
+    return sweep(read, fits, windows.__getitem__, windows)

@@ -11,17 +11,17 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVR
 
-from ..boundary.labels import Targets, check_labels, check_values, read_classes, read_values
-from ..boundary.verbosity import warn
-from ..core.cloud import Trials
-from . import reading
+from ..core.normalization import Trials
+from ..io.labels import Targets, check_labels, check_values, read_classes, read_values
+from ..io.messages import warn
+from . import inspection
 from .explainer import Explainer, Seen
 from .explanation import warn_unless_converged
+from .inspection import PatternError
 from .preprocessing import check_units
-from .reading import PatternError
 from .recipe import Recipe
 from .responses import Fitted
-from .scorers import check_searches_chose, resolve_searches
+from .scoring import check_searches_chose, resolve_searches
 from .search import Search, Unsuited
 
 _NOT_SOUGHT = "No pattern was sought."
@@ -38,7 +38,7 @@ class Trainer:
     ) -> None:
         self.y = np.asarray(y)
         routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
-        key = "sample_weight" if routed else reading.weight_key(model)
+        key = "sample_weight" if routed else inspection.weight_key(model)
         self.params = {key if name == "sample_weight" else name: v for name, v in params.items()}
         self.targets: Targets | None = None
         if is_classifier(model):
@@ -47,17 +47,17 @@ class Trainer:
         elif is_regressor(model):
             self.y = check_values(y)
             self.targets = read_values(self.y, self.params.get(key))
-            _warn_if_out_of_scale(reading.steps_of(model)[-1][1], float(self.y.std()))
+            _warn_if_out_of_scale(inspection.steps_of(model)[-1][1], float(self.y.std()))
         self.classes = None if self.targets is None else self.targets.classes
         self.model = model = resolve_searches(model, self.classes)
         self.explainer = Explainer(self.targets, method)
 
         self.recipe: Recipe | Search | None = None
         if n_dims == 2 and self.y.ndim == 1 and self.targets is not None:
-            groups_key = reading.groups_key(model)
-            if reading.suits_engine(model) and set(self.params) <= (set() if routed else {key}):
+            groups_key = inspection.groups_key(model)
+            if inspection.suits_engine(model) and set(self.params) <= (set() if routed else {key}):
                 self.recipe = Recipe(model, self.targets)
-            elif reading.suits_engine_search(model) and set(self.params) <= {groups_key}:
+            elif inspection.suits_engine_search(model) and set(self.params) <= {groups_key}:
                 with suppress(Unsuited):
                     self.recipe = Search(model, self.y, self.targets, self.params.get(groups_key))
         self.compiled = self.recipe is not None

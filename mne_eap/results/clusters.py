@@ -9,14 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from ..boundary.files import Savable
-from ..boundary.memory import check_fits
-from ..boundary.plain import stored
-from ..boundary.tables import html_table
-from ..boundary.verbosity import warn
-from ..boundary.wording import count
-from ..core.p_values import corrected_p_values
+from ..core.statistics import corrected_p_values
 from ..estimators.kernel_model import Seed
+from ..io.hdf5 import Savable, stored
+from ..io.messages import check_fits, warn
+from ..io.text import count, html_table
 from .result import check_level
 
 _LEAST_SUBJECTS = 5  # the smallest p-value is 1 in 2**n_subjects

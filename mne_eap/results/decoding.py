@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..boundary.maps import make_course, make_map
-from ..boundary.plain import stored
-from ..estimators.reading import PatternError
-from ..plots.view import Heads, place_heads
+from ..estimators.inspection import PatternError
+from ..io.evoked import make_course, make_map
+from ..io.hdf5 import stored
+from ..viz.figure import Heads, place_heads
 from .presentation import Outline
 from .result import Result
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..boundary.wording import count, join
+from ..io.text import count, join
 
 Settings = dict[str, Any]
 

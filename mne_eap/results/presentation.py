@@ -8,16 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..boundary.files import Savable
-from ..boundary.layout import Layout
-from ..boundary.tables import html_table, make_frame
-from ..boundary.unitless import Measure
-from ..boundary.windows import are_same_times
-from ..boundary.wording import name_time
-from ..plots.canvas import PALETTE
-from ..plots.course import plot_course
-from ..plots.image import plot_matrix
-from ..plots.view import Band, Heads, View
+from ..io.evoked import Measure
+from ..io.features import Layout
+from ..io.hdf5 import Savable
+from ..io.text import html_table, make_frame, name_time
+from ..io.windows import are_same_times
+from ..viz.figure import PALETTE, Band, Heads, View
+from ..viz.scores import plot_course, plot_matrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,16 +8,14 @@ import mne
 import numpy as np
 from scipy import stats
 
-from ..boundary.conditions import name_pool
-from ..boundary.labels import count_classes
-from ..boundary.layout import Layout
-from ..boundary.maps import find_subject
-from ..boundary.plain import stored
-from ..boundary.unitless import Measure
-from ..boundary.wording import count, describe_channels, describe_windows, join, name_time
-from ..core.p_values import corrected_p_values
+from ..core.statistics import corrected_p_values
 from ..estimators.explanation import require_pattern
-from ..plots.canvas import is_simulated
+from ..io.evoked import Measure, find_subject
+from ..io.features import Layout
+from ..io.hdf5 import stored
+from ..io.labels import count_classes, name_pool
+from ..io.text import count, describe_channels, describe_windows, join, name_time
+from ..viz.figure import is_simulated
 from . import methods
 from .presentation import Outline, Presentable, describe_best
 

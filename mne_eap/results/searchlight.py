@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..boundary.layout import Layout
-from ..boundary.maps import make_map
-from ..boundary.plain import stored
-from ..boundary.wording import describe_channels
-from ..plots.view import Heads, place_heads
+from ..io.evoked import make_map
+from ..io.features import Layout
+from ..io.hdf5 import stored
+from ..io.text import describe_channels
+from ..viz.figure import Heads, place_heads
 from .presentation import Outline
 from .result import Result
 

@@ -9,16 +9,14 @@ import mne
 import numpy as np
 import pandas as pd
 
-from ..boundary.files import Savable
-from ..boundary.layout import Layout
-from ..boundary.maps import make_map
-from ..boundary.plain import stored
-from ..boundary.recording import read_recording
-from ..boundary.tables import html_table
-from ..boundary.wording import describe_channels, describe_windows
 from ..estimators.sliding import Data
-from ..plots.topomaps import plot_heads
-from ..plots.view import place_heads
+from ..io.evoked import make_map
+from ..io.features import Layout
+from ..io.hdf5 import Savable, stored
+from ..io.text import describe_channels, describe_windows, html_table
+from ..io.trials import read_recording
+from ..viz.figure import place_heads
+from ..viz.topomaps import plot_heads
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,1 +1,0 @@
-"""Where input is checked, picked and windowed, and where an ``Evoked`` is made."""

@@ -1,0 +1,339 @@
+"""The importances that EAP and other explainers give to the features of one model."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import mne
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.stats import spearmanr
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.inspection import permutation_importance
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.validation import check_is_fitted, check_X_y
+
+from .core.normalization import Trials, divide, rescale
+from .estimators.explainer import Explainer
+from .estimators.explanation import warn_unless_converged
+from .estimators.kernel_model import Seed
+from .estimators.responses import Fitted
+from .io.hdf5 import Savable, stored
+from .io.labels import Targets, check_labels, count_classes, read_classes
+from .io.text import html_table
+from .viz.topomaps import plot_importances
+
+_STEP = 1e-3  # of a standard deviation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Task(NamedTuple):
+    """What every explainer is given. Maps are per standard deviation of each feature."""
+
+    model: BaseEstimator
+    trials: np.ndarray
+    targets: Targets
+    mean: np.ndarray
+    deviations: np.ndarray
+    explained: np.ndarray  # the trials that a local explainer looks at
+    background: np.ndarray  # those that stand in for SHAP's missing features
+    seed: int
+
+    @property
+    def standardised(self) -> np.ndarray:
+        """The trials in standard deviations: SHAP takes values in tesla for equal."""
+        return divide(self.trials - self.mean, self.deviations)
+
+    def decide(self, standardised: np.ndarray) -> np.ndarray:
+        """Return the model's decision values for standardised trials."""
+        return self.model.decision_function(self.mean + standardised * self.deviations)
+
+
+def _eap(task: Task, method: str) -> np.ndarray:
+    explainer = Explainer(task.targets, method)
+    seen, steps = explainer.read(task.model, task.trials, task.deviations)
+    explanation = explainer.explain(seen, steps, task.deviations, task.seed)
+    warn_unless_converged([Fitted(task.model, explanation).outcome], method)
+    return divide(explanation.patterns[0], task.deviations)
+
+
+def _haufe(task: Task) -> np.ndarray:
+    points = task.standardised
+    return task.decide(points) @ points
+
+
+def _gradient(task: Task) -> np.ndarray:
+    points = task.standardised
+    steps = _STEP * np.eye(points.shape[1])
+    return np.array(
+        [np.linalg.norm(task.decide(points + step) - task.decide(points - step)) for step in steps]
+    )
+
+
+def _permutation(task: Task) -> np.ndarray:
+    assert task.targets.classes is not None
+    y = task.targets.classes[task.targets.values]
+    found = permutation_importance(
+        task.model, task.trials, y, scoring="accuracy", random_state=task.seed
+    )
+    return found.importances_mean
+
+
+def _lime(task: Task) -> np.ndarray:
+    points, n_features = task.standardised, task.trials.shape[1]
+    # LIME's default, quartiles drawn from all the trials, recovers the simulations less well.
+    explainer = import_optional("lime").LimeTabularExplainer(
+        points,
+        mode="regression",
+        discretize_continuous=False,
+        sample_around_instance=True,
+        random_state=task.seed,
+    )
+    sizes = np.zeros(n_features)
+    for point in points[task.explained]:
+        found = explainer.explain_instance(point, task.decide, num_features=n_features)
+        for feature, weight in found.as_map()[1]:
+            sizes[feature] += abs(weight)
+    return sizes
+
+
+def _shap(task: Task) -> np.ndarray:
+    points = task.standardised
+    with _global_seed(task.seed):
+        explainer = import_optional("shap").KernelExplainer(task.decide, points[task.background])
+        values = explainer.shap_values(points[task.explained], silent=True)
+    return np.abs(values).mean(axis=0)
+
+
+@contextmanager
+def _global_seed(seed: int) -> Iterator[None]:
+    """Seed NumPy's global generator, the only one that SHAP draws from, and then restore it."""
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
+
+
+def import_optional(method: str) -> Any:
+    """Return the module of one of the ``LOCAL`` explainers."""
+    try:
+        return import_module(LOCAL[method])
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"The method {method!r} needs a package that is missing: pip install {method}."
+        ) from error
+
+
+LOCAL = {"lime": "lime.lime_tabular", "shap": "shap"}
+METHODS: dict[str, Callable[[Task], np.ndarray]] = {
+    "eap": partial(_eap, method="robust"),
+    "algorithm1": partial(_eap, method="paper"),
+    "haufe": _haufe,
+    "gradient": _gradient,
+    "permutation": _permutation,
+    "lime": _lime,
+    "shap": _shap,
+}
+
+
+@stored
+@dataclass(frozen=True, repr=False, eq=False)
+class ExplainerComparison(Savable):
+    """What :func:`compare_explainers` found. Each attribute has an entry for each method.
+
+    Attributes
+    ----------
+    importances : dict of ndarray, each of shape (n_features,)
+        The absolute value of the explanation, scaled from 0 to 1.
+    seconds : dict of float
+        The time that it took. The first call of ``"eap"`` in a process also loads compiled code.
+    n_explained : dict of int
+        The number of trials that it explained in that time.
+    """
+
+    importances: dict[str, np.ndarray]
+    seconds: dict[str, float]
+    n_explained: dict[str, int]
+
+    def __repr__(self) -> str:
+        return f"<ExplainerComparison | {', '.join(self.importances)}>"
+
+    def _repr_html_(self) -> str:
+        rows = {
+            method: f"{self.n_explained[method]} trials in {seconds:.2g} s"
+            for method, seconds in self.seconds.items()
+        }
+        return html_table("ExplainerComparison", rows)
+
+    def to_data_frame(self) -> pd.DataFrame:
+        """Return the importances, with a row for each feature and a column for each method."""
+        return pd.DataFrame(self.importances).rename_axis("feature")
+
+    def plot(
+        self,
+        info: mne.Info,
+        *,
+        truth: ArrayLike | None = None,
+        ch_type: str | None = None,
+        axes: "Sequence[Axes] | None" = None,
+        show: bool = True,
+    ) -> "Figure":
+        """Draw the importances side by side, after the ``truth`` (n_features,) if it is known.
+
+        The other parameters, and the figure, are those of :func:`plot_importances`.
+        """
+        maps = ({} if truth is None else {"Truth": truth}) | self.importances
+        return plot_importances(maps, info, ch_type=ch_type, axes=axes, show=show)
+
+    def score(
+        self, weights: ArrayLike, relevant: ArrayLike | None = None
+    ) -> dict[str, dict[str, float]]:
+        """Return :func:`score_importance` for each method, given the true ``weights``."""
+        return {
+            method: score_importance(importance, weights, relevant)
+            for method, importance in self.importances.items()
+        }
+
+
+def compare_explainers(
+    model: BaseEstimator,
+    X: ArrayLike,
+    y: ArrayLike,
+    methods: str | Sequence[str] = ("eap", "algorithm1", "haufe", "gradient", "permutation"),
+    *,
+    n_explained: int = 100,
+    n_background: int = 50,
+    rng: Seed = None,
+) -> ExplainerComparison:
+    """Explain one fitted classifier in several ways, each as an importance from 0 to 1.
+
+    Every method works on standardised features, so channel types can be mixed.
+
+    Parameters
+    ----------
+    model : estimator
+        A :class:`KernelModel`, or a model that it takes, fitted to two classes. It is not changed.
+        The other explainers call it many times, and a ``KernelModel`` answers sooner.
+    X : array, shape (n_trials, n_features)
+        The trials that it was fitted on.
+    y : array, shape (n_trials,)
+        Their labels.
+    methods : list of str | "all"
+        ``"eap"``: the default pattern, as in ``importances_``.
+        ``"algorithm1"``: the paper's pre-image, as with ``method="paper"``.
+        ``"haufe"``: the covariance of each feature with the decision values.
+        ``"gradient"``: the RMS slope of the decision function, by central differences.
+        ``"permutation"``: scikit-learn's loss of accuracy, over 5 shuffles of each feature.
+        ``"lime"`` and ``"shap"``: the mean absolute LIME weight and kernel SHAP value of the
+        decision function. These two need the ``explainers`` extra.
+    n_explained : int
+        The most trials that LIME and SHAP explain, drawn at random.
+    n_background : int
+        The most trials that SHAP takes as its background, drawn at random.
+    rng : int | numpy.random.Generator | None
+        Seeds those draws and the explainers.
+
+    Returns
+    -------
+    comparison : ExplainerComparison
+        The importances and the times.
+    """
+    methods = list(METHODS) if methods == "all" else np.atleast_1d(methods).tolist()
+    for method in methods:
+        if method not in METHODS:
+            raise ValueError(f"methods must be among {list(METHODS)}, or 'all'; got {method!r}.")
+        if method in LOCAL:
+            import_optional(method)
+    task = _pose(model, X, y, n_explained, n_background, np.random.default_rng(rng))
+
+    importances, seconds, counts = {}, {}, {}
+    for method in methods:
+        start = time.perf_counter()
+        importances[method] = rescale(np.abs(METHODS[method](task)), axis=0)
+        seconds[method] = time.perf_counter() - start
+        counts[method] = len(task.explained if method in LOCAL else task.trials)
+    return ExplainerComparison(importances, seconds, counts)
+
+
+def _pose(
+    model: BaseEstimator,
+    X: ArrayLike,
+    y: ArrayLike,
+    n_explained: int,
+    n_background: int,
+    rng: np.random.Generator,
+) -> Task:
+    check_is_fitted(model)
+    trials, labels = check_X_y(X, check_labels(y), dtype=np.float64, order="C")
+    if not is_classifier(model) or len(model.classes_) != 2:
+        raise ValueError("Explainers are compared on a classifier of two classes.")
+    targets = read_classes(labels)
+    if not np.array_equal(np.unique(labels), model.classes_):
+        raise ValueError(
+            f"The model was fitted on the classes {model.classes_.tolist()}, but y holds "
+            f"{count_classes(labels)}."
+        )
+    if trials.shape[1] != model.n_features_in_:
+        raise ValueError(
+            f"X has {trials.shape[1]} features, but the model was fitted on {model.n_features_in_}."
+        )
+    for name, count in (("n_explained", n_explained), ("n_background", n_background)):
+        if not isinstance(count, Integral) or count < 1:
+            raise ValueError(f"{name} must be a number of trials, 1 or more; got {count!r}.")
+    explained, background = (
+        rng.permutation(len(trials))[:count] for count in (n_explained, n_background)
+    )
+    raw, seed = Trials.of(trials), int(rng.integers(2**32))
+    return Task(
+        model, trials, targets, raw.mean, np.sqrt(raw.variance), explained, background, seed
+    )
+
+
+def score_importance(
+    importance: ArrayLike, weights: ArrayLike, relevant: ArrayLike | None = None
+) -> dict[str, float]:
+    """Return the two measures of Zhang et al. (2024), doi:10.1016/j.eswa.2024.123993.
+
+    Parameters
+    ----------
+    importance : array, shape (n_features,)
+        An explanation. Its sign and its scale do not matter.
+    weights : array, shape (n_features,)
+        The true topography, all in one unit.
+    relevant : array of bool, shape (n_features,) | None
+        The features that count as hits. None is those with at least half the largest absolute
+        weight.
+
+    Returns
+    -------
+    scores : dict
+        ``"rank_correlation"``: Spearman's, between the absolute values. ``"roc_auc"``: how well
+        the importance tells the relevant features from the others. An importance that is the same
+        everywhere gets 0 and 0.5.
+    """
+    found, true = (np.abs(np.asarray(each, np.float64)) for each in (importance, weights))
+    if found.ndim != 1 or found.shape != true.shape or not np.isfinite([found, true]).all():
+        raise ValueError(
+            "importance and weights must each hold one finite value for each feature; their shapes "
+            f"are {found.shape} and {true.shape}."
+        )
+    hits = true >= true.max() / 2 if relevant is None else np.asarray(relevant)
+    if hits.shape != true.shape or set(hits.tolist()) != {False, True} or not np.ptp(true):
+        raise ValueError(
+            "The weights must differ in size, and relevant must be a mask with some of the "
+            f"{len(true)} features but not all. By default it marks those above half "
+            "the largest weight."
+        )
+    correlation = spearmanr(found, true).statistic if np.ptp(found) else 0.0
+    return {"rank_correlation": float(correlation), "roc_auc": float(roc_auc_score(hits, found))}

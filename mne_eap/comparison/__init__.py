@@ -1,1 +1,0 @@
-"""EAP beside other ways to explain a model."""

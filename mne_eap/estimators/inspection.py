@@ -1,0 +1,255 @@
+"""The one place that looks inside a scikit-learn estimator."""
+
+from typing import Any
+
+import mne
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR
+
+from ..core.design import class_pairs
+from ..core.kernels import KERNEL_NAMES, Kernel
+from ..core.normalization import Trials
+from ..core.svm import Machine
+
+USUAL_SCALERS = (StandardScaler, RobustScaler, MinMaxScaler, MaxAbsScaler)
+_TUNABLE = ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "class_weight")
+
+Steps = list[tuple[str, Any]]
+
+
+class PatternError(ValueError, AttributeError):
+    """The model decodes but has no pattern. Like ``NotFittedError``, it suits ``hasattr``."""
+
+
+def or_default(model: BaseEstimator | None) -> BaseEstimator:
+    """Return ``model``, or the default one."""
+    if model is None:
+        return make_pipeline(StandardScaler(), SVC())
+    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        raise TypeError(
+            f"The estimator must be a scikit-learn estimator, such as SVC(); got {model!r}."
+        )
+    return model
+
+
+def steps_of(model: BaseEstimator) -> Steps:
+    """List a pipeline's working steps; a lone estimator is its own only step."""
+    steps = model.steps if isinstance(model, Pipeline) else [(type(model).__name__.lower(), model)]
+    return [(name, step) for name, step in steps if step is not None and step != "passthrough"]
+
+
+def with_steps(template: BaseEstimator, steps: Steps) -> BaseEstimator:
+    """Undo :func:`steps_of`, with other steps."""
+    if not isinstance(template, Pipeline):
+        return steps[0][1]
+    return Pipeline(list((dict(template.steps) | dict(steps)).items()))
+
+
+def suits_engine(model: BaseEstimator) -> bool:
+    """Whether an unfitted ``model`` is one SVM whose every parameter the engine can honour."""
+    svm = _after_usual_scalers(model)
+    return (
+        type(svm) in (SVC, SVR)
+        and svm.kernel in KERNEL_NAMES
+        and svm.get_params().get("probability", False) in (False, "deprecated")
+        and not svm.verbose
+    )
+
+
+def suits_engine_search(model: BaseEstimator) -> bool:
+    """Whether it is a search over such an SVM, whose candidates can share inner products."""
+    search = _after_usual_scalers(model)
+    if type(search) not in (GridSearchCV, RandomizedSearchCV) or not suits_engine(search.estimator):
+        return False
+    inner = search.estimator
+    prefix = f"{inner.steps[-1][0]}__" if isinstance(inner, Pipeline) else ""
+    tunable = {prefix + name for name in _TUNABLE}
+    return (
+        all(isinstance(part, dict) and set(part) <= tunable for part in spaces_of(search))
+        and (search.scoring is None or isinstance(search.scoring, str) or callable(search.scoring))
+        and search.refit is True
+        and not (search.verbose or search.return_train_score)
+        and not is_own_splitter(search.cv)
+    )
+
+
+def spaces_of(search: BaseEstimator) -> list[Any]:
+    """List the grids or distributions that a search draws from."""
+    space = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
+    return space if isinstance(space, list) else [space]
+
+
+def _after_usual_scalers(model: BaseEstimator) -> Any:
+    """Return the last step, if the engine can stand in for all that is around it."""
+    if isinstance(model, Pipeline) and (
+        type(model) is not Pipeline or model.memory or model.verbose
+    ):
+        return None
+    *scalers, last = (step for _, step in steps_of(model))
+    return last if all(type(scaler) in USUAL_SCALERS for scaler in scalers) else None
+
+
+def is_own_splitter(cv: Any) -> bool:
+    """Whether ``cv`` is a splitter from elsewhere, which might look at the data or the groups."""
+    return hasattr(cv, "get_n_splits") and not type(cv).__module__.startswith("sklearn.")
+
+
+def needs_groups(cv: Any) -> bool:
+    """Whether ``cv`` says that it splits by groups."""
+    routing = getattr(cv, "get_metadata_routing", None)
+    return routing is not None and bool(routing().consumes("split", ["groups"]))
+
+
+def find_search(model: BaseEstimator) -> tuple[str, Any]:
+    """Return the search that ends ``model``, or None, and the prefix of its fit parameters."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        prefix, search = find_search(last)
+        return f"{name}__{prefix}", search
+    return "", model if _is_search(model) else None
+
+
+def _is_search(model: BaseEstimator) -> bool:
+    return all(hasattr(model, name) for name in ("estimator", "cv", "refit"))
+
+
+def groups_key(model: BaseEstimator) -> str:
+    """Name the fit parameter that carries groups to a search."""
+    return ("" if get_config()["enable_metadata_routing"] else find_search(model)[0]) + "groups"
+
+
+def is_tuned_by_groups(model: BaseEstimator) -> bool:
+    """Whether ``model`` ends in a search that splits by groups."""
+    return needs_groups(getattr(find_search(model)[1], "cv", None))
+
+
+def chosen_params(model: BaseEstimator) -> dict[str, Any] | None:
+    """Return what the search in a fitted model chose, if there is one."""
+    return getattr(find_search(model)[1], "best_params_", None)
+
+
+def scales_by_channel_type(model: BaseEstimator) -> bool:
+    """Whether ``model`` has an ``mne.decoding.Scaler`` that assumes volts and tesla."""
+    return any(
+        isinstance(step, mne.decoding.Scaler) and not isinstance(step.scalings, str)
+        for step in model.get_params().values()
+    )
+
+
+def has_channel_scaler(model: BaseEstimator) -> bool:
+    """Whether ``model`` has an ``mne.decoding.Scaler`` that is tied to a set of channels."""
+    steps = model.get_params().values()
+    return any(isinstance(step, mne.decoding.Scaler) and step.info is not None for step in steps)
+
+
+def weight_key(model: BaseEstimator) -> str:
+    """Name the fit parameter that carries sample weights to the last step."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return f"{name}__{weight_key(last)}"
+    if _is_search(model):
+        return weight_key(model.estimator)
+    return "sample_weight"
+
+
+def restrict_scalers(model: BaseEstimator, info: mne.Info | None) -> BaseEstimator:
+    """Return ``model`` with any ``mne.decoding.Scaler`` told of the picked channels only."""
+    if info is None:
+        return model
+    changes = {
+        f"{name}__info": info
+        for name, step in model.get_params().items()
+        if isinstance(step, mne.decoding.Scaler)
+        and step.info is not None
+        and set(info.ch_names) <= set(step.info.ch_names)
+    }
+    return clone(model).set_params(**changes) if changes else model
+
+
+def inner_model(step: BaseEstimator) -> BaseEstimator:
+    """Return the fitted model inside a search or another wrapper; any other step is its own."""
+    if isinstance(step, CalibratedClassifierCV) and len(step.calibrated_classifiers_) == 1:
+        return step.calibrated_classifiers_[0].estimator
+    if isinstance(step, TransformedTargetRegressor):
+        return step.regressor_
+    return getattr(step, "best_estimator_", getattr(step, "model_", step))
+
+
+def unwrap(model: BaseEstimator) -> Steps:
+    """List the steps that data pass in a fitted model, through pipelines and wrappers."""
+    steps: Steps = []
+    for name, step in steps_of(model):
+        inner = inner_model(step)
+        steps += (
+            unwrap(inner) if inner is not step or isinstance(step, Pipeline) else [(name, step)]
+        )
+    return steps
+
+
+def check_explainable(svm: BaseEstimator) -> None:
+    """Refuse a last step that is not a kernel machine with a built-in kernel."""
+    if isinstance(svm, CalibratedClassifierCV):
+        raise PatternError("CalibratedClassifierCV holds several SVMs; pass it ensemble=False.")
+    if not isinstance(svm, SVC | NuSVC | SVR | NuSVR | KernelRidge):
+        raise PatternError(
+            "A pattern needs an SVC, NuSVC, SVR, NuSVR or KernelRidge as the last step, not "
+            f"{type(svm).__name__}. For other linear models, use mne.decoding.LinearModel."
+        )
+    if _kernel_name(svm) not in KERNEL_NAMES:
+        raise PatternError(
+            f"A pattern needs one of the kernels {KERNEL_NAMES}, not {svm.kernel!r}."
+        )
+    if _kernel_name(svm) == "poly" and svm.degree % 1:
+        raise PatternError(f"A pattern needs a whole degree, not {svm.degree}.")
+
+
+def _kernel_name(svm: BaseEstimator) -> Any:
+    return "poly" if svm.kernel == "polynomial" else svm.kernel  # KernelRidge takes both
+
+
+def kernel_of(svm: BaseEstimator, trials: Trials) -> Kernel:
+    """Resolve a kernel machine's kernel as scikit-learn does, on its training trials."""
+    gamma, n_features = svm.gamma, len(trials.mean)
+    if gamma == "scale":
+        # n_features times the variance of all values taken together.
+        offsets = trials.mean - trials.mean.sum() / n_features
+        gamma = 1 / (trials.variance.sum() + offsets @ offsets or 1.0)
+    elif gamma in ("auto", None):
+        gamma = 1 / n_features
+    return Kernel(_kernel_name(svm), float(gamma), int(svm.degree), float(svm.coef0))
+
+
+def machine_of(svm: SVC | NuSVC, kernel: Kernel) -> Machine:
+    """Read what libsvm fitted, so that BLAS can evaluate it."""
+    n_classes = len(svm.classes_)
+    labels = np.repeat(np.arange(n_classes), svm.n_support_)
+    sign, pair, row, vector = libsvm_layout(labels, n_classes)
+    coefs = np.zeros((len(svm.intercept_), len(labels)))
+    coefs[pair, vector] = sign * svm.dual_coef_[row, vector]
+    vectors = np.ascontiguousarray(svm.support_vectors_, np.float64)
+    support = Trials.of(vectors).cloud(np.float64)
+    machine = Machine(kernel, support, coefs, sign * svm.intercept_)
+    return machine._replace(intercepts=machine.intercepts + machine.intercept_shift())
+
+
+def libsvm_sign(n_classes: int) -> int:
+    """Return the sign of scikit-learn's pairwise values, which it flips for two classes only."""
+    return 1 if n_classes == 2 else -1
+
+
+def libsvm_layout(
+    labels: np.ndarray, n_classes: int
+) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    """Relate ``coefs[pair, vector]`` to ``sign * dual_coef_[row, vector]``."""
+    firsts, seconds = np.transpose(class_pairs(n_classes))
+    pair, vector = np.nonzero((firsts[:, None] == labels) | (seconds[:, None] == labels))
+    row = np.where(labels[vector] == firsts[pair], seconds[pair] - 1, firsts[pair])
+    return libsvm_sign(n_classes), pair, row, vector

@@ -1,0 +1,210 @@
+"""Patterns and scores as MNE's objects."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import mne
+import numpy as np
+from mne.time_frequency import AverageTFRArray
+
+from .features import Layout, as_ascii
+from .labels import find_pair
+from .positions import find_places, merge_places
+
+
+class Measure(NamedTuple):
+    """What a map without units shows, and its value where there is nothing to show."""
+
+    name: str
+    chance: float | None = None
+
+    def colours(self, values: np.ndarray) -> dict[str, Any]:
+        """Return ``cmap`` and ``vlim`` that span ``values``, with chance in white."""
+        if self.chance is None:
+            return {"cmap": "viridis", "vlim": (np.nanmin(values), np.nanmax(values))}
+        # Such a score is never negative, so these are differences, from chance or from another.
+        centre = 0.0 if np.nanmin(values) < 0 < self.chance else self.chance
+        reach = np.nanmax(np.abs(values - centre)) or 1.0
+        return {"cmap": "RdBu_r", "vlim": (centre - reach, centre + reach)}
+
+    def topomap_options(self, values: np.ndarray) -> dict[str, Any]:
+        """Return what any of MNE's topomaps needs to show ``values``."""
+        return self.colours(values) | {"units": self.name, "cbar_fmt": "%.2f", "contours": 0}
+
+
+class UnitlessEvoked(mne.EvokedArray):
+    """An ``EvokedArray`` whose plots are unscaled, labelled by its measure, and centred on chance.
+
+    Any argument of a plot that is given takes precedence.
+    """
+
+    measure = Measure("AU")
+
+    def plot(self, *args: Any, **options: Any) -> Any:
+        """Draw the time courses, as :meth:`mne.Evoked.plot` does."""
+        return super().plot(*args, **self._trace_options() | options)
+
+    def plot_image(self, *args: Any, **options: Any) -> Any:
+        """Draw channels by times, as :meth:`mne.Evoked.plot_image` does."""
+        cmap, limits = self.measure.colours(self.data).values()
+        defaults = self._units() | {"cmap": cmap, "clim": self._for_each_type(limits)}
+        return super().plot_image(*args, **defaults | options)
+
+    def plot_topomap(self, times: Any = "auto", **options: Any) -> Any:
+        """Draw the maps, as :meth:`mne.Evoked.plot_topomap` does."""
+        options, kinds = self._map_options() | options, self.get_channel_types()
+        default = next((each for each in ("mag", "grad") if each in kinds), kinds[0])  # as in MNE
+        kind = options.get("ch_type") or default
+        n_places = len(find_places(self.info, kind))
+        # For OPMs, plot_joint asks for two rows: the radial axes and the others.
+        n_row_axes = np.size(options.get("axes", ())) - options.get("colorbar", True)
+        has_two_rows = kind == "mag" and n_row_axes == 2 * np.size(times)
+        if has_two_rows or not n_places or (n_places == kinds.count(kind) and kind != "grad"):
+            return super().plot_topomap(times, **options)
+        merged, mask = merge_places(self, kind, options.get("mask"), is_field=False)
+        drawn_as = "mag" if kind == "grad" else kind
+        return merged.plot_topomap(times, **options | {"ch_type": drawn_as, "mask": mask})
+
+    def plot_joint(self, *args: Any, **options: Any) -> Any:
+        """Draw time courses and maps, as :meth:`mne.Evoked.plot_joint` does."""
+        defaults = {"ts_args": self._trace_options(), "topomap_args": self._map_options()}
+        merged = {name: each | (options.get(name) or {}) for name, each in defaults.items()}
+        return super().plot_joint(*args, **options | merged)
+
+    def to_data_frame(self, *args: Any, **options: Any) -> Any:
+        """Return a table of the unscaled values, as :meth:`mne.Evoked.to_data_frame` does."""
+        return super().to_data_frame(*args, **{"scalings": self._for_each_type(1)} | options)
+
+    def _for_each_type(self, value: Any) -> dict[str, Any]:
+        return dict.fromkeys(self.get_channel_types(), value)
+
+    def _units(self) -> dict[str, Any]:
+        return {"scalings": self._for_each_type(1), "units": self._for_each_type(self.measure.name)}
+
+    def _trace_options(self) -> dict[str, Any]:
+        options = self._units()
+        if self.ch_names == [as_ascii(self.measure.name)]:  # no sensor, whatever its type says
+            options["titles"] = self._for_each_type("Score")
+        return options | ({} if self.measure.chance is None else {"hline": [self.measure.chance]})
+
+    def _map_options(self) -> dict[str, Any]:
+        return self.measure.topomap_options(self.data) | {"scalings": 1}
+
+
+class UnitlessTFR(AverageTFRArray):
+    """An ``AverageTFR`` whose plots are centred on chance, unless they are told otherwise."""
+
+    measure = Measure("AU")
+
+    def copy(self) -> "UnitlessTFR":
+        """Return a copy, with the measure that MNE's would forget."""
+        twin = super().copy()
+        twin.measure = self.measure
+        return twin
+
+    def plot(self, *args: Any, **options: Any) -> Any:
+        """Draw frequencies by times, as :meth:`mne.time_frequency.AverageTFR.plot` does."""
+        return super().plot(*args, **self.measure.colours(self.data) | options)
+
+    def plot_topomap(self, *args: Any, **options: Any) -> Any:
+        """Draw a map, as :meth:`mne.time_frequency.AverageTFR.plot_topomap` does."""
+        return super().plot_topomap(*args, **self.measure.topomap_options(self.data) | options)
+
+    def plot_joint(self, **options: Any) -> Any:
+        """Draw both, as :meth:`mne.time_frequency.AverageTFR.plot_joint` does."""
+        colours = self.measure.colours(self.data)
+        maps = colours | {"contours": 0} | (options.get("topomap_args") or {})
+        return super().plot_joint(**colours | options | {"topomap_args": maps})
+
+    def plot_topo(self, *args: Any, **options: Any) -> Any:
+        """Draw each channel, as :meth:`mne.time_frequency.AverageTFR.plot_topo` does."""
+        cmap, (low, high) = self.measure.colours(self.data).values()
+        return super().plot_topo(*args, **{"cmap": cmap, "vmin": low, "vmax": high} | options)
+
+
+class Subject(NamedTuple):
+    """What a map is of: its row among the pairs, its sign, its name and its number of trials."""
+
+    pair: int
+    sign: int
+    name: str
+    nave: int
+
+
+def find_subject(y: np.ndarray, classes: np.ndarray | None, contrast: Any) -> Subject:
+    """Describe a contrast between ``classes``, or the slope on a continuous ``y``."""
+    if classes is None:
+        if contrast is not None:
+            raise ValueError(f"A regression has one pattern and no contrast; got {contrast!r}.")
+        return Subject(0, 1, "change per unit of y", len(y))
+    pair, sign, labels = find_pair(classes, contrast)
+    # The effective number of averages in a difference, as in mne.combine_evoked.
+    nave = 1 / sum(1 / np.count_nonzero(y == label) for label in labels)
+    return Subject(pair, sign, "{} - {}".format(*labels), max(1, round(nave)))
+
+
+def make_map(
+    maps: np.ndarray,
+    layout: Layout,
+    interval: int | None,
+    comment: str,
+    nave: int,
+    measure: Measure | None = None,
+) -> Any:
+    """Wrap ``maps`` (n_channels, [n_freqs, ]n_windows), or one interval, in MNE's object for them.
+
+    They are in the units of the input, unless they show a ``measure``.
+    """
+    if layout.sfreq is None:
+        raise ValueError(
+            "An Evoked needs channel names and a sampling rate: fit on Epochs, or pass info and "
+            "tmin with the array. The bare values are in the patterns and scores attributes."
+        )
+    if maps.ndim != 1 + len(layout.grid):
+        raise ValueError(
+            f"An Evoked holds channels by times, but these maps have shape {maps.shape}. The "
+            "bare values are in the patterns attribute."
+        )
+    windows = layout.windows
+    chosen = windows.select(interval)
+    maps, times = maps[..., chosen].copy(), windows.times[chosen]
+    if layout.sources is not None:
+        return layout.sources.make_estimate(maps, times[0], windows.stride)
+    if windows.intervals is not None:
+        comment += ", {:g} to {:g} s".format(*windows.intervals[chosen][0])
+
+    info, maps = (layout.pattern_info, layout.pad(maps)) if measure is None else (layout.info, maps)
+    assert info is not None
+    info = info.copy()
+    # read_evokeds would apply a projector that the decoder's data never went through.
+    info["projs"][:] = [each for each in info["projs"] if each["active"] and measure is None]
+    # MNE finds a time by rounding it to a multiple of the step. From exactly halfway between two,
+    # it would often draw the window beside the one that was asked for.
+    if np.isclose(times[0] * layout.sfreq / windows.stride % 1, 0.5, rtol=0, atol=1e-9):
+        times = times + 1e-10
+    # EvokedArray rounds tmin to its grid, and decimate() forgets a shift_time() unless a change
+    # of rate follows. So the time axis is made on zeros, by way of a higher rate.
+    zeros = np.zeros((len(maps), len(times) * windows.stride))
+    kind = mne.EvokedArray if measure is None else UnitlessEvoked
+    with mne.use_log_level("error"):
+        evoked = kind(zeros, info, comment=comment, nave=nave).shift_time(times[0])
+        evoked.resample(2 * layout.sfreq, npad=0).resample(layout.sfreq / windows.stride, npad=0)
+    if layout.freqs is None:
+        result, evoked.data = evoked, maps
+    else:
+        spectral = AverageTFRArray if measure is None else UnitlessTFR
+        result = spectral(evoked.info, maps, times, layout.freqs, nave=nave, comment=comment)
+    if measure is not None:
+        result.measure = measure
+    return result
+
+
+def make_course(
+    scores: np.ndarray, layout: Layout, interval: int | None, nave: int, measure: Measure
+) -> Any:
+    """Wrap ``scores`` ([n_freqs, ]n_windows), which belong to no sensor, as one channel."""
+    # A time-frequency plot needs a type that MNE counts as data, and does not scale it.
+    name, kind = as_ascii(measure.name), "misc" if layout.freqs is None else "eeg"
+    info = None if layout.sfreq is None else mne.create_info([name], layout.sfreq, kind)
+    alone = replace(layout, info=info, sources=None)
+    return make_map(scores[np.newaxis], alone, interval, measure.name, nave, measure)

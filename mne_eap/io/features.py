@@ -1,0 +1,253 @@
+"""The channels and windows that a decoder uses, and finding them again in new data."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import Any
+
+import mne
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .hdf5 import stored
+from .messages import advise, option
+from .trials import Described, Recording, Sources
+from .windows import WindowedData, Windows, make_windows
+
+
+@stored
+@dataclass(frozen=True)
+class Layout(Described):
+    """What a decoder was fitted on."""
+
+    shape: tuple[int, ...]  # of one trial before picking
+    picks: np.ndarray
+    info: mne.Info | None  # of the picked channels
+    tmin: float
+    windows: Windows
+    request: tuple[Any, Any, Any]  # the window, step and intervals that were asked for
+    all_names: list[str]  # of the channels before picking; empty for a bare array
+    freqs: np.ndarray | None
+    sources: Sources | None  # those that are picked, in place of info
+    with_references: mne.Info | None = None  # the same and the sensors that compensate them
+
+    @classmethod
+    def of(
+        cls,
+        recording: Recording,
+        picks: Any,
+        window: float | None,
+        step: float | None,
+        intervals: ArrayLike | None,
+    ) -> "Layout":
+        """Resolve the channels and the windows, once."""
+        shape = recording.data.shape[1:]
+        indices, info = resolve_picks(recording.info, picks, shape[0])
+        request = (window, step, intervals)
+        return cls(
+            shape=shape,
+            picks=indices,
+            info=info,
+            tmin=recording.tmin,
+            windows=make_windows(shape[-1], recording.tmin, recording.sfreq, *request),
+            request=request,
+            all_names=list(recording.names or []),
+            freqs=recording.freqs,
+            sources=None if recording.sources is None else recording.sources.take(indices),
+            with_references=keep_references(recording.info, indices),
+        )
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The shape of what is decoded apart: ([n_freqs, ]n_windows)."""
+        return (*(() if self.freqs is None else self.freqs.shape), len(self.windows.spans))
+
+    @property
+    def row_order(self) -> np.ndarray | slice:
+        """The picked channels in the order that their MNE object has them."""
+        return slice(None) if self.sources is None else self.sources.order
+
+    @property
+    def pattern_info(self) -> mne.Info | None:
+        """The channels of a pattern's MNE object.
+
+        A forward model of compensated CTF data needs the reference sensors, so they come last.
+        """
+        whole, info = self.with_references, self.info
+        if whole is None or info is None or "mag" not in info.get_channel_types():
+            return info
+        references = [
+            whole.ch_names[row] for row in mne.pick_types(whole, ref_meg=True, exclude=())
+        ]
+        names = list(dict.fromkeys(info.ch_names + references))
+        return mne.pick_info(whole, match_names(names, whole.ch_names), verbose="error")
+
+    def pad(self, values: np.ndarray) -> np.ndarray:
+        """Add rows of zeros for the channels that only ``pattern_info`` has."""
+        n_more = 0 if (info := self.pattern_info) is None else info["nchan"] - len(values)
+        return np.concatenate([values, np.zeros((n_more, *values.shape[1:]), values.dtype)])
+
+    def take(self, rows: np.ndarray) -> "Layout":
+        """Narrow to some of the picked channels."""
+        info = None if self.info is None else mne.pick_info(self.info, rows, verbose="error")
+        sources = None if self.sources is None else self.sources.take(rows)
+        return replace(self, picks=self.picks[rows], info=info, sources=sources)
+
+    def at_times_of(self, recording: Recording) -> "Layout":
+        """Lay windows of the same kind over a recording that may start and end elsewhere."""
+        n_times = recording.data.shape[-1]
+        tmin = self.tmin if self.sfreq is None or recording.sfreq is None else recording.tmin
+        windows = make_windows(n_times, tmin, self.sfreq, *self.request)
+        return replace(self, shape=(*self.shape[:-1], n_times), tmin=tmin, windows=windows)
+
+    def extract(self, recording: Recording, rows: np.ndarray | None = None) -> WindowedData:
+        """Find this layout's channels and windows in ``rows`` of ``recording``, all finite."""
+        data, channels = recording.data, self._match_channels(recording)
+        rows = np.arange(len(data)) if rows is None else rows
+        if data.shape[2:] != self.shape[1:]:
+            raise ValueError(
+                f"X has trials of shape {data.shape[1:]}, but the decoder was fitted on "
+                f"{self.shape}: the number of samples must match."
+            )
+        self._check_times(recording)
+        self._check_finite(data, rows, channels)
+        features = np.arange(np.prod(data.shape[1:-1])).reshape(data.shape[1:-1])[channels]
+        return WindowedData(
+            data.reshape(len(data), -1, data.shape[-1]), rows, features, self.windows.spans
+        )
+
+    def _match_channels(self, recording: Recording) -> np.ndarray:
+        if recording.info is not None and self.info is not None:
+            check_still_good(self.info, recording.info)
+        if (wanted := self.names) is not None and (offered := recording.names) is not None:
+            return match_names(wanted, offered)
+        count = recording.data.shape[1]
+        if count == self.shape[0]:
+            return self.picks
+        if count == len(self.picks) and recording.info is None:
+            return np.arange(count)
+        if recording.info is not None and len(self.picks) == self.shape[0]:
+            good, _ = resolve_picks(recording.info, None, count)
+            if len(good) == len(self.picks):
+                return good
+        raise ValueError(
+            f"X has {count} features, but EAPSlidingEstimator is expecting {self.shape[0]} "
+            f"features as input: all the channels that fit saw, or the {len(self.picks)} it picked."
+        )
+
+    def _check_times(self, recording: Recording) -> None:
+        freqs = (self.freqs, recording.freqs)
+        if freqs[0] is not None and freqs[1] is not None and not np.allclose(freqs[0], freqs[1]):
+            raise ValueError(f"The frequencies differ: {freqs[0]} Hz against {freqs[1]} Hz.")
+        if (old := self.sfreq) is None or (new := recording.sfreq) is None:
+            return
+        if not np.isclose(old, new) or abs(recording.tmin - self.tmin) * old > 0.5:
+            raise ValueError(
+                f"The Epochs start at {recording.tmin:g} s and are sampled at {new:g} Hz, but the "
+                f"decoder was fitted on {self.tmin:g} s and {old:g} Hz (for an array, set by tmin "
+                "and info). Crop or resample them to match."
+            )
+
+    def _check_finite(self, data: np.ndarray, rows: np.ndarray, channels: np.ndarray) -> None:
+        used = np.zeros(data.shape[-1], bool)
+        for start, stop in self.windows.spans:
+            used[start:stop] = True
+        # A sum finds them in one pass, with no array the size of the input.
+        with np.errstate(invalid="ignore", over="ignore"):
+            suspects = np.argwhere(~np.isfinite(data.sum(axis=0)[channels]) & used)
+        for row, *rest in suspects:
+            values = data[(slice(None), channels[row], *rest)]
+            for trial in rows[~np.isfinite(values[rows])]:
+                where = f"channel {channels[row]}, sample {rest[-1]}"
+                if self.sfreq is not None and (names := self.names) is not None:
+                    time = self.tmin + rest[-1] / self.sfreq
+                    where = f"channel {names[row]}, sample {rest[-1]} ({time:.4g} s)"
+                raise ValueError(
+                    f"{advise('X', 'The file')} contains "
+                    f"{'NaN' if np.isnan(values[trial]) else 'infinity'} in trial {trial}, "
+                    f"{where}. Drop the trial, or leave the channel out."
+                )
+
+
+def resolve_picks(
+    info: mne.Info | None, picks: Any, n_channels: int
+) -> tuple[np.ndarray, mne.Info | None]:
+    """Return the indices of the picked channels, and their ``Info`` if there is one."""
+    if info is None:
+        return _index_picks(picks, n_channels), None
+    if info["nchan"] != n_channels:
+        raise ValueError(
+            f"info describes {info['nchan']} channels, but X has {n_channels}. Pick the same "
+            "channels in both, for instance with epochs.pick() before get_data()."
+        )
+    carrier = mne.EvokedArray(np.zeros((n_channels, 1)), info, verbose="error")
+    if picks is None:
+        picks = _good_data_channels(info)
+    picked = carrier.pick(picks, exclude="bads", verbose="error").info
+    return match_names(picked.ch_names, info.ch_names), picked
+
+
+def _good_data_channels(info: mne.Info) -> list[int]:
+    # MNE counts reference magnetometers as data, but they record the room.
+    picks = mne.pick_types(
+        info,
+        meg=True,
+        ref_meg=False,
+        eeg=True,
+        csd=True,
+        seeg=True,
+        ecog=True,
+        dbs=True,
+        fnirs=True,
+    )
+    if not len(picks):
+        types = sorted(set(info.get_channel_types()))
+        raise ValueError(
+            f"There is no good data channel: the types are {types}, and {len(info['bads'])} "
+            f"channels are marked bad. Choose channels with {option('picks')}."
+        )
+    return picks.tolist()
+
+
+def _index_picks(picks: Any, n_channels: int) -> np.ndarray:
+    try:
+        indices = np.atleast_1d(np.arange(n_channels)[slice(None) if picks is None else picks])
+    except IndexError:
+        indices = np.empty(0, int)
+    if indices.size == 0:
+        raise ValueError(
+            f"Without info, picks must be indices of the {n_channels} channels; got {picks!r}. "
+            "Fit on Epochs or pass info to pick by name or type."
+        )
+    return indices
+
+
+def match_names(wanted: list[str], offered: list[str]) -> np.ndarray:
+    """Return the index in ``offered`` of each channel of ``wanted``."""
+    index = {name: row for row, name in enumerate(offered)}
+    if missing := [name for name in wanted if name not in index]:
+        raise ValueError(
+            f"The trials lack channels that the decoder was fitted on: {missing[:20]}."
+        )
+    return np.array([index[name] for name in wanted])
+
+
+def check_still_good(wanted: mne.Info, offered: mne.Info) -> None:
+    """Refuse channels that have gone bad since the decoder was fitted on them."""
+    if bad := sorted(set(wanted.ch_names) & set(offered["bads"]) - set(wanted["bads"])):
+        raise ValueError(
+            f"The decoder was fitted on channels that these Epochs mark as bad: {bad}. "
+            "Interpolate them, or mark them bad before fitting."
+        )
+
+
+def keep_references(info: mne.Info | None, picks: np.ndarray) -> mne.Info | None:
+    """Return the picked channels and the reference sensors, if CTF's compensation is applied."""
+    if info is None or not (info["comps"] and info.compensation_grade):
+        return None
+    references = mne.pick_types(info, ref_meg=True, exclude=())
+    return mne.pick_info(info, np.union1d(picks, references), verbose="error")
+
+
+def as_ascii(name: str) -> str:
+    """Spell a channel's name so that FIF can hold it."""
+    return unicodedata.normalize("NFKC", name).encode("ascii", "backslashreplace").decode()

@@ -1,0 +1,221 @@
+"""Results as HDF5 files. Nothing is pickled, and a write either finishes or changes nothing.
+
+The tag of each ``stored`` class and the names of its parameters are part of the file format. A new
+parameter needs a default, which older files then get.
+"""
+
+import io
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from inspect import signature
+from pathlib import Path
+from typing import Any, TypeVar
+
+import h5io
+import h5py
+import mne
+import numpy as np
+
+FileName = str | os.PathLike[str]
+
+FORMAT = 2
+_TITLE = "mne_eap"
+
+_Class = TypeVar("_Class", bound=type)
+_SCALARS = (str, bool, int, float, type(None))
+_STORED: dict[str, type] = {}
+SCALAR_ESTIMATES = (mne.SourceEstimate, mne.VolSourceEstimate, mne.MixedSourceEstimate)
+_ESTIMATES = {each.__name__: each for each in SCALAR_ESTIMATES}
+
+
+@contextmanager
+def drafts_for(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into ``folder``, if all of them get written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
+        yield Path(scratch)
+        for draft in Path(scratch).iterdir():
+            draft.replace(folder / draft.name)
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse, before any long work, a folder that cannot be made or written to."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not nearest.is_dir():
+        raise NotADirectoryError(f"{folder} cannot be a folder, because {nearest} is a file.")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OSError(f"Nothing can be written to {nearest}: {error.strerror}.") from error
+
+
+class Savable:
+    """What :func:`read_result` can open again."""
+
+    def save(self, fname: FileName, *, overwrite: bool = False) -> None:
+        """Write the whole result as HDF5, for :func:`read_result`.
+
+        Parameters
+        ----------
+        fname : path-like
+            The file, by convention ending in ``.h5``.
+        overwrite : bool
+            Whether to replace a file that exists. If writing fails, that file stays as it was.
+        """
+        file = Path(fname).expanduser().resolve()
+        if file.is_dir():
+            raise IsADirectoryError(f"{file} is a folder. Name a file, such as result.h5.")
+        if file.exists() and not overwrite:
+            raise FileExistsError(f"{file} exists. Pass overwrite=True to replace it.")
+        if not file.parent.is_dir():
+            raise FileNotFoundError(f"There is no folder {file.parent}.")
+        plain = to_plain(self)
+        content = {"format": FORMAT, "result": plain, "checksum": checksum(plain)}
+        # HDF5 cannot close a file on a full disk, and crashes at exit. So it writes to memory.
+        with h5py.File(buffer := io.BytesIO(), "w") as image:
+            h5io.write_hdf5(image, content, title=_TITLE)
+        with drafts_for(file.parent) as scratch:
+            (scratch / file.name).write_bytes(buffer.getbuffer())
+
+
+def read_result(fname: FileName) -> Any:
+    """Open a result that was saved by this release of mne-eap or an earlier one.
+
+    Parameters
+    ----------
+    fname : path-like
+        The file that ``save`` wrote.
+
+    Returns
+    -------
+    result : DecodingResult | SearchlightResult | GroupResult | other result
+        Of the kind that was saved.
+    """
+    file = Path(fname).expanduser()
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no file {file}.")
+    try:
+        content = h5io.read_hdf5(file, title=_TITLE)
+        if (version := content["format"]) <= FORMAT:
+            if checksum(content["result"]) != content["checksum"]:
+                raise ValueError("its checksum does not match")
+            return from_plain(content["result"])
+    except PermissionError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise ValueError(
+            f"{file} is not a result of mne-eap, or it is cut short or damaged: {error}"
+        ) from error
+    raise ValueError(
+        f"{file} has format {version}, and this mne-eap reads up to {FORMAT}. Upgrade mne-eap."
+    )
+
+
+def stored(cls: _Class) -> _Class:
+    """Register a class that keeps each parameter of its constructor as an attribute."""
+    _STORED[cls.__name__] = cls
+    return cls
+
+
+def to_plain(value: Any) -> Any:
+    """Return what HDF5 can hold. A dict says what it stands for under ``"type"``."""
+    kind = next((each for each in _STORED.values() if isinstance(value, each)), None)
+    if kind is not None:
+        names = signature(kind).parameters
+        fields = {name.lstrip("_"): to_plain(getattr(value, name)) for name in names}
+        return {"type": kind.__name__, **fields}
+    if isinstance(value, np.generic):
+        return to_plain(value.item())
+    if isinstance(value, str):
+        return value
+    if isinstance(value, _SCALARS):  # h5io has no booleans and no long integers
+        return {"type": "json", "text": json.dumps(value)}
+    if isinstance(value, np.ndarray):
+        return _plain_array(value)
+    if isinstance(value, mne.Info):
+        # FIF would refuse some names and dates. As bytes, the text gets compressed.
+        text = json.dumps(value.to_json_dict())
+        return {"type": "json info", "bytes": np.frombuffer(text.encode(), np.uint8)}
+    if isinstance(value, dict):  # HDF5 would sort the keys, and take a slash for a path
+        return {"type": "dict", "keys": to_plain([*value]), "values": to_plain([*value.values()])}
+    if isinstance(value, tuple):
+        return {"type": "tuple", "items": to_plain(list(value))}
+    if isinstance(value, list):
+        return _plain_list(value)
+    for name, estimate in _ESTIMATES.items():
+        if isinstance(value, type) and issubclass(value, estimate):
+            return {"type": "estimate", "name": name}
+    return repr(value)  # such as a pipeline step that a search chose
+
+
+def _plain_array(array: np.ndarray) -> Any:
+    if array.dtype.kind in "biuf":
+        return array
+    items = to_plain(array.ravel().tolist())
+    return {
+        "type": "array",
+        "dtype": array.dtype.str,
+        "shape": to_plain([*array.shape]),
+        "items": items,
+    }
+
+
+def _plain_list(items: list[Any]) -> Any:
+    # A dataset for each of thousands of labels or patches would take seconds to write.
+    if all(type(each) in _SCALARS for each in items):
+        return {"type": "json", "text": json.dumps(items)}
+    forms = {(each.dtype, each.shape[1:]) if _has_rows(each) else None for each in items}
+    if len(forms) == 1 and None not in forms:
+        lengths = np.array([len(each) for each in items])
+        return {"type": "arrays", "rows": to_plain(np.concatenate(items)), "lengths": lengths}
+    return [to_plain(each) for each in items]
+
+
+def _has_rows(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def from_plain(plain: Any) -> Any:
+    """Undo :func:`to_plain`."""
+    if isinstance(plain, list):
+        return [from_plain(each) for each in plain]
+    if not isinstance(plain, dict):
+        return plain
+    parts = {name: from_plain(each) for name, each in plain.items()}
+    match parts["type"]:
+        case "dict":
+            return dict(zip(parts["keys"], parts["values"], strict=True))
+        case "json":
+            return json.loads(parts["text"])
+        case "tuple":
+            return tuple(parts["items"])
+        case "array":
+            return np.fromiter(parts["items"], parts["dtype"]).reshape(parts["shape"])
+        case "arrays":
+            return np.split(parts["rows"], np.cumsum(parts["lengths"])[:-1])
+        case "estimate":
+            return _ESTIMATES[parts["name"]]
+        case "json info":
+            return mne.Info.from_json_dict(json.loads(parts["bytes"].tobytes()))
+        case "info":  # format 1
+            with tempfile.TemporaryDirectory() as folder:
+                parts["fif"].tofile(file := Path(folder, "info.fif"))
+                return mne.io.read_info(file, verbose="error")
+    kind = _STORED[parts["type"]]
+    names = [name for name in signature(kind).parameters if name.lstrip("_") in parts]
+    return kind(**{name: parts[name.lstrip("_")] for name in names})
+
+
+def checksum(plain: Any, running: int = 0) -> int:
+    """Return the CRC-32 of all that :func:`to_plain` made. HDF5 itself would not notice damage."""
+    if isinstance(plain, dict):
+        plain = [part for key in sorted(plain) for part in (key, plain[key])]
+    if isinstance(plain, list):
+        return reduce(lambda total, each: checksum(each, total), plain, running)
+    data = plain.tobytes() if isinstance(plain, np.ndarray) else plain.encode()
+    return zlib.crc32(data, running)

@@ -1,0 +1,202 @@
+"""Class labels, continuous targets, trial weights, and the trials that a contrast selects."""
+
+from typing import Any, NamedTuple
+
+import mne
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from ..core.design import Comparison, class_pairs, compare_classes, compare_values
+from .trials import Recording
+
+
+class Targets(NamedTuple):
+    """What is decoded: classes, or a continuous target if ``classes`` is None."""
+
+    classes: np.ndarray | None  # sorted
+    values: np.ndarray  # each trial's index into the classes, or its target
+    weights: np.ndarray
+    comparisons: list[Comparison]  # one for each pair of classes, or one in all
+
+
+def check_labels(y: ArrayLike) -> np.ndarray:
+    """Return class labels as a vector, with none missing."""
+    labels = check_complete(column_or_1d(np.asarray(y), warn=True), "y")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError(f"Input y contains infinity, for trial {np.isinf(labels).argmax()}.")
+    if labels.dtype.kind == "f" and (fractions := labels[labels != labels.round()]).size:
+        raise ValueError(
+            f"Unknown label type: y is continuous ({fractions[0]:g}, ...), but the estimator is a "
+            "classifier. Use a regressor, such as make_pipeline(StandardScaler(), SVR())."
+        )
+    check_classification_targets(labels)
+    return labels
+
+
+def check_complete(values: np.ndarray, name: str, rows: np.ndarray | None = None) -> np.ndarray:
+    """Return ``rows`` of a vector of labels in a plain dtype, with none missing."""
+    rows = np.arange(len(values)) if rows is None else rows
+    listed = values[rows].tolist()
+    for trial, value in zip(rows, listed, strict=True):
+        # By spelling, which is all that is left of NaN in an array of strings.
+        if value is None or str(value) in ("nan", "<NA>"):
+            raise ValueError(f"{name} has no label (NaN or None) for trial {trial}.")
+    return np.array(listed) if values.dtype.kind == "O" else values[rows]
+
+
+def check_values(y: ArrayLike) -> np.ndarray:
+    """Return the continuous target of a regressor as float64, with none missing."""
+    try:
+        values = np.asarray(y, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"A regressor needs a number for each trial in y, such as a column of "
+            f"epochs.metadata, but: {error}."
+        ) from error
+    if (missing := np.argwhere(~np.isfinite(values))).size:
+        raise ValueError(f"y has no value (NaN or infinity) for trial {missing[0, 0]}.")
+    return values
+
+
+def count_classes(labels: np.ndarray) -> dict[Any, int]:
+    """Return the number of trials of each class."""
+    names, counts = np.unique(labels, return_counts=True)
+    return dict(zip(names.tolist(), counts.tolist(), strict=True))
+
+
+def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> Targets:
+    """Index checked ``labels``; there must be two classes or more, each with some weight."""
+    names, indices = np.unique(labels, return_inverse=True)
+    if len(names) < 2:
+        raise ValueError(
+            f"Decoding needs two classes or more, but y holds one class: all {len(labels)} "
+            f"trials are {names.tolist()[0]!r}."
+        )
+    weights = _read_weights(sample_weight, len(labels))
+    check_weighted(names, indices, weights, "sample_weight")
+    return Targets(names, indices, weights, compare_classes(indices, len(names), weights))
+
+
+def read_values(values: np.ndarray, sample_weight: ArrayLike | None = None) -> Targets | None:
+    """Describe checked ``values``; None unless they are a single target that varies."""
+    weights = _read_weights(sample_weight, len(values))
+    if values.size != len(values) or len(np.unique(values[weights > 0])) < 2:
+        return None
+    return Targets(None, values.ravel(), weights, [compare_values(values.ravel(), weights)])
+
+
+def _read_weights(sample_weight: ArrayLike | None, n_trials: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_trials)
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.shape != (n_trials,):
+        raise ValueError(f"sample_weight has shape {weights.shape} for {n_trials} trials.")
+    if (invalid := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))).size:
+        raise ValueError(
+            f"sample_weight must be finite and not negative; trial {invalid[0]} has "
+            f"{weights[invalid[0]]}."
+        )
+    return weights
+
+
+def check_weighted(names: np.ndarray, indices: np.ndarray, weights: np.ndarray, by: str) -> None:
+    """Refuse weights that leave a class with no trial."""
+    if empty := names[np.bincount(indices, weights) <= 0].tolist():
+        raise ValueError(f"{by} is zero for every trial of class {empty[0]!r}.")
+
+
+def find_pair(classes: np.ndarray, contrast: Any) -> tuple[int, int, list[Any]]:
+    """Return the index of a contrast's pair, the contrast's sign in it, and its two labels."""
+    names = classes.tolist()
+    pairs = [[names[second], names[first]] for first, second in class_pairs(len(names))]
+    if contrast is None and len(pairs) == 1:
+        return 0, 1, pairs[0]
+    if np.iterable(contrast) and not isinstance(contrast, str):
+        for index, pair in enumerate(pairs):
+            for sign in (1, -1):
+                if list(contrast) == pair[::sign]:
+                    return index, sign, pair[::sign]
+    choices = ", ".join(repr(tuple(pair)) for pair in pairs)
+    raise ValueError(f"contrast must be one of {choices}, in either order; got {contrast!r}.")
+
+
+class Selection(NamedTuple):
+    """Trials of a recording with their targets, and the contrast's labels in its own order."""
+
+    rows: np.ndarray
+    y: np.ndarray
+    conditions: list[Any] | None = None
+
+
+def select_trials(
+    recording: Recording, y: ArrayLike | None, contrast: Any, classify: bool
+) -> Selection:
+    """Label the trials of each condition in ``contrast`` by it; None keeps all as they are."""
+    everything = np.arange(len(recording.data))
+    if not classify:
+        if contrast is not None:
+            raise ValueError("contrast selects classes, and a regressor has none. Leave it out.")
+        values = check_values(recording.labels(y))
+        if values.size != len(values):
+            raise ValueError(f"y must hold one number for each trial; its shape is {values.shape}.")
+        return Selection(everything, values.ravel())
+    if contrast is None:
+        return Selection(everything, check_labels(recording.labels(y)))
+
+    if not isinstance(contrast, list | tuple | np.ndarray) or len(contrast) < 2:
+        raise ValueError(
+            f"contrast must list two conditions or more, as in ('a', 'b'); got {contrast!r}."
+        )
+    labels = recording.labels(y).reshape(len(everything))
+    pools = [[each] if np.ndim(each) == 0 else list(each) for each in contrast]
+    names = [name_pool(pool) for pool in pools]
+    members = np.array([_find(pool, labels, recording.metadata) for pool in pools])
+    if (shared := members.sum(axis=0) > 1).any():
+        first, second = np.flatnonzero(members[:, shared.argmax()])[:2]
+        raise ValueError(
+            f"The conditions {names[first]!r} and {names[second]!r} have "
+            f"{np.count_nonzero(members[first] & members[second])} trials in common."
+        )
+    rows, conditions = np.flatnonzero(members.any(axis=0)), np.array(names)
+    return Selection(rows, conditions[members.argmax(axis=0)[rows]], conditions.tolist())
+
+
+def name_pool(condition: Any) -> Any:
+    """Return the label of a condition, which may be a list of several."""
+    if np.ndim(condition) == 0:
+        return condition
+    return condition[0] if len(condition) == 1 else " + ".join(map(str, condition))
+
+
+def _find(pool: list[Any], labels: np.ndarray, metadata: Any) -> np.ndarray:
+    """Mark the trials of any condition in ``pool``: a label, its tags or a metadata query."""
+    values, marked = labels.tolist(), np.zeros(len(labels), bool)
+    names = [value for value in set(values) if isinstance(value, str)]
+    for key in pool:
+        matches, hint = {key}, ""
+        if isinstance(key, str):
+            matches = set(mne.event.match_event_names(names, [key], on_missing="ignore"))
+        found = np.array([value in matches for value in values])
+        if not found.any() and isinstance(key, str) and metadata is not None:
+            try:
+                found[metadata.reset_index().query(key, engine="python").index] = True
+            except Exception as error:  # pandas passes on whatever evaluating the text raises
+                hint = f" As a query of the metadata it fails: {error}."
+        if not found.any():
+            counts = count_classes(labels.astype(str) if labels.dtype.kind == "O" else labels)
+            raise ValueError(f"No trial matches the condition {key!r}; there are {counts}.{hint}")
+        marked |= found
+    return marked
+
+
+def spell(code: Any) -> str:
+    """Return an event's type as text. MATLAB holds 11 as 11.0."""
+    return code.strip() if isinstance(code, str) else "nan" if code is None else f"{code:.15g}"
+
+
+def name_events(onsets: np.ndarray, names: list[str]) -> tuple[np.ndarray, dict[str, int]]:
+    """Return MNE's ``events`` and ``event_id`` for trials with these names."""
+    event_id = {name: code for code, name in enumerate(sorted(set(names)), 1)}
+    return np.c_[onsets, 0 * onsets, [event_id[name] for name in names]], event_id

@@ -1,0 +1,90 @@
+"""Channels, windows and results as text and tables."""
+
+from collections import Counter
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .features import Layout
+
+_SENSORS = {"eeg": "EEG channel", "mag": "magnetometer", "grad": "gradiometer"}
+
+
+def count(number: int, noun: str) -> str:
+    """Return a number with its noun."""
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def join(parts: list[str]) -> str:
+    """List ``parts`` as a sentence does."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def list_some(names: list[str], most: int = 20) -> str:
+    """List the first of many names."""
+    return (", ".join(names[:most]) or "none") + ", ..." * (len(names) > most)
+
+
+def name_time(layout: Layout, time: float) -> str:
+    """Give a time its unit."""
+    return f"sample {time:.0f}" if layout.sfreq is None else f"{1e3 * time:.0f} ms"
+
+
+def name_intervals(layout: Layout) -> list[str]:
+    """Return the span of each interval, in milliseconds but without the unit."""
+    return [f"{1e3 * a:.4g} to {1e3 * b:.4g}" for a, b in layout.windows.intervals or []]
+
+
+def describe_channels(layout: Layout) -> str:
+    """Count the channels of each type."""
+    if layout.info is None:
+        return count(len(layout.picks), "channel" if layout.sources is None else "source")
+    kinds = Counter(layout.info.get_channel_types())
+    return join([count(n, _SENSORS.get(kind, f"{kind} channel")) for kind, n in kinds.items()])
+
+
+def describe_windows(layout: Layout) -> str:
+    """Say which samples, and which frequencies, were decoded."""
+    windows, sfreq, freqs = layout.windows, layout.sfreq, layout.freqs
+    number, width = len(windows.times), int(windows.spans[0, 1] - windows.spans[0, 0])
+    if sfreq is None:
+        return count(number, "sample")
+    if windows.intervals is not None:
+        spans = [f"{span} ms" for span in name_intervals(layout)]
+        text = f"the mean{'s' * (number > 1)} over {join(spans)}"
+    else:
+        text = count(number, "sample" if width == 1 else "window")
+        text += f" of {1e3 * width / sfreq:.4g} ms" * (width > 1)
+        text += f", {1e3 * windows.stride / sfreq:.3g} ms apart," * (number > 1)
+        text += f" from {1e3 * windows.times[0]:.0f} to {1e3 * windows.times[-1]:.0f} ms"
+    if freqs is not None:
+        text += f", at {len(freqs)} frequencies from {freqs.min():.3g} to {freqs.max():.3g} Hz"
+    return text
+
+
+def make_frame(axes: list[dict[str, Any]], columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Return a row for each cell of arrays; each of ``axes`` has the columns that label it."""
+    positions = np.indices([len(next(iter(axis.values()))) for axis in axes])
+    labels = {
+        name: np.asarray(values)[index.ravel()]
+        for axis, index in zip(axes, positions, strict=True)
+        for name, values in axis.items()
+    }
+    if clashes := set(labels) & set(columns):
+        raise ValueError(f"A metric is named {min(clashes)!r}, as one of the table's columns is.")
+    values = {name: np.ravel(each) for name, each in columns.items() if each is not None}
+    return pd.DataFrame(labels | values)
+
+
+def html_table(title: str, rows: Mapping[str, Any]) -> str:
+    """Return names beside their values, all as text."""
+    cell = '<{0} style="text-align: left; padding-right: 1em">{1}</{0}>'.format
+    lines = (
+        f"<tr>{cell('th', escape(name))}{cell('td', escape(str(value)))}</tr>"
+        for name, value in rows.items()
+    )
+    caption = f'<caption style="caption-side: top; text-align: left">{escape(title)}</caption>'
+    return f'<table class="table table-sm">{caption}{"".join(lines)}</table>'

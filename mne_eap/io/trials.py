@@ -1,0 +1,338 @@
+"""Epochs, time-frequency power, source estimates and arrays, read into one form."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import mne
+import numpy as np
+from mne.time_frequency import EpochsTFR
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from .hdf5 import SCALAR_ESTIMATES, stored
+
+_LONG_GAP = 1.75  # times a short one: another trial would fit in
+_FEW = 0.25  # of the gaps; rejected trials and breaks leave that many
+
+# Kept as they are, so that a large input is not copied.
+_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
+
+
+@stored
+@dataclass(frozen=True)
+class Sources:
+    """All that a source estimate says about its rows."""
+
+    kind: type
+    subject: str | None
+    sfreq: float
+    n_spaces: int  # two hemispheres, and any volumes
+    points: np.ndarray  # (n_sources, 2): the space and the vertex
+
+    @classmethod
+    def of(cls, estimate: Any) -> "Sources":
+        """Describe a scalar source estimate."""
+        counts = [len(each) for each in estimate.vertices]
+        points = np.column_stack(
+            [np.repeat(np.arange(len(counts)), counts), np.concatenate(estimate.vertices)]
+        )
+        return cls(type(estimate), estimate.subject, 1 / estimate.tstep, len(counts), points)
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each point, such as ``"lh 841"``, that stands for a channel's."""
+        surfaces = [] if self.kind is mne.VolSourceEstimate else ["lh", "rh"]
+        spaces = surfaces + [f"volume {k}" for k in range(self.n_spaces - len(surfaces))]
+        return [f"{spaces[space]} {vertex}" for space, vertex in self.points.tolist()]
+
+    @property
+    def order(self) -> np.ndarray:
+        """The points in the rising order that a source estimate insists on."""
+        return np.lexsort(self.points.T[::-1])
+
+    def take(self, rows: np.ndarray) -> "Sources":
+        """Narrow to some of the points."""
+        return replace(self, points=self.points[rows])
+
+    def make_estimate(self, maps: np.ndarray, tmin: float, stride: int) -> Any:
+        """Wrap ``maps`` of shape (n_sources, n_windows), which lie ``stride`` samples apart."""
+        spaces, vertices = self.points.T
+        by_space = [np.sort(vertices[spaces == space]) for space in range(self.n_spaces)]
+        return self.kind(maps[self.order], by_space, tmin, stride / self.sfreq, self.subject)
+
+
+class Timing(NamedTuple):
+    """Each array has an entry for each trial."""
+
+    onsets: np.ndarray  # in samples
+    numbers: np.ndarray  # among all the events, also those that were ignored
+    codes: np.ndarray
+    # Only Epochs that were cut from a recording have true onsets for certain. concatenate_epochs,
+    # EpochsArray and the readers of other formats make them up.
+    is_certain: bool
+
+    @classmethod
+    def of(cls, parts: list[Any]) -> "Timing":
+        """Read Epochs. Those that were not picked from one list of events follow each other."""
+        events = [np.array(part.events, np.int64) for part in parts]
+        numbers = np.concatenate([part.selection for part in parts])
+        are_distinct = len(set(numbers)) == len(numbers)
+        is_one = are_distinct and len({len(part.drop_log) for part in parts}) == 1
+        if not is_one:
+            for before, own in pairwise(events):
+                own[:, 0] += before[:, 0].max() + 1
+        onsets, _, codes = np.concatenate(events).T
+        return cls(
+            onsets, numbers, codes, is_one and all(isinstance(each, mne.Epochs) for each in parts)
+        )
+
+    @classmethod
+    def unknown(cls, n_trials: int) -> "Timing":
+        """Take the trials in the order in which they come."""
+        return cls(np.arange(n_trials), np.arange(n_trials), np.zeros(n_trials, int), False)
+
+    def of_trials(self, trials: np.ndarray) -> "Timing":
+        """Narrow to some of the trials."""
+        return Timing(
+            self.onsets[trials], self.numbers[trials], self.codes[trials], self.is_certain
+        )
+
+    def shows_blocks(self, order: np.ndarray, classes: np.ndarray) -> bool:
+        """Whether the trials of a class that are neighbours in ``order`` were recorded so.
+
+        Conditions that were picked out and concatenated leave gaps where the others lay.
+        """
+        if self.is_certain:
+            return True
+        alike = classes[order[1:]] == classes[order[:-1]]
+        gaps, owners = np.abs(np.diff(self.onsets[order]))[alike], classes[order[1:]][alike]
+        # Onsets on a grid may be made up.
+        if not gaps.size or not gaps.all() or not (gaps % gaps.min()).any():
+            return False
+        skips = np.diff(self.numbers[order])[alike] > 1
+        has_room = skips | (gaps > _LONG_GAP * np.quantile(gaps, 0.1))
+        return all(has_room[owners == each].mean() < _FEW for each in np.unique(owners))
+
+
+class Described:
+    """What has channels by ``info`` or points by ``sources``; a bare array has neither."""
+
+    info: mne.Info | None
+    sources: Sources | None
+
+    @property
+    def sfreq(self) -> float | None:
+        """The sampling rate."""
+        if self.info is not None:
+            return self.info["sfreq"]
+        return None if self.sources is None else self.sources.sfreq
+
+    @property
+    def names(self) -> list[str] | None:
+        """The name of each channel or source."""
+        if self.info is not None:
+            return self.info.ch_names
+        return None if self.sources is None else self.sources.names
+
+
+@dataclass(frozen=True)
+class Recording(Described):
+    """Trials with what is known about them. ``data`` may be the caller's: never write to it."""
+
+    data: np.ndarray  # (n_trials, n_channels, ..., n_times)
+    info: mne.Info | None = None
+    tmin: float = 0.0
+    event_names: np.ndarray | None = None  # None unless the input was Epochs
+    survivors: np.ndarray | None = None  # mask over the events, if loading rejected some
+    was_2d: bool = False
+    is_fold: bool = False  # it came from a cross-validation of Epochs
+    metadata: Any = None  # the table of Epochs that came in one piece
+    freqs: np.ndarray | None = None  # of the third axis, if the input was an EpochsTFR
+    sources: Sources | None = None  # in place of info
+    timing: Timing | None = None  # None for an array
+
+    def per_trial(self, values: ArrayLike, name: str) -> np.ndarray:
+        """Line up ``values``, given for each trial or for each event, with the trials."""
+        array = np.asarray(values)
+        if array.ndim == 0:
+            raise ValueError(f"{name} must hold one value for each trial; got {values!r}.")
+        if self.survivors is not None and len(array) == len(self.survivors):
+            return array[self.survivors]
+        if len(array) != len(self.data):
+            raise ValueError(f"{name} has {len(array)} values, but X has {len(self.data)} trials.")
+        return array
+
+    def labels(self, y: ArrayLike | None) -> np.ndarray:
+        """Return ``y``, or else the event names, lined up with the trials."""
+        if y is not None:
+            return self.per_trial(y, "y")
+        if self.event_names is None:
+            raise ValueError(
+                "Only Epochs have events, so this estimator requires y to be passed, but the "
+                "target y is None."
+            )
+        return self.event_names
+
+    def training_labels(self, y: ArrayLike | None) -> np.ndarray:
+        """Return :meth:`labels`, unless they show that a cross-validation ignored them."""
+        labels = self.labels(y)
+        if y is None and self.is_fold:
+            shares = np.unique(labels, return_counts=True)[1] / len(labels)
+            # Under a quarter of the changes of class that shuffled trials would have.
+            if np.mean(labels[1:] != labels[:-1]) < (1 - shares @ shares) / 4:
+                raise ValueError(
+                    "The trials come in blocks of one class, and a cross-validation cannot "
+                    "stratify its folds without y. Pass it, for instance epochs.events[:, 2]."
+                )
+        return labels
+
+
+def read_recording(
+    X: Any,
+    *,
+    info: mne.Info | None = None,
+    tmin: float = 0.0,
+    axis: int = -1,
+    allow_2d: bool = False,
+) -> Recording:
+    """Read ``X``; ``info`` and ``tmin`` describe an array, and must not contradict Epochs."""
+    if info is not None and not isinstance(info, mne.Info):
+        raise TypeError(f"info must be an mne.Info, such as epochs.info; got {type(info)}.")
+    # Cross-validation splits Epochs into a list of one-trial Epochs.
+    parts = list(X) if isinstance(X, list | tuple) else [X]
+    if parts and all(isinstance(part, mne.BaseEpochs) for part in parts):
+        if axis not in (-1, 2):
+            raise ValueError(f"Epochs slide over time; for axis={axis} pass epochs.get_data().")
+        own = _pool_infos([part.info for part in parts])
+        if info is not None and (info.ch_names, {*info["bads"]}) != (own.ch_names, {*own["bads"]}):
+            raise ValueError("info has other channels or bads than the Epochs. Leave info out.")
+        if tmin != 0 and not np.isclose(tmin, parts[0].tmin, atol=0.5 / parts[0].info["sfreq"]):
+            raise ValueError(f"tmin={tmin} s, but the Epochs start at {parts[0].tmin:g} s.")
+        return _read_epochs(parts, own)
+    if any(hasattr(part, "ch_names") or hasattr(part, "vertices") for part in parts):
+        raise TypeError(
+            f"X must be Epochs or an array, as from get_data(); got {type(parts[0]).__name__}. "
+            "decode and searchlight also take an EpochsTFR or a list of source estimates."
+        )
+
+    data = check_array(X, dtype=_DTYPES, allow_nd=True, ensure_all_finite=False, input_name="X")
+    was_2d = data.ndim == 2
+    if was_2d and not allow_2d:
+        raise ValueError(
+            f"X must have at least 3 dimensions (trials, channels, times); got shape {data.shape}."
+        )
+    data = data[..., np.newaxis] if was_2d else data
+    if axis in (0, -data.ndim):
+        raise ValueError("axis must not be the trial axis (0).")
+    data = np.moveaxis(data, axis, -1)
+    if data.size == 0:
+        raise ValueError(f"X is empty: its shape is {data.shape}.")
+    return Recording(data, info, float(tmin), was_2d=was_2d)
+
+
+def _pool_infos(infos: list[mne.Info]) -> mne.Info:
+    """Return the first ``Info``, in which a channel is bad if it is in any."""
+    first = infos[0]
+    bads = {name for each in infos for name in each["bads"]}
+    if bads == set(first["bads"]):
+        return first
+    pooled = first.copy()
+    pooled["bads"] = [name for name in first.ch_names if name in bads]
+    return pooled
+
+
+def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
+    first = parts[0]
+    arrays, names, survivors, all_loaded = [], [], [], []
+    for part in parts:
+        if part.ch_names != first.ch_names or not np.array_equal(part.times, first.times):
+            raise ValueError("The Epochs in X differ in their channels or times.")
+        # Loading drops rejected trials, which is not ours to do to the caller's object.
+        loaded = part if part.preload else part.copy().load_data()
+        if len(loaded.events) == 0:
+            raise ValueError("The Epochs hold no trials; epochs.drop_log says what dropped them.")
+        name_of = {code: name for name, code in loaded.event_id.items()}
+        all_loaded.append(loaded)
+        arrays.append(loaded.get_data(copy=False))
+        names += [name_of[code] for code in loaded.events[:, 2]]
+        survivors.append(np.isin(part.selection, loaded.selection))
+    data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    if np.iscomplexobj(data):
+        raise ValueError("The Epochs are complex. Decode their envelope or their real part.")
+    return Recording(
+        data,
+        info,
+        first.tmin,
+        np.array(names),
+        np.concatenate(survivors),
+        is_fold=len(parts) == len(data) > 1,
+        metadata=loaded.metadata if len(parts) == 1 else None,
+        timing=Timing.of(all_loaded),
+    )
+
+
+def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> Recording:
+    """Read Epochs, an array, an ``EpochsTFR`` or a source estimate for each trial."""
+    X = list(X) if isinstance(X, Generator | map) else X
+    listed = isinstance(X, list | tuple) and len(X) > 0
+    if hasattr(X, "vertices"):
+        raise TypeError(
+            "Decoding needs a source estimate for each trial, as apply_inverse_epochs returns, "
+            "but this is a single one."
+        )
+    if not (isinstance(X, EpochsTFR) or (listed and hasattr(X[0], "vertices"))):
+        return read_recording(X, info=info, tmin=tmin)
+    if info is not None or tmin != 0:
+        raise ValueError("info and tmin describe an array. These trials bring their own.")
+    return _read_estimates(X) if listed else _read_power(X)
+
+
+def _read_power(tfr: EpochsTFR) -> Recording:
+    if np.iscomplexobj(tfr.data) or tfr.data.ndim != 4:
+        raise ValueError(
+            "The EpochsTFR is complex or keeps its tapers apart. Compute it with output='power'."
+        )
+    if len(tfr.data) == 0:
+        raise ValueError("The EpochsTFR holds no trials.")
+    info, steps = tfr.info, np.diff(tfr.times) * tfr.info["sfreq"]
+    stride = max(1, round(steps[0])) if len(steps) else 1
+    if not np.allclose(steps, stride, rtol=1e-3, atol=0):
+        raise ValueError(
+            f"The times of the EpochsTFR are not evenly spaced samples at {info['sfreq']:g} Hz. "
+            "Give it an info with their sampling rate."
+        )
+    if stride > 1:  # an EpochsTFRArray of decimated power, with the info of the Epochs
+        carrier = mne.EvokedArray(np.zeros((info["nchan"], stride)), info, verbose="error")
+        info = carrier.decimate(stride, verbose="error").info
+    name_of = {code: name for name, code in tfr.event_id.items()}
+    names = np.array([name_of[code] for code in tfr.events[:, 2]])
+    freqs = np.array(tfr.freqs)
+    return Recording(
+        tfr.data,
+        info,
+        tfr.times[0],
+        names,
+        metadata=tfr.metadata,
+        freqs=freqs,
+        timing=Timing.of([tfr]),
+    )
+
+
+def _read_estimates(estimates: Any) -> Recording:
+    first = estimates[0]
+    for trial, each in enumerate(estimates):
+        if not isinstance(each, SCALAR_ESTIMATES) or np.iscomplexobj(each.data):
+            raise TypeError(
+                f"Trial {trial} is a {type(each).__name__} with no real number for each source. "
+                "Use pick_ori='normal', or take the magnitude."
+            )
+        if not (
+            each.data.shape == first.data.shape
+            and np.allclose(each.times, first.times, rtol=0, atol=first.tstep / 100)
+            and all(map(np.array_equal, each.vertices, first.vertices))
+        ):
+            raise ValueError(f"The source estimates 0 and {trial} differ in vertices or times.")
+    data = np.stack([each.data for each in estimates])
+    return Recording(data, tmin=first.tmin, sources=Sources.of(first))

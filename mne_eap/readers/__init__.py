@@ -1,1 +1,0 @@
-"""Epochs files of MNE, EEGLAB, FieldTrip and KIT."""

@@ -1,0 +1,148 @@
+"""What all the figures share. Importing pyplot is slow, and most runs draw nothing."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import mne
+import numpy as np
+from scipy.signal import find_peaks
+
+from ..io.evoked import Measure
+from ..io.features import Layout
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, ORANGE = PALETTE[:2]
+COLUMN = 3.5  # inches: one column of a journal
+SMALL = "small"
+
+_MOST_PEAKS = 3
+_MOST_INTERVALS = 6
+_PROMINENCE = 0.25  # of the highest score's rise above chance
+_GAP = 0.06  # of the epoch, from peak to peak
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """Open a figure; the sizes are in inches."""
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def finish(axes: Any, show: bool) -> "Figure":
+    """Return the figure that holds ``axes``, and show it unless the backend only writes files."""
+    import matplotlib.pyplot as plt
+
+    if show and plt.get_backend().lower() != "agg":
+        plt.show()
+    return axes.figure.figure  # the second step leaves a subfigure
+
+
+def is_simulated(info: mne.Info | None) -> bool:
+    """Whether the data come from one of the package's simulations."""
+    return info is not None and info["description"] == "Simulated data"
+
+
+def marked(title: str, info: mne.Info | None) -> str:
+    """Add to a title that its data are simulated, if they are."""
+    return f"{title} (simulated)" if is_simulated(info) else title
+
+
+def fold(text: str) -> str:
+    """Break a long title or label, so that it fits a column."""
+    return textwrap.fill(text, 38)
+
+
+class Band(NamedTuple):
+    """A range about the scores."""
+
+    low: np.ndarray
+    high: np.ndarray
+    label: str
+
+
+class Heads(NamedTuple):
+    """Maps for every window."""
+
+    values: np.ndarray  # (n_channels, [n_freqs, ]n_windows)
+    info: mne.Info
+    name: str
+    mask: np.ndarray | None = None  # as the values
+    unsigned: np.ndarray | None = None  # ([n_freqs, ]n_windows)
+    measure: Measure | None = None  # None is the units of the input
+
+
+class View(NamedTuple):
+    """Scores of shape ([n_freqs, ]n_windows), and what goes with them."""
+
+    layout: Layout
+    scores: np.ndarray
+    measure: Measure
+    band: Band | None
+    significant: np.ndarray | None
+    test: str  # what "significant" means
+    heads: Heads | str  # or the reason why there are none
+    curves: dict[str, tuple[np.ndarray, np.ndarray]]  # scores and significance of a few regions
+
+    def choose_cells(self) -> list[tuple[int, ...]]:
+        """Return the peaks of the scores, leaving out those whose pattern would be noise."""
+        worthy = self._worthy() & np.isfinite(self.scores)
+        if not worthy.any():
+            return []
+        # Of each window, only the best frequency can be a peak.
+        table = np.where(worthy, self.scores, -np.inf).reshape(-1, worthy.shape[-1])
+        course, bands = table.max(axis=0), table.argmax(axis=0)
+        if self.layout.windows.intervals is None:
+            found, most = self._peaks(course), _MOST_PEAKS
+        else:
+            found, most = np.flatnonzero(np.isfinite(course)), _MOST_INTERVALS
+        windows = np.sort(found[np.argsort(-course[found], kind="stable")[:most]])
+        return [(bands[window], window)[-worthy.ndim :] for window in windows]
+
+    def _worthy(self) -> np.ndarray:
+        chance, everything = self.measure.chance, np.ones(self.scores.shape, bool)
+        if isinstance(self.heads, Heads) and self.heads.measure is not None:
+            return everything  # a map of scores can be read at chance too
+        if self.significant is not None or chance is None:
+            return everything if self.significant is None else self.significant
+        # From a few folds, one window's own interval is often narrow by luck.
+        reach = 0.0 if self.band is None else np.nanmedian(self.scores - self.band.low)
+        return self.scores - reach > chance
+
+    def _peaks(self, worthy_course: np.ndarray) -> np.ndarray:
+        course = np.fmax.reduce(self.scores.reshape(-1, len(worthy_course)))
+        top, floor = worthy_course.max(), self.measure.chance
+        floor = np.nanmin(course) if floor is None or floor >= top else floor
+        # Padded, so that either end can be a peak.
+        padded = np.pad(np.fmax(course, floor), 1, constant_values=floor)
+        least = {"prominence": _PROMINENCE * (top - floor), "distance": 1 + _GAP * len(course)}
+        found = find_peaks(padded, **least)[0] - 1
+        found = found[np.isfinite(worthy_course[found])]
+        return found if len(found) else worthy_course.argmax(0, keepdims=True)
+
+    def find_cells(self, times: np.ndarray) -> list[tuple[int, ...]]:
+        """Return the windows nearest to ``times``, each at its best frequency."""
+        own, spans = self.layout.windows.times, self.layout.windows.spans
+        reach = np.maximum(np.diff(spans).ravel(), self.layout.windows.stride)
+        cells = []
+        for time in times:
+            window = int(np.abs(own - time).argmin())
+            if not abs(own[window] - time) * (self.layout.sfreq or 1) <= reach[window] / 2 + 1e-6:
+                raise ValueError(
+                    f"times are in seconds, and must lie in a window; those are centred on "
+                    f"{own.min():.4g} to {own.max():.4g} s. Got {time:g}."
+                )
+            cells.append((int(np.argmax(self.scores[..., window])), window)[-self.scores.ndim :])
+        return cells
+
+
+def place_heads(layout: Layout, values: np.ndarray, name: str, **more: object) -> Heads | str:
+    """Return maps on the channels of ``layout``, or why they cannot be drawn."""
+    if layout.sources is not None:
+        return "Sources are drawn by the estimates' own plot(), from get_pattern() or get_scores()."
+    if layout.info is None:
+        return "Topomaps need sensors: decode Epochs, or pass info with the array."
+    return Heads(values, layout.info, name, **more)  # type: ignore[arg-type]

@@ -1,0 +1,245 @@
+"""Scores as time courses and as images, above the topomaps at their peaks."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..io.evoked import Measure
+from ..io.features import Layout
+from ..io.text import name_intervals, name_time
+from .figure import (
+    BLUE,
+    COLUMN,
+    ORANGE,
+    PALETTE,
+    SMALL,
+    Heads,
+    View,
+    finish,
+    fold,
+    marked,
+    new_figure,
+)
+from .topomaps import draw_heads, drawable_types, size_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SCORES, _LINE = 2.4, 0.2  # inches: the height of the scores, and of a further line of text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def plot_course(
+    view: View,
+    title: str,
+    times: ArrayLike | None,
+    ch_type: str | Sequence[str] | None,
+    axes: Any,
+    show: bool,
+) -> "Figure":
+    """Draw ``view``; the arguments are those of a result's ``plot``."""
+    given = None if axes is None else np.ravel(np.array(axes, object))
+    cells = view.choose_cells() if times is None else view.find_cells(np.atleast_1d(times))
+    kinds = drawable_types(view.heads, ch_type)
+    if isinstance(kinds, str) and cells and (times is not None or ch_type is not None):
+        raise ValueError(kinds)
+    has_one_axes = given is not None and len(given) == 1
+    scores_alone = has_one_axes if times is None else not cells
+    note = ""
+    if not scores_alone:
+        note = fold(_say_what_is_mapped(view, isinstance(kinds, list), bool(cells)))
+    if scores_alone or isinstance(kinds, str) or not cells:
+        kinds, cells = [], []
+    title = fold(marked(title, view.layout.info))
+
+    if given is None:
+        ax, grid = _lay_out(len(kinds), len(cells), _SCORES + _LINE * (title + note).count("\n"))
+    elif len(given) != 1 + len(kinds) * len(cells):
+        raise ValueError(
+            f"axes must be one for the scores, then {len(cells)} for the maps of each of {kinds}; "
+            f"got {len(given)} in all. Pass times to say how many maps there are."
+        )
+    else:
+        ax, grid = given[0], given[1:].reshape(len(kinds), len(cells))
+
+    if view.layout.freqs is not None:
+        _draw_spectrum(ax, view, cells)
+    else:
+        _draw_scores(ax, view, cells)
+    ax.set_title(title, fontsize="medium", parse_math=False)
+    ax.set_xlabel(f"{ax.get_xlabel()}\n{note}".strip(), parse_math=False)
+    if cells:
+        assert isinstance(view.heads, Heads)
+        titles = [_name_cell(view.layout, view.heads, cell) for cell in cells]
+        draw_heads(view.heads, cells, titles, kinds, grid)
+    return finish(ax, show)
+
+
+def _say_what_is_mapped(view: View, has_positions: bool, has_cells: bool) -> str:
+    if isinstance(view.heads, str):
+        return ""
+    if not has_positions:
+        return "No maps: too few sensor positions"
+    if not has_cells:
+        return (
+            f"No maps: no window is {'above chance' if view.significant is None else 'significant'}"
+        )
+    untested = view.significant is None and view.heads.measure is None
+    return f"Maps: {view.heads.name}" + " (not tested)" * untested
+
+
+def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple["Axes", np.ndarray]:
+    if not n_rows:
+        return new_figure(COLUMN, top).subplots(), np.empty((0, 0))
+    width, height = size_for(n_rows, n_columns)
+    figure = new_figure(width, top + height)
+    above, below = np.ravel(np.array(figure.subfigures(2, height_ratios=[top, height])))
+    return above.subplots(), below.subplots(n_rows, n_columns, squeeze=False)
+
+
+def _name_cell(layout: Layout, heads: Heads, cell: tuple[int, ...]) -> str:
+    name = name_time(layout, layout.windows.times[cell[-1]])
+    if layout.windows.intervals is not None:
+        name = f"{name_intervals(layout)[cell[-1]]} ms"
+    if layout.freqs is not None:
+        name += f"\n{layout.freqs[cell[0]]:.3g} Hz"
+    return name + ("\n(no sign)" if heads.unsigned is not None and heads.unsigned[cell] else "")
+
+
+def _place_windows(ax: "Axes", layout: Layout) -> np.ndarray:
+    """Label the axis of time, and return each window's place on it."""
+    places, label = time_axis(layout, layout.windows.times)
+    if layout.windows.intervals is not None:
+        places = np.arange(len(places), dtype=float)
+        names = name_intervals(layout)
+        ax.set_xticks(places, names, rotation=45 * (len(names) > 3))
+    ax.set_xlabel(label, fontsize=SMALL)
+    ax.tick_params(labelsize=SMALL)
+    return places
+
+
+def _draw_scores(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
+    places, band = _place_windows(ax, view.layout), view.band
+    apart = view.layout.windows.intervals is not None or len(places) == 1
+    if view.curves:
+        for colour, (name, (scores, marks)) in zip(PALETTE, view.curves.items(), strict=False):
+            ax.plot(places, scores, "_" if apart else "-", color=colour, linewidth=1.1, label=name)
+            ax.plot(places[marks], scores[marks], ".", color=colour, markersize=4)
+    elif apart:
+        ax.plot(places, view.scores, "o", color=BLUE)
+        if band is not None:
+            ax.vlines(places, band.low, band.high, BLUE, label=band.label)
+    else:
+        ax.plot(places, view.scores, color=BLUE, linewidth=1.3)
+        if band is not None:
+            ax.fill_between(places, *band[:2], color=BLUE, alpha=0.2, lw=0, label=band.label)
+        for (window,) in cells:
+            ax.axvline(places[window], color="0.3", linewidth=0.5)
+    if view.measure.chance is not None:
+        ax.axhline(view.measure.chance, color="0.3", linestyle=":", linewidth=1, label="Chance")
+    sides = edges(places)
+    if view.significant is not None and view.curves:
+        ax.plot([], [], ".", color="0.3", markersize=4, label=view.test)
+    elif view.significant is not None:
+        spans = np.flatnonzero(np.diff(np.r_[0, view.significant, 0])).reshape(-1, 2)
+        bars = [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
+        place = ax.get_xaxis_transform()
+        ax.broken_barh(bars, (0, 0.03), color=ORANGE, lw=0, transform=place, label=view.test)
+    ax.set_xlim(sides[0], sides[-1])
+    ax.set_ylabel(view.measure.name, fontsize=SMALL, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    if entries := len(ax.get_legend_handles_labels()[0]):
+        # Room at the top keeps the legend off the curves.
+        low, high = ax.get_ylim()
+        ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
+        ax.set_ylim(low - 0.03 * (high - low), high + 0.16 * np.ceil(entries / 3) * (high - low))
+        style = {"fontsize": "x-small", "handlelength": 1.2, "columnspacing": 0.8, "borderpad": 0.1}
+        legend = ax.legend(
+            loc="upper center", ncols=3, edgecolor="w", framealpha=1, borderaxespad=0, **style
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+
+
+def _draw_spectrum(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
+    places, freqs = _place_windows(ax, view.layout), view.layout.freqs
+    assert freqs is not None
+    draw_image(ax, places, freqs, view.scores, view.measure, view.significant, view.test)
+    ax.set_ylabel("Frequency (Hz)", fontsize=SMALL)
+    for band, window in cells:
+        ax.plot(places[window], freqs[band], "o", color="w", markeredgecolor="k", markersize=4)
+
+
+def time_axis(layout: Layout, times: np.ndarray) -> tuple[np.ndarray, str]:
+    """Return ``times`` in the unit of a figure, and its label."""
+    return (times, "Sample") if layout.sfreq is None else (1e3 * times, "Time (ms)")
+
+
+def edges(centres: np.ndarray) -> np.ndarray:
+    """Return the borders of the cells about rising ``centres``."""
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5])
+    middles = (centres[1:] + centres[:-1]) / 2
+    return np.r_[2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]]
+
+
+def draw_image(
+    ax: "Axes",
+    across: np.ndarray,
+    up: np.ndarray,
+    scores: np.ndarray,
+    measure: Measure,
+    significant: np.ndarray | None,
+    test: str,
+) -> None:
+    """Draw ``scores`` (n_up, n_across) with chance in white, and outline the significant ones."""
+    rows = np.argsort(up)
+    x, y, (cmap, (low, high)) = edges(across), edges(up[rows]), measure.colours(scores).values()
+    mesh = ax.pcolormesh(x, y, scores[rows], cmap=cmap, vmin=low, vmax=high, rasterized=True)
+    label = measure.name
+    if significant is not None:
+        padded, label = np.pad(significant[rows], 1), f"{label}; outlined: {test}"
+        row, column = np.nonzero(np.diff(padded, axis=0)[:, 1:-1])
+        ax.hlines(y[row], x[column], x[column + 1], "k", linewidth=0.7)
+        row, column = np.nonzero(np.diff(padded, axis=1)[1:-1])
+        ax.vlines(x[column], y[row], y[row + 1], "k", linewidth=0.7)
+    bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+    bar.set_label(label, fontsize=SMALL, parse_math=False)
+    for each in (ax, bar.ax):
+        each.tick_params(labelsize=SMALL)
+
+
+def plot_matrix(
+    layout: Layout,
+    test_times: np.ndarray,
+    scores: np.ndarray,
+    measure: Measure,
+    significant: np.ndarray | None,
+    test: str,
+    title: str,
+    axes: "Axes | None",
+    show: bool,
+) -> "Figure":
+    """Draw ``scores`` of shape (n_windows, n_test_windows)."""
+    ax = new_figure(COLUMN, 2.9).subplots() if axes is None else axes
+    (up, label), (across, _) = (
+        time_axis(layout, each) for each in (layout.windows.times, test_times)
+    )
+    if layout.windows.intervals is not None:
+        ax.set_xticks(np.arange(len(across)), name_intervals(layout), rotation=45)
+        ax.set_yticks(np.arange(len(up)), name_intervals(layout))
+        up, across = np.arange(len(up)), np.arange(len(across))
+    draw_image(ax, across, up, scores, measure, significant, test)
+    shared = [max(across[0], up[0]), min(across[-1], up[-1])]
+    if shared[0] < shared[1] and layout.windows.intervals is None:
+        ax.plot(shared, shared, ":", color="0.3", linewidth=0.7)
+    ax.set_xlabel(f"Test {label.lower()}", fontsize=SMALL)
+    ax.set_ylabel(f"Training {label.lower()}", fontsize=SMALL)
+    ax.set_title(fold(marked(title, layout.info)), fontsize="medium", parse_math=False)
+    return finish(ax, show)
