@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import mne_eap
 from mne_eap.comparison import LOCAL, METHODS, import_optional
-from mne_eap.viz.figure import marked
+from mne_eap.viz.figure import mark_simulated
 
 INTERVALS = [(0.080, 0.135), (0.145, 0.190)]
 KERNELS = {"rbf": "RBF", "poly": "Polynomial", "sigmoid": "Sigmoid"}
@@ -101,7 +101,9 @@ def main(options):
         info = responses[0].copy().pick(kind).info
         found = mne_eap.find_intervals(responses, tmax=0.3, picks=kind)
         print(f"Components in the {kind} field power:", ", ".join(map(describe, found)))
-        title = marked(f"Famous against scrambled, {kind}: mean of {len(responses)} subjects", info)
+        title = mark_simulated(
+            f"Famous against scrambled, {kind}: mean of {len(responses)} subjects", info
+        )
         draw(means, info, kind, title).savefig(options.out / f"figure-{number}.png", dpi=150)
         tables = {
             (describe(interval), kernel): pd.DataFrame(means[kind, interval, kernel], info.ch_names)

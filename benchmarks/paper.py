@@ -13,7 +13,6 @@ import mne
 import numpy as np
 from joblib import Parallel, delayed
 from machine import describe_machine, on_cores
-from mne_eap.plots import importances
 from page import header, row, write_section
 from paper_figures import draw_figures
 from scipy.stats import wilcoxon
@@ -31,12 +30,13 @@ from mne_eap import (
 from mne_eap.comparison import LOCAL, METHODS
 from mne_eap.estimators.trainer import Trainer
 from mne_eap.simulation.paper import PEAK
+from mne_eap.viz import topomaps
 
 SEEDS = range(5000, 5020)  # none was used to develop the method
 N_TIMED_SETS, N_TIMED_TRIALS = 5, 3
 KERNELS = {"rbf": "RBF", "poly": "Polynomial", "sigmoid": "Sigmoid"}
 CASES = list(product((1, 2), KERNELS))
-TITLES = [importances.TITLES[method] for method in METHODS]
+TITLES = [topomaps.TITLES[method] for method in METHODS]
 
 
 class Outcome(NamedTuple):

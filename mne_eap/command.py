@@ -29,7 +29,7 @@ from .results.decoding import DecodingResult
 from .results.presentation import describe_best
 from .simulation.faces import simulate_faces
 from .version import __version__
-from .viz.figure import marked
+from .viz.figure import mark_simulated
 
 # The option for each parameter that an error can name.
 OPTIONS = {
@@ -208,7 +208,7 @@ def _run(
         result = _decode(epochs, options)
         write_outputs(result, source, folder, files)
     if not options.quiet:
-        print(f"The best mean score is {describe_best(result._outline())}.")
+        print(f"The best mean score is {describe_best(result._score_summary())}.")
         print(f"Wrote {', '.join(files.values())} to {folder}.")
 
 
@@ -321,7 +321,7 @@ def _write_patterns(result: DecodingResult, file: Path) -> None:
             f"{', '.join(renamed)}."
         )
     for pattern in patterns:
-        pattern.rename_channels(renamed).comment = marked(pattern.comment, pattern.info)
+        pattern.rename_channels(renamed).comment = mark_simulated(pattern.comment, pattern.info)
     mne.write_evokeds(file, patterns)
 
 

@@ -24,7 +24,7 @@ from .estimators.explainer import Explainer
 from .estimators.explanation import warn_unless_converged
 from .estimators.kernel_model import Seed
 from .estimators.responses import Fitted
-from .io.hdf5 import Savable, stored
+from .io.hdf5 import SaveMixin, stored
 from .io.labels import Targets, check_labels, count_classes, read_classes
 from .io.text import html_table
 from .viz.topomaps import plot_importances
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Task(NamedTuple):
+class ExplainerInput(NamedTuple):
     """What every explainer is given. Maps are per standard deviation of each feature."""
 
     model: BaseEstimator
@@ -58,59 +58,62 @@ class Task(NamedTuple):
         return self.model.decision_function(self.mean + standardised * self.deviations)
 
 
-def _eap(task: Task, method: str) -> np.ndarray:
-    explainer = Explainer(task.targets, method)
-    seen, steps = explainer.read(task.model, task.trials, task.deviations)
-    explanation = explainer.explain(seen, steps, task.deviations, task.seed)
-    warn_unless_converged([Fitted(task.model, explanation).outcome], method)
-    return divide(explanation.patterns[0], task.deviations)
+def _eap(given: ExplainerInput, method: str) -> np.ndarray:
+    explainer = Explainer(given.targets, method)
+    seen, steps = explainer.read(given.model, given.trials, given.deviations)
+    explanation = explainer.explain(seen, steps, given.deviations, given.seed)
+    warn_unless_converged([Fitted(given.model, explanation).outcome], method)
+    return divide(explanation.patterns[0], given.deviations)
 
 
-def _haufe(task: Task) -> np.ndarray:
-    points = task.standardised
-    return task.decide(points) @ points
+def _haufe(given: ExplainerInput) -> np.ndarray:
+    points = given.standardised
+    return given.decide(points) @ points
 
 
-def _gradient(task: Task) -> np.ndarray:
-    points = task.standardised
+def _gradient(given: ExplainerInput) -> np.ndarray:
+    points = given.standardised
     steps = _STEP * np.eye(points.shape[1])
     return np.array(
-        [np.linalg.norm(task.decide(points + step) - task.decide(points - step)) for step in steps]
+        [
+            np.linalg.norm(given.decide(points + step) - given.decide(points - step))
+            for step in steps
+        ]
     )
 
 
-def _permutation(task: Task) -> np.ndarray:
-    assert task.targets.classes is not None
-    y = task.targets.classes[task.targets.values]
+def _permutation(given: ExplainerInput) -> np.ndarray:
+    assert given.targets.classes is not None
+    y = given.targets.classes[given.targets.values]
     found = permutation_importance(
-        task.model, task.trials, y, scoring="accuracy", random_state=task.seed
+        given.model, given.trials, y, scoring="accuracy", random_state=given.seed
     )
     return found.importances_mean
 
 
-def _lime(task: Task) -> np.ndarray:
-    points, n_features = task.standardised, task.trials.shape[1]
+def _lime(given: ExplainerInput) -> np.ndarray:
+    points, n_features = given.standardised, given.trials.shape[1]
     # LIME's default, quartiles drawn from all the trials, recovers the simulations less well.
     explainer = import_optional("lime").LimeTabularExplainer(
         points,
         mode="regression",
         discretize_continuous=False,
         sample_around_instance=True,
-        random_state=task.seed,
+        random_state=given.seed,
     )
     sizes = np.zeros(n_features)
-    for point in points[task.explained]:
-        found = explainer.explain_instance(point, task.decide, num_features=n_features)
+    for point in points[given.explained]:
+        found = explainer.explain_instance(point, given.decide, num_features=n_features)
         for feature, weight in found.as_map()[1]:
             sizes[feature] += abs(weight)
     return sizes
 
 
-def _shap(task: Task) -> np.ndarray:
-    points = task.standardised
-    with _global_seed(task.seed):
-        explainer = import_optional("shap").KernelExplainer(task.decide, points[task.background])
-        values = explainer.shap_values(points[task.explained], silent=True)
+def _shap(given: ExplainerInput) -> np.ndarray:
+    points = given.standardised
+    with _global_seed(given.seed):
+        explainer = import_optional("shap").KernelExplainer(given.decide, points[given.background])
+        values = explainer.shap_values(points[given.explained], silent=True)
     return np.abs(values).mean(axis=0)
 
 
@@ -136,7 +139,7 @@ def import_optional(method: str) -> Any:
 
 
 LOCAL = {"lime": "lime.lime_tabular", "shap": "shap"}
-METHODS: dict[str, Callable[[Task], np.ndarray]] = {
+METHODS: dict[str, Callable[[ExplainerInput], np.ndarray]] = {
     "eap": partial(_eap, method="robust"),
     "algorithm1": partial(_eap, method="paper"),
     "haufe": _haufe,
@@ -147,9 +150,9 @@ METHODS: dict[str, Callable[[Task], np.ndarray]] = {
 }
 
 
-@stored
+@stored("ExplainerComparison")
 @dataclass(frozen=True, repr=False, eq=False)
-class ExplainerComparison(Savable):
+class ExplainerComparison(SaveMixin):
     """What :func:`compare_explainers` found. Each attribute has an entry for each method.
 
     Attributes
@@ -255,14 +258,14 @@ def compare_explainers(
             raise ValueError(f"methods must be among {list(METHODS)}, or 'all'; got {method!r}.")
         if method in LOCAL:
             import_optional(method)
-    task = _pose(model, X, y, n_explained, n_background, np.random.default_rng(rng))
+    given = _pose(model, X, y, n_explained, n_background, np.random.default_rng(rng))
 
     importances, seconds, counts = {}, {}, {}
     for method in methods:
         start = time.perf_counter()
-        importances[method] = rescale(np.abs(METHODS[method](task)), axis=0)
+        importances[method] = rescale(np.abs(METHODS[method](given)), axis=0)
         seconds[method] = time.perf_counter() - start
-        counts[method] = len(task.explained if method in LOCAL else task.trials)
+        counts[method] = len(given.explained if method in LOCAL else given.trials)
     return ExplainerComparison(importances, seconds, counts)
 
 
@@ -273,7 +276,7 @@ def _pose(
     n_explained: int,
     n_background: int,
     rng: np.random.Generator,
-) -> Task:
+) -> ExplainerInput:
     check_is_fitted(model)
     trials, labels = check_X_y(X, check_labels(y), dtype=np.float64, order="C")
     if not is_classifier(model) or len(model.classes_) != 2:
@@ -295,7 +298,7 @@ def _pose(
         rng.permutation(len(trials))[:count] for count in (n_explained, n_background)
     )
     raw, seed = Trials.of(trials), int(rng.integers(2**32))
-    return Task(
+    return ExplainerInput(
         model, trials, targets, raw.mean, np.sqrt(raw.variance), explained, background, seed
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 import mne
 
 from .comparison import ExplainerComparison
-from .results.presentation import Presentable
+from .results.presentation import ScoresMixin
 from .results.subpatterns import SubpatternResult
 
 _TAGS = ("mne-eap",)
@@ -36,18 +36,18 @@ def add_to_report(
 
     if not isinstance(report, mne.Report):
         raise TypeError(f"report must be an mne.Report; got {type(report).__name__}.")
-    if not isinstance(result, Presentable | SubpatternResult | ExplainerComparison):
+    if not isinstance(result, ScoresMixin | SubpatternResult | ExplainerComparison):
         raise TypeError(f"result must be a result of mne-eap; got {type(result).__name__}.")
     figures, caption, texts = {}, None, {"Settings": result._repr_html_()}
-    if isinstance(result, Presentable):
-        outline = result._outline()
+    if isinstance(result, ScoresMixin):
+        summary = result._score_summary()
         texts["Methods"] = f"<p>{escape(result.describe_methods())}</p>"
-        if outline.has_course and not outline.n_value_axes:
+        if summary.has_course and not summary.n_value_axes:
             figures["Scores and maps"] = result.plot(show=False, **options)
-            caption = _READING if outline.patches is None else None
-        if outline.test_times is not None and not outline.n_value_axes:
+            caption = _READING if summary.patches is None else None
+        if summary.test_times is not None and not summary.n_value_axes:
             alpha = options.get("alpha", 0.05)
-            for freq in [None] if outline.layout.freqs is None else outline.layout.freqs:
+            for freq in [None] if summary.layout.freqs is None else summary.layout.freqs:
                 name = "Generalization" + ("" if freq is None else f" at {freq:.3g} Hz")
                 figures[name] = result.plot_generalization(freq=freq, alpha=alpha, show=False)
     else:

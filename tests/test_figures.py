@@ -19,7 +19,7 @@ def faces():
     return epochs, decode(epochs, contrast=FACES, n_permutations=19, rng=0, verbose=False)
 
 
-def heads(figure):
+def topomaps(figure):
     return [ax for ax in figure.axes if ax.images]
 
 
@@ -30,7 +30,7 @@ def picture(ax):
 def test_scores_spans_and_maps_are_the_results_own(faces):
     _, result = faces
     figure = result.plot()
-    ax, maps = figure.axes[0], heads(figure)
+    ax, maps = figure.axes[0], topomaps(figure)
     assert ax.get_title() == "face against scrambled (simulated)"
     assert_allclose(ax.lines[0].get_xydata().T, [1e3 * result.times, result.scores.mean(axis=0)])
     bars = [path.get_extents().intervalx for path in ax.collections[-1].get_paths()]
@@ -39,7 +39,7 @@ def test_scores_spans_and_maps_are_the_results_own(faces):
     assert [each.get_title() for each in maps[:2]] == ["160 ms", "400 ms\n(no sign)"]
     assert [each.child_axes[0].get_title() for each in maps[1::2]] == ["µV", "fT"]
     for row, kind in zip((maps[:2], maps[2:]), ("eeg", "mag"), strict=True):
-        own = heads(result.get_pattern().plot_topomap([0.16, 0.4], ch_type=kind, show=False))
+        own = topomaps(result.get_pattern().plot_topomap([0.16, 0.4], ch_type=kind, show=False))
         for found, expected in zip(row, own, strict=True):
             assert_allclose(picture(found), picture(expected), atol=1e-6)
     n_marked = result.get_mask()[70:, np.isclose(result.times, 0.4)].sum()
@@ -52,7 +52,7 @@ def test_a_contrast_turns_the_maps(faces):
     usual, turned = (
         faces[1].plot(0.16, contrast=each, ch_type="eeg") for each in (None, FACES[::-1])
     )
-    assert_allclose(picture(heads(turned)[0]), -picture(heads(usual)[0]), atol=1e-6)
+    assert_allclose(picture(topomaps(turned)[0]), -picture(topomaps(usual)[0]), atol=1e-6)
     assert "scrambled - face" in turned.axes[0].get_xlabel()
 
 
@@ -69,10 +69,10 @@ def test_figures_go_on_the_given_axes(faces):
 
 def test_noise_gets_no_map_unless_it_is_asked_for():
     result = decode(make_cap(), n_permutations=19, rng=0)
-    assert not heads(figure := result.plot())
+    assert not topomaps(figure := result.plot())
     assert "no window is significant" in figure.axes[0].get_xlabel()
-    assert len(heads(result.plot(0.02))) == 1
-    assert not heads(decode(make_cap()).plot())
+    assert len(topomaps(result.plot(0.02))) == 1
+    assert not topomaps(decode(make_cap()).plot())
 
 
 def test_without_positions_the_scores_are_drawn_and_the_maps_say_what_is_missing(epochs):
@@ -101,8 +101,8 @@ def test_a_matrix_has_training_times_upwards_and_chance_in_white():
 
 def test_a_searchlight_maps_unscaled_scores():
     lights = KINDS["searchlight"]()
-    (head,) = heads(lights.plot(0.02))
-    (expected,) = heads(lights.get_scores().plot_topomap(0.02, show=False))
+    (head,) = topomaps(lights.plot(0.02))
+    (expected,) = topomaps(lights.get_scores().plot_topomap(0.02, show=False))
     assert_allclose(picture(head), picture(expected))
     assert head.child_axes[0].get_title() == "AUC"
 
@@ -114,15 +114,15 @@ def test_a_group_shows_its_interval_its_clusters_and_its_grand_average():
     low, high = group.confidence_interval()
     assert_allclose(band.get_paths()[0].get_extents().intervaly, [low.min(), high.max()])
     assert len(bars.get_paths()) == 1
-    (expected,) = heads(group.get_pattern().plot_topomap(0.02, show=False))
-    assert_allclose(picture(heads(figure)[0]), picture(expected))
+    (expected,) = topomaps(group.get_pattern().plot_topomap(0.02, show=False))
+    assert_allclose(picture(topomaps(figure)[0]), picture(expected))
 
 
 def test_intervals_and_names_with_markup_are_drawn_as_text():
     figure = KINDS["tuned"]().plot([0.03])
     figure.canvas.draw()
     assert [each.get_text() for each in figure.axes[0].get_xticklabels()] == ["0 to 10", "20 to 40"]
-    assert heads(figure)[0].get_title() == "20 to 40 ms"
+    assert topomaps(figure)[0].get_title() == "20 to 40 ms"
     assert all(name in figure.axes[0].get_title() for name in NAMES)
 
 
@@ -130,12 +130,12 @@ def test_a_bad_channel_that_was_decoded_is_drawn():
     epochs = make_cap()
     plant(epochs, ["C3"], [2], 1e-5)
     epochs.info["bads"] = ["C3"]
-    (head,) = heads(decode(epochs, picks=epochs.ch_names).plot(0.02))
+    (head,) = topomaps(decode(epochs, picks=epochs.ch_names).plot(0.02))
     assert picture(head).max() > 8
 
 
 def test_subpatterns_are_drawn_side_by_side(faces):
-    first, second = heads(
+    first, second = topomaps(
         find_subpatterns(faces[0], contrast=FACES, interval=0.4).plot(ch_type="mag")
     )
     assert np.corrcoef(picture(first).ravel(), picture(second).ravel())[0, 1] < -0.9
@@ -144,7 +144,7 @@ def test_subpatterns_are_drawn_side_by_side(faces):
 def test_gradiometers_with_a_bad_partner_are_drawn(recordings):
     epochs = mne.read_epochs(recordings / "mne_sample_audvis-epo.fif")
     figure = decode(epochs, contrast=("auditory", "visual")).plot(0.09)
-    assert [ax.child_axes[0].get_title() for ax in heads(figure)] == ["µV", "fT", "fT/cm"]
+    assert [ax.child_axes[0].get_title() for ax in topomaps(figure)] == ["µV", "fT", "fT/cm"]
 
 
 def test_bad_options_are_named():
@@ -174,7 +174,7 @@ def test_a_gradiometer_whose_partner_is_bad_is_drawn(gradiometers):
     info, X, y = gradiometers
     X[:, 20, 0] -= 2e-11 * y
     info["bads"] = [info.ch_names[21]]
-    (head,) = heads(decode(X, y, info=info, n_permutations=19, rng=0).plot(0))
+    (head,) = topomaps(decode(X, y, info=info, n_permutations=19, rng=0).plot(0))
     assert picture(head).max() == pytest.approx(200, rel=0.15)
     assert [len(line.get_xdata()) for line in head.lines if line.get_marker() == "o"] == [1]
 
@@ -185,10 +185,10 @@ def test_negative_scores_and_power_on_gradiometers_stay_negative(gradiometers):
     lights = searchlight(X, y, info=info, radius=0.04, **options)
     scores = lights.get_scores()
     for figure in (lights.plot(0), scores.plot_topomap(0, show=False)):
-        assert heads(figure)[0].images[0].get_array().max() < -0.2
+        assert topomaps(figure)[0].images[0].get_array().max() < -0.2
     power = (X**2 * (5 - 4 * y[:, None, None]))[:, :, None]
     tfr = mne.time_frequency.EpochsTFRArray(info, power, np.zeros(1), np.array([10.0]))
-    assert np.median(heads(decode(tfr, y).plot(0))[0].images[0].get_array().compressed()) < 0
+    assert np.median(topomaps(decode(tfr, y).plot(0))[0].images[0].get_array().compressed()) < 0
 
 
 def test_regions_get_named_curves_and_no_map():
@@ -196,7 +196,7 @@ def test_regions_get_named_curves_and_no_map():
     figure = lights.plot()
     curves = {line.get_label(): line.get_ydata() for line in figure.axes[0].lines}
     assert_allclose([curves["left $"], curves["right $"]], lights.scores.mean(axis=0))
-    assert not heads(figure)
+    assert not topomaps(figure)
     with pytest.raises(ValueError, match="no one place"):
         lights.plot(0.02)
 

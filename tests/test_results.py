@@ -81,7 +81,7 @@ def test_files_of_every_released_format_open(archive, tmp_path):
 
 
 def test_the_current_format_has_its_fixture():
-    assert ARCHIVES[-1].name == f"format-{mne_eap.boundary.files.FORMAT}.tar.xz"
+    assert ARCHIVES[-1].name == f"format-{mne_eap.io.hdf5.FORMAT}.tar.xz"
 
 
 def test_a_real_recording_gives_the_same_maps_after_saving(recordings, tmp_path):

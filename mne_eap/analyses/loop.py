@@ -12,7 +12,7 @@ from ..estimators.parallel import progress_bar, run_tasks
 from ..estimators.search import tabulate
 from ..io.windows import are_same_times
 from ..results.decoding import DecodingResult
-from ..results.result import Maps, arrange, find_spreading
+from ..results.result import MeanPatterns, arrange, find_spreading
 from .description import describe
 from .fold import Fold
 from .permutations import null_scores, pattern_p_values
@@ -77,7 +77,7 @@ def conclude(study: Study, tally: Tally) -> DecodingResult:
         patterns, tables = tally.patterns, tally.diagnostics
         patterns *= sign
         tally.align(layout.windows.intervals is None)
-        maps = Maps(
+        maps = MeanPatterns(
             channels=np.arange(len(layout.picks)),
             patterns=patterns.mean(axis=0),
             shifts=sign * tally.shifts,

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.normalization import divide
 from ..core.statistics import corrected_p_values
 from ..estimators.explanation import Explanation, require_pattern
-from .shuffles import Shuffles
+from .shuffles import Permutations
 from .study import Study
 from .survey import Piece, Survey
 from .surveying import make_survey, run_survey
@@ -46,7 +46,7 @@ def _maxima(
     study: Study,
     survey: Survey,
     patches: list[np.ndarray] | None,
-    shuffles: Shuffles,
+    shuffles: Permutations,
     label: str,
 ) -> np.ndarray:
     # NaN yields to any number, and a permutation that has none counts against the effect.

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..io.features import Layout
+from ..io.features import FeatureLayout
 from ..io.labels import Selection, check_complete, select_trials
 from ..io.messages import option
-from ..io.trials import Recording, Timing
+from ..io.trials import Timing, TrialData
 from ..io.windows import WindowedData
 
 
 class Sample(NamedTuple):
     """The selected trials of one recording."""
 
-    layout: Layout
+    layout: FeatureLayout
     selection: Selection
     windows: WindowedData  # of the selected trials only
     timing: Timing
@@ -45,17 +45,17 @@ class Sample(NamedTuple):
 
 
 def read_sample(
-    recording: Recording, layout: Layout, y: ArrayLike | None, contrast: Any, classify: bool
+    trial_data: TrialData, layout: FeatureLayout, y: ArrayLike | None, contrast: Any, classify: bool
 ) -> Sample:
     """Select, label and window the trials."""
-    selection = select_trials(recording, y, contrast, classify)
-    timing = (recording.timing or Timing.unknown(len(recording.data))).of_trials(selection.rows)
-    return Sample(layout, selection, layout.extract(recording, selection.rows), timing)
+    selection = select_trials(trial_data, y, contrast, classify)
+    timing = (trial_data.timing or Timing.unknown(len(trial_data.data))).of_trials(selection.rows)
+    return Sample(layout, selection, layout.extract(trial_data, selection.rows), timing)
 
 
-def read_groups(recording: Recording, groups: ArrayLike, rows: np.ndarray) -> np.ndarray:
+def read_groups(trial_data: TrialData, groups: ArrayLike, rows: np.ndarray) -> np.ndarray:
     """Return the group of each of ``rows``."""
-    values = recording.per_trial(groups, "groups")
+    values = trial_data.per_trial(groups, "groups")
     if values.size != len(values):
         raise ValueError(f"groups must hold one value for each trial; its shape is {values.shape}.")
     return check_complete(values.ravel(), option("groups"), rows)

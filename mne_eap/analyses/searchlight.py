@@ -12,7 +12,7 @@ from ..core.signs import follow_links, grid_links
 from ..estimators.explanation import DIAGNOSTICS, Explanation
 from ..estimators.inspection import has_channel_scaler
 from ..io.patches import Patches, make_patches
-from ..results.result import Maps, arrange, find_spreading
+from ..results.result import MeanPatterns, arrange, find_spreading
 from ..results.searchlight import SearchlightResult
 from .decode import complete
 from .description import describe
@@ -160,7 +160,7 @@ class Mosaic:
                 self.diagnostics[key] = np.empty(shape, found.diagnostics[key].dtype)
             self.diagnostics[key][band, block, :, patch] = found.diagnostics[key]
 
-    def assemble(self, sign: int, sliding: bool) -> Maps:
+    def assemble(self, sign: int, sliding: bool) -> MeanPatterns:
         """Align the patches, and give each channel the mean of those that hold it.
 
         The map counts as one of spread where its strongest patch does.
@@ -171,7 +171,7 @@ class Mosaic:
         sums = np.zeros_like(self._shift_sums)
         for patch, part in enumerate(self.of_patches()):
             sums[..., self._channels(patch)] += part
-        return Maps(
+        return MeanPatterns(
             channels=channels,
             patterns=sums[..., channels] / counts,
             shifts=sign * self._shift_sums[..., channels] / counts,

@@ -15,7 +15,7 @@ from ..core.kernels import KERNEL_NAMES
 from ..estimators import inspection
 from ..version import __version__
 from .dependence import Dependence
-from .shuffles import Shuffles
+from .shuffles import Permutations
 
 
 def note_settings(
@@ -37,7 +37,7 @@ def note_settings(
 
 
 def note_dependence(
-    dependence: Dependence, n_left_out: int, shuffles: Shuffles | None
+    dependence: Dependence, n_left_out: int, shuffles: Permutations | None
 ) -> dict[str, Any]:
     """Return what was found to tie the test trials together, and how they were permuted."""
     n_units = int(dependence.units.max()) + 1

@@ -18,7 +18,7 @@ class TooFewUnits(ValueError):
     """So few sets of trials are independent that no permutation test could find anything."""
 
 
-class Shuffles(NamedTuple):
+class Permutations(NamedTuple):
     """In a permutation, label ``k`` and its place in the folds go to trial ``order[k]``."""
 
     orders: np.ndarray  # (n_permutations, n_trials)
@@ -26,7 +26,7 @@ class Shuffles(NamedTuple):
     within_groups: bool
 
 
-def draw_shuffles(
+def draw_permutations(
     y: np.ndarray,
     classify: bool,
     dependence: Dependence,
@@ -34,7 +34,7 @@ def draw_shuffles(
     count: int,
     rng: np.random.Generator,
     times: np.ndarray | None = None,
-) -> Shuffles:
+) -> Permutations:
     """Exchange whole units within their groups; and within ``sides`` too, if those leave room.
 
     The folds move with the labels, so they stay stratified either way. Groups that each have one
@@ -82,7 +82,7 @@ def draw_shuffles(
         # A unit that takes the place of a larger or smaller one has its trials repeated or
         # skipped evenly, so that the classes keep their sizes and the score its level of chance.
         order[:] = by_unit[starts[own] + ranks * sizes[own] // sizes[units]]
-    return Shuffles(orders, keeps_sides, bool(strata.any()))
+    return Permutations(orders, keeps_sides, bool(strata.any()))
 
 
 def _count_labellings(labels: np.ndarray, cells: np.ndarray) -> int:

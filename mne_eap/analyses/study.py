@@ -15,10 +15,10 @@ from ..estimators import inspection
 from ..estimators.kernel_model import draw_seeds
 from ..estimators.scoring import ONE_SIDED, own_scoring, resolve_scorer, resolve_searches
 from ..estimators.search import Search
-from ..io.features import Layout
+from ..io.features import FeatureLayout
 from ..io.labels import read_classes
 from ..io.messages import Verbose, at_level, logger, warn
-from ..io.trials import Recording, read_trials
+from ..io.trials import TrialData, read_trials
 from ..results.methods import describe_dependence
 from .dependence import Dependence, check_transfer, find_dependence, neighbours_are_alike
 from .fold import Fold
@@ -27,7 +27,7 @@ from .plan import Planner
 from .pseudo_trials import check_copies_even
 from .sample import Sample, read_groups, read_sample
 from .settings import note_dependence, note_settings
-from .shuffles import Shuffles, TooFewUnits, draw_shuffles
+from .shuffles import Permutations, TooFewUnits, draw_permutations
 from .size import check_size
 from .splits import Split, check_repeats_differ, follows_order, make_splits
 
@@ -49,10 +49,10 @@ class Study:
     planner: Planner
     folds: list[Fold]
     seeds: list[int]  # one for each window
-    shuffles: Shuffles | None  # of the test trials, for the scores
+    shuffles: Permutations | None  # of the test trials, for the scores
     # Of the training trials. They cross the folds, since a shuffle within them would leave slow
     # drift out of the null.
-    pattern_shuffles: Shuffles | None
+    pattern_shuffles: Permutations | None
     generalize: bool
     whiten: bool
     n_jobs: int | None
@@ -75,11 +75,11 @@ def plan_study(asked: SimpleNamespace) -> Study:
     _check_options(model, asked.n_repeats, size, asked.n_permutations, asked.whiten)
     scorers = name_metrics(asked.scoring, classify)
     with at_level(asked.verbose):
-        recording = read_trials(asked.epochs, asked.info, asked.tmin)
+        trial_data = read_trials(asked.epochs, asked.info, asked.tmin)
         other = None if asked.test is None else read_trials(asked.test)
-    layout = Layout.of(recording, asked.picks, asked.window, asked.step, asked.intervals)
+    layout = FeatureLayout.of(trial_data, asked.picks, asked.window, asked.step, asked.intervals)
     model = inspection.restrict_scalers(model, layout.info)
-    train = read_sample(recording, layout, asked.y, asked.contrast, classify)
+    train = read_sample(trial_data, layout, asked.y, asked.contrast, classify)
     if asked.estimator is None and train.bands[0].features.ndim > 1:
         raise ValueError(
             f"The trials have shape {layout.shape}. To decode each frequency pass an EpochsTFR, "
@@ -87,7 +87,7 @@ def plan_study(asked: SimpleNamespace) -> Study:
         )
     rows, labels, conditions = train.selection
     classes = read_classes(labels).classes if classify else None
-    groups = None if asked.groups is None else read_groups(recording, asked.groups, rows)
+    groups = None if asked.groups is None else read_groups(trial_data, asked.groups, rows)
     dependence = find_dependence(train, groups, classify)
     tuned_by_groups = groups is not None and inspection.is_tuned_by_groups(model)
 
@@ -133,7 +133,7 @@ def plan_study(asked: SimpleNamespace) -> Study:
 
     shuffles = pattern_shuffles = None
     if asked.n_permutations:
-        draw = partial(draw_shuffles, classify=classify, count=asked.n_permutations, rng=rng)
+        draw = partial(draw_permutations, classify=classify, count=asked.n_permutations, rng=rng)
         sides = [side for split in splits for side in split] if other is None else []
         times = _times_to_keep(asked, train, dependence) if classify and other is None else None
         shuffles = draw(held_out.selection.y, dependence=test_dependence, sides=sides, times=times)
@@ -152,7 +152,7 @@ def plan_study(asked: SimpleNamespace) -> Study:
         train=train,
         test=held_out,
         test_units=test_dependence.units,
-        info=recording.info,
+        info=trial_data.info,
         classes=classes,
         metric=metric,
         planner=planner,
@@ -210,7 +210,7 @@ def _times_to_keep(
 
 def _read_test_set(
     asked: SimpleNamespace,
-    other: Recording,
+    other: TrialData,
     train: Sample,
     classify: bool,
     tuned_by_groups: bool,

@@ -18,9 +18,9 @@ from ..estimators.parallel import one_blas_thread
 from ..estimators.responses import Fitted
 from ..estimators.sliding import Data
 from ..estimators.trainer import Trainer
-from ..io.features import Layout
+from ..io.features import FeatureLayout
 from ..io.labels import select_trials
-from ..io.trials import Recording, read_recording
+from ..io.trials import TrialData, read_epochs_or_array
 from ..results.subpatterns import Projector, SubpatternResult
 
 
@@ -66,19 +66,19 @@ def find_subpatterns(
         The groups, largest first. If there are no distinct ones, the whole condition is the only
         one.
     """
-    recording = read_recording(epochs, info=info, tmin=tmin, allow_2d=True)
-    layout = _one_window(recording, picks, interval)
+    trial_data = read_epochs_or_array(epochs, info=info, tmin=tmin, allow_2d=True)
+    layout = _one_window(trial_data, picks, interval)
     model = restrict_scalers(or_default(estimator), layout.info)
     if not is_classifier(model) or not isinstance(contrast, tuple | list) or len(contrast) != 2:
         raise ValueError(
             "find_subpatterns needs a classifier and a contrast of two conditions: the one to "
             f"split, then the one to compare with. Got {contrast!r} and {type(model).__name__}."
         )
-    rows, labels, conditions = select_trials(recording, y, contrast, classify=True)
+    rows, labels, conditions = select_trials(trial_data, y, contrast, classify=True)
     assert conditions is not None
-    trials, inside = layout.extract(recording, rows)[:][0], labels == conditions[0]
-    if recording.survivors is not None:  # count as the caller's Epochs do, before any rejection
-        rows = np.flatnonzero(recording.survivors)[rows]
+    trials, inside = layout.extract(trial_data, rows)[:][0], labels == conditions[0]
+    if trial_data.survivors is not None:  # count as the caller's Epochs do, before any rejection
+        rows = np.flatnonzero(trial_data.survivors)[rows]
     everyone = rows[inside]
     kept = ~find_artefacts(_standardise(trials, trials)[0].astype(np.float32), 1 * inside, 2)
     rows, trials, inside = rows[kept], trials[kept], inside[kept]
@@ -112,11 +112,11 @@ def _standardise(trials: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ..
     return (trials - baseline) * scales, baseline, scales
 
 
-def _one_window(recording: Recording, picks: Any, interval: Any) -> Layout:
-    if recording.data.ndim != 3:
-        raise ValueError(f"X must be trials x channels x times; got shape {recording.data.shape}.")
+def _one_window(trial_data: TrialData, picks: Any, interval: Any) -> FeatureLayout:
+    if trial_data.data.ndim != 3:
+        raise ValueError(f"X must be trials x channels x times; got shape {trial_data.data.shape}.")
     intervals = None if interval is None else [interval if np.ndim(interval) else (interval,) * 2]
-    layout = Layout.of(recording, picks, None, None, intervals)
+    layout = FeatureLayout.of(trial_data, picks, None, None, intervals)
     if layout.grid != (1,):
         raise ValueError(
             "interval must be one time or one span in seconds, such as (0.145, 0.19); got "

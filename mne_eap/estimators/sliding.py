@@ -17,10 +17,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.normalization import divide
 from ..core.signs import steady_signs
-from ..io.evoked import find_subject, make_map
-from ..io.features import Layout
-from ..io.messages import at_level, check_fits
-from ..io.trials import Recording, read_recording
+from ..io.evoked import describe_contrast, make_map
+from ..io.features import FeatureLayout
+from ..io.messages import at_level, check_memory
+from ..io.trials import TrialData, read_epochs_or_array
 from ..io.windows import WindowedData
 from .explanation import Explanation
 from .inspection import chosen_params, or_default, restrict_scalers
@@ -172,19 +172,19 @@ class EAPSlidingEstimator(SlidingEstimator):
         self : EAPSlidingEstimator
             The fitted estimator.
         """
-        recording = self._read(X, info=self.info, tmin=self.tmin)
-        layout = Layout.of(recording, self.picks, self.window, self.step, self.intervals)
+        trial_data = self._read(X, info=self.info, tmin=self.tmin)
+        layout = FeatureLayout.of(trial_data, self.picks, self.window, self.step, self.intervals)
         params = {
-            name: recording.per_trial(value, name)
+            name: trial_data.per_trial(value, name)
             if name.endswith(("sample_weight", "groups")) and value is not None
             else value
             for name, value in fit_params.items()
         }
         model = restrict_scalers(or_default(self.base_estimator), layout.info)
         trainer = Trainer(
-            model, recording.training_labels(y), recording.data.ndim - 1, self.method, params
+            model, trial_data.training_labels(y), trial_data.data.ndim - 1, self.method, params
         )
-        windows = layout.extract(recording)
+        windows = layout.extract(trial_data)
         seeds = draw_seeds(self.rng, len(windows))
 
         label, fits = f"Fitting {type(self).__name__}", []
@@ -225,7 +225,7 @@ class EAPSlidingEstimator(SlidingEstimator):
             Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast.
         """
         patterns = self._stack(lambda model: model._explained.patterns)
-        pair, sign, name, nave = find_subject(self._y, self._classes, contrast)
+        pair, sign, name, nave = describe_contrast(self._y, self._classes, contrast)
         return make_map(sign * patterns[..., pair, :], self._layout, interval, name, nave)
 
     def get_preimage(
@@ -259,7 +259,7 @@ class EAPSlidingEstimator(SlidingEstimator):
                 f"condition and against must be two of {names}; got {condition!r} and {against!r}."
             )
         contrast = None if classes is None else (condition, against)
-        pair, _, _, nave = find_subject(self._y, classes, contrast)
+        pair, _, _, nave = describe_contrast(self._y, classes, contrast)
         of_pair = preimages if len(names) == 2 else preimages[..., pair, :, :]
         maps = of_pair[..., int(names.index(condition) > names.index(against)), :]
         comment = f"pre-image of {condition} against {against}"
@@ -338,9 +338,9 @@ class EAPSlidingEstimator(SlidingEstimator):
         scores : ndarray, shape (n_windows,)
             The score of each window.
         """
-        example, recording = self._models[0], self._read(X)
-        metric = make_metric(self.scoring, example.model_, self._classes, recording.labels(y))
-        return self._apply(metric, recording, per_trial=False)
+        example, trial_data = self._models[0], self._read(X)
+        metric = make_metric(self.scoring, example.model_, self._classes, trial_data.labels(y))
+        return self._apply(metric, trial_data, per_trial=False)
 
     @property
     def best_params_(self) -> dict[str, np.ndarray]:
@@ -387,25 +387,25 @@ class EAPSlidingEstimator(SlidingEstimator):
         n_axes = len(self._layout.shape) - 1
         return np.moveaxis(stacked, range(-1 - n_axes, -1), range(n_axes))
 
-    def _read(self, X: Data, **description: Any) -> Recording:
+    def _read(self, X: Data, **description: Any) -> TrialData:
         with at_level(self.verbose):
-            return read_recording(X, axis=self.axis, allow_2d=self.allow_2d, **description)
+            return read_epochs_or_array(X, axis=self.axis, allow_2d=self.allow_2d, **description)
 
     def _apply(
-        self, read: Callable[[Responses], np.ndarray], recording: Recording, per_trial: bool
+        self, read: Callable[[Responses], np.ndarray], trial_data: TrialData, per_trial: bool
     ) -> np.ndarray:
         """Return what ``read`` makes of each window's responses, with the windows first."""
-        fits, windows = [model._fitted for model in self._models], self._layout.extract(recording)
+        fits, windows = [model._fitted for model in self._models], self._layout.extract(trial_data)
         compiled = fits[0].engine is not None
         parts = map_windows(partial(_read_window, read), fits, windows, self.n_jobs, compiled)
         return np.concatenate(list(parts))
 
     def _respond(self, method: str, X: Data, squeeze: bool = True) -> np.ndarray:
         check_is_fitted(self)
-        recording = self._read(X)
-        result = self._apply(methodcaller("of", method), recording, per_trial=True)
+        trial_data = self._read(X)
+        result = self._apply(methodcaller("of", method), trial_data, per_trial=True)
         result = np.moveaxis(result, self._n_time_axes, 0)
-        if recording.was_2d and squeeze:
+        if trial_data.was_2d and squeeze:
             return result.reshape(len(result), *result.shape[1 + self._n_time_axes :])
         return result
 
@@ -467,14 +467,14 @@ class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
     _n_time_axes = 2
 
     def _apply(
-        self, read: Callable[[Responses], np.ndarray], recording: Recording, per_trial: bool
+        self, read: Callable[[Responses], np.ndarray], trial_data: TrialData, per_trial: bool
     ) -> np.ndarray:
         fits = [model._fitted for model in self._models]
-        windows = self._layout.at_times_of(recording).extract(recording)
+        windows = self._layout.at_times_of(trial_data).extract(trial_data)
         # Scores take little room beside one value for each trial.
         n_values = len(fits) * len(windows) * (len(windows.rows) if per_trial else 1)
         request = f"Generalizing over {len(fits)} x {len(windows)} windows"
-        check_fits(n_values, request, "Use a longer step, or crop the epochs.")
+        check_memory(n_values, request, "Use a longer step, or crop the epochs.")
         n_tasks = min(len(fits), max(effective_n_jobs(self.n_jobs), len(fits) // _FITS_PER_TASK))
         shares = np.array_split(np.arange(len(fits)), n_tasks)
         tasks = ((read, fits[share[0] : share[-1] + 1], windows) for share in shares)

@@ -7,7 +7,7 @@ import mne
 import numpy as np
 from mne.time_frequency import AverageTFRArray
 
-from .features import Layout, as_ascii
+from .features import FeatureLayout, as_ascii
 from .labels import find_pair
 from .positions import find_places, merge_places
 
@@ -122,7 +122,7 @@ class UnitlessTFR(AverageTFRArray):
         return super().plot_topo(*args, **{"cmap": cmap, "vmin": low, "vmax": high} | options)
 
 
-class Subject(NamedTuple):
+class ContrastInfo(NamedTuple):
     """What a map is of: its row among the pairs, its sign, its name and its number of trials."""
 
     pair: int
@@ -131,21 +131,21 @@ class Subject(NamedTuple):
     nave: int
 
 
-def find_subject(y: np.ndarray, classes: np.ndarray | None, contrast: Any) -> Subject:
+def describe_contrast(y: np.ndarray, classes: np.ndarray | None, contrast: Any) -> ContrastInfo:
     """Describe a contrast between ``classes``, or the slope on a continuous ``y``."""
     if classes is None:
         if contrast is not None:
             raise ValueError(f"A regression has one pattern and no contrast; got {contrast!r}.")
-        return Subject(0, 1, "change per unit of y", len(y))
+        return ContrastInfo(0, 1, "change per unit of y", len(y))
     pair, sign, labels = find_pair(classes, contrast)
     # The effective number of averages in a difference, as in mne.combine_evoked.
     nave = 1 / sum(1 / np.count_nonzero(y == label) for label in labels)
-    return Subject(pair, sign, "{} - {}".format(*labels), max(1, round(nave)))
+    return ContrastInfo(pair, sign, "{} - {}".format(*labels), max(1, round(nave)))
 
 
 def make_map(
     maps: np.ndarray,
-    layout: Layout,
+    layout: FeatureLayout,
     interval: int | None,
     comment: str,
     nave: int,
@@ -200,7 +200,7 @@ def make_map(
 
 
 def make_course(
-    scores: np.ndarray, layout: Layout, interval: int | None, nave: int, measure: Measure
+    scores: np.ndarray, layout: FeatureLayout, interval: int | None, nave: int, measure: Measure
 ) -> Any:
     """Wrap ``scores`` ([n_freqs, ]n_windows), which belong to no sensor, as one channel."""
     # A time-frequency plot needs a type that MNE counts as data, and does not scale it.

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from .hdf5 import stored
 from .messages import advise, option
-from .trials import Described, Recording, Sources
+from .trials import Described, Sources, TrialData
 from .windows import WindowedData, Windows, make_windows
 
 
-@stored
+@stored("Layout")
 @dataclass(frozen=True)
-class Layout(Described):
+class FeatureLayout(Described):
     """What a decoder was fitted on."""
 
     shape: tuple[int, ...]  # of one trial before picking
@@ -33,27 +33,27 @@ class Layout(Described):
     @classmethod
     def of(
         cls,
-        recording: Recording,
+        trial_data: TrialData,
         picks: Any,
         window: float | None,
         step: float | None,
         intervals: ArrayLike | None,
-    ) -> "Layout":
+    ) -> "FeatureLayout":
         """Resolve the channels and the windows, once."""
-        shape = recording.data.shape[1:]
-        indices, info = resolve_picks(recording.info, picks, shape[0])
+        shape = trial_data.data.shape[1:]
+        indices, info = resolve_picks(trial_data.info, picks, shape[0])
         request = (window, step, intervals)
         return cls(
             shape=shape,
             picks=indices,
             info=info,
-            tmin=recording.tmin,
-            windows=make_windows(shape[-1], recording.tmin, recording.sfreq, *request),
+            tmin=trial_data.tmin,
+            windows=make_windows(shape[-1], trial_data.tmin, trial_data.sfreq, *request),
             request=request,
-            all_names=list(recording.names or []),
-            freqs=recording.freqs,
-            sources=None if recording.sources is None else recording.sources.take(indices),
-            with_references=keep_references(recording.info, indices),
+            all_names=list(trial_data.names or []),
+            freqs=trial_data.freqs,
+            sources=None if trial_data.sources is None else trial_data.sources.take(indices),
+            with_references=keep_references(trial_data.info, indices),
         )
 
     @property
@@ -86,47 +86,47 @@ class Layout(Described):
         n_more = 0 if (info := self.pattern_info) is None else info["nchan"] - len(values)
         return np.concatenate([values, np.zeros((n_more, *values.shape[1:]), values.dtype)])
 
-    def take(self, rows: np.ndarray) -> "Layout":
+    def take(self, rows: np.ndarray) -> "FeatureLayout":
         """Narrow to some of the picked channels."""
         info = None if self.info is None else mne.pick_info(self.info, rows, verbose="error")
         sources = None if self.sources is None else self.sources.take(rows)
         return replace(self, picks=self.picks[rows], info=info, sources=sources)
 
-    def at_times_of(self, recording: Recording) -> "Layout":
+    def at_times_of(self, trial_data: TrialData) -> "FeatureLayout":
         """Lay windows of the same kind over a recording that may start and end elsewhere."""
-        n_times = recording.data.shape[-1]
-        tmin = self.tmin if self.sfreq is None or recording.sfreq is None else recording.tmin
+        n_times = trial_data.data.shape[-1]
+        tmin = self.tmin if self.sfreq is None or trial_data.sfreq is None else trial_data.tmin
         windows = make_windows(n_times, tmin, self.sfreq, *self.request)
         return replace(self, shape=(*self.shape[:-1], n_times), tmin=tmin, windows=windows)
 
-    def extract(self, recording: Recording, rows: np.ndarray | None = None) -> WindowedData:
+    def extract(self, trial_data: TrialData, rows: np.ndarray | None = None) -> WindowedData:
         """Find this layout's channels and windows in ``rows`` of ``recording``, all finite."""
-        data, channels = recording.data, self._match_channels(recording)
+        data, channels = trial_data.data, self._match_channels(trial_data)
         rows = np.arange(len(data)) if rows is None else rows
         if data.shape[2:] != self.shape[1:]:
             raise ValueError(
                 f"X has trials of shape {data.shape[1:]}, but the decoder was fitted on "
                 f"{self.shape}: the number of samples must match."
             )
-        self._check_times(recording)
+        self._check_times(trial_data)
         self._check_finite(data, rows, channels)
         features = np.arange(np.prod(data.shape[1:-1])).reshape(data.shape[1:-1])[channels]
         return WindowedData(
             data.reshape(len(data), -1, data.shape[-1]), rows, features, self.windows.spans
         )
 
-    def _match_channels(self, recording: Recording) -> np.ndarray:
-        if recording.info is not None and self.info is not None:
-            check_still_good(self.info, recording.info)
-        if (wanted := self.names) is not None and (offered := recording.names) is not None:
+    def _match_channels(self, trial_data: TrialData) -> np.ndarray:
+        if trial_data.info is not None and self.info is not None:
+            check_still_good(self.info, trial_data.info)
+        if (wanted := self.names) is not None and (offered := trial_data.names) is not None:
             return match_names(wanted, offered)
-        count = recording.data.shape[1]
+        count = trial_data.data.shape[1]
         if count == self.shape[0]:
             return self.picks
-        if count == len(self.picks) and recording.info is None:
+        if count == len(self.picks) and trial_data.info is None:
             return np.arange(count)
-        if recording.info is not None and len(self.picks) == self.shape[0]:
-            good, _ = resolve_picks(recording.info, None, count)
+        if trial_data.info is not None and len(self.picks) == self.shape[0]:
+            good, _ = resolve_picks(trial_data.info, None, count)
             if len(good) == len(self.picks):
                 return good
         raise ValueError(
@@ -134,15 +134,15 @@ class Layout(Described):
             f"features as input: all the channels that fit saw, or the {len(self.picks)} it picked."
         )
 
-    def _check_times(self, recording: Recording) -> None:
-        freqs = (self.freqs, recording.freqs)
+    def _check_times(self, trial_data: TrialData) -> None:
+        freqs = (self.freqs, trial_data.freqs)
         if freqs[0] is not None and freqs[1] is not None and not np.allclose(freqs[0], freqs[1]):
             raise ValueError(f"The frequencies differ: {freqs[0]} Hz against {freqs[1]} Hz.")
-        if (old := self.sfreq) is None or (new := recording.sfreq) is None:
+        if (old := self.sfreq) is None or (new := trial_data.sfreq) is None:
             return
-        if not np.isclose(old, new) or abs(recording.tmin - self.tmin) * old > 0.5:
+        if not np.isclose(old, new) or abs(trial_data.tmin - self.tmin) * old > 0.5:
             raise ValueError(
-                f"The Epochs start at {recording.tmin:g} s and are sampled at {new:g} Hz, but the "
+                f"The Epochs start at {trial_data.tmin:g} s and are sampled at {new:g} Hz, but the "
                 f"decoder was fitted on {self.tmin:g} s and {old:g} Hz (for an array, set by tmin "
                 "and info). Crop or resample them to match."
             )

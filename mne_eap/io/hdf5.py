@@ -9,7 +9,7 @@ import json
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 from inspect import signature
@@ -54,7 +54,7 @@ def check_writable(folder: Path) -> None:
         raise OSError(f"Nothing can be written to {nearest}: {error.strerror}.") from error
 
 
-class Savable:
+class SaveMixin:
     """What :func:`read_result` can open again."""
 
     def save(self, fname: FileName, *, overwrite: bool = False) -> None:
@@ -74,8 +74,8 @@ class Savable:
             raise FileExistsError(f"{file} exists. Pass overwrite=True to replace it.")
         if not file.parent.is_dir():
             raise FileNotFoundError(f"There is no folder {file.parent}.")
-        plain = to_plain(self)
-        content = {"format": FORMAT, "result": plain, "checksum": checksum(plain)}
+        serialized = serialize(self)
+        content = {"format": FORMAT, "result": serialized, "checksum": checksum(serialized)}
         # HDF5 cannot close a file on a full disk, and crashes at exit. So it writes to memory.
         with h5py.File(buffer := io.BytesIO(), "w") as image:
             h5io.write_hdf5(image, content, title=_TITLE)
@@ -104,7 +104,7 @@ def read_result(fname: FileName) -> Any:
         if (version := content["format"]) <= FORMAT:
             if checksum(content["result"]) != content["checksum"]:
                 raise ValueError("its checksum does not match")
-            return from_plain(content["result"])
+            return deserialize(content["result"])
     except PermissionError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
@@ -116,77 +116,82 @@ def read_result(fname: FileName) -> Any:
     )
 
 
-def stored(cls: _Class) -> _Class:
-    """Register a class that keeps each parameter of its constructor as an attribute."""
-    _STORED[cls.__name__] = cls
-    return cls
+def stored(tag: str) -> Callable[[_Class], _Class]:
+    """Register, under its name in files, a class whose parameters are also its attributes."""
+
+    def register(cls: _Class) -> _Class:
+        _STORED[tag] = cls
+        return cls
+
+    return register
 
 
-def to_plain(value: Any) -> Any:
+def serialize(value: Any) -> Any:
     """Return what HDF5 can hold. A dict says what it stands for under ``"type"``."""
-    kind = next((each for each in _STORED.values() if isinstance(value, each)), None)
-    if kind is not None:
-        names = signature(kind).parameters
-        fields = {name.lstrip("_"): to_plain(getattr(value, name)) for name in names}
-        return {"type": kind.__name__, **fields}
+    for tag, kind in _STORED.items():
+        if isinstance(value, kind):
+            names = signature(kind).parameters
+            return {"type": tag} | {
+                name.lstrip("_"): serialize(getattr(value, name)) for name in names
+            }
     if isinstance(value, np.generic):
-        return to_plain(value.item())
+        return serialize(value.item())
     if isinstance(value, str):
         return value
     if isinstance(value, _SCALARS):  # h5io has no booleans and no long integers
         return {"type": "json", "text": json.dumps(value)}
     if isinstance(value, np.ndarray):
-        return _plain_array(value)
+        return _serialize_array(value)
     if isinstance(value, mne.Info):
         # FIF would refuse some names and dates. As bytes, the text gets compressed.
         text = json.dumps(value.to_json_dict())
         return {"type": "json info", "bytes": np.frombuffer(text.encode(), np.uint8)}
     if isinstance(value, dict):  # HDF5 would sort the keys, and take a slash for a path
-        return {"type": "dict", "keys": to_plain([*value]), "values": to_plain([*value.values()])}
+        return {"type": "dict", "keys": serialize([*value]), "values": serialize([*value.values()])}
     if isinstance(value, tuple):
-        return {"type": "tuple", "items": to_plain(list(value))}
+        return {"type": "tuple", "items": serialize(list(value))}
     if isinstance(value, list):
-        return _plain_list(value)
+        return _serialize_list(value)
     for name, estimate in _ESTIMATES.items():
         if isinstance(value, type) and issubclass(value, estimate):
             return {"type": "estimate", "name": name}
     return repr(value)  # such as a pipeline step that a search chose
 
 
-def _plain_array(array: np.ndarray) -> Any:
+def _serialize_array(array: np.ndarray) -> Any:
     if array.dtype.kind in "biuf":
         return array
-    items = to_plain(array.ravel().tolist())
+    items = serialize(array.ravel().tolist())
     return {
         "type": "array",
         "dtype": array.dtype.str,
-        "shape": to_plain([*array.shape]),
+        "shape": serialize([*array.shape]),
         "items": items,
     }
 
 
-def _plain_list(items: list[Any]) -> Any:
+def _serialize_list(items: list[Any]) -> Any:
     # A dataset for each of thousands of labels or patches would take seconds to write.
     if all(type(each) in _SCALARS for each in items):
         return {"type": "json", "text": json.dumps(items)}
     forms = {(each.dtype, each.shape[1:]) if _has_rows(each) else None for each in items}
     if len(forms) == 1 and None not in forms:
         lengths = np.array([len(each) for each in items])
-        return {"type": "arrays", "rows": to_plain(np.concatenate(items)), "lengths": lengths}
-    return [to_plain(each) for each in items]
+        return {"type": "arrays", "rows": serialize(np.concatenate(items)), "lengths": lengths}
+    return [serialize(each) for each in items]
 
 
 def _has_rows(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0
 
 
-def from_plain(plain: Any) -> Any:
-    """Undo :func:`to_plain`."""
-    if isinstance(plain, list):
-        return [from_plain(each) for each in plain]
-    if not isinstance(plain, dict):
-        return plain
-    parts = {name: from_plain(each) for name, each in plain.items()}
+def deserialize(serialized: Any) -> Any:
+    """Undo :func:`serialize`."""
+    if isinstance(serialized, list):
+        return [deserialize(each) for each in serialized]
+    if not isinstance(serialized, dict):
+        return serialized
+    parts = {name: deserialize(each) for name, each in serialized.items()}
     match parts["type"]:
         case "dict":
             return dict(zip(parts["keys"], parts["values"], strict=True))
@@ -211,11 +216,11 @@ def from_plain(plain: Any) -> Any:
     return kind(**{name: parts[name.lstrip("_")] for name in names})
 
 
-def checksum(plain: Any, running: int = 0) -> int:
-    """Return the CRC-32 of all that :func:`to_plain` made. HDF5 itself would not notice damage."""
-    if isinstance(plain, dict):
-        plain = [part for key in sorted(plain) for part in (key, plain[key])]
-    if isinstance(plain, list):
-        return reduce(lambda total, each: checksum(each, total), plain, running)
-    data = plain.tobytes() if isinstance(plain, np.ndarray) else plain.encode()
+def checksum(serialized: Any, running: int = 0) -> int:
+    """Return the CRC-32 of all that :func:`serialize` made. HDF5 itself would not notice damage."""
+    if isinstance(serialized, dict):
+        serialized = [part for key in sorted(serialized) for part in (key, serialized[key])]
+    if isinstance(serialized, list):
+        return reduce(lambda total, each: checksum(each, total), serialized, running)
+    data = serialized.tobytes() if isinstance(serialized, np.ndarray) else serialized.encode()
     return zlib.crc32(data, running)

@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..core.design import Comparison, class_pairs, compare_classes, compare_values
-from .trials import Recording
+from .trials import TrialData
 
 
 class Targets(NamedTuple):
@@ -131,28 +131,28 @@ class Selection(NamedTuple):
 
 
 def select_trials(
-    recording: Recording, y: ArrayLike | None, contrast: Any, classify: bool
+    trial_data: TrialData, y: ArrayLike | None, contrast: Any, classify: bool
 ) -> Selection:
     """Label the trials of each condition in ``contrast`` by it; None keeps all as they are."""
-    everything = np.arange(len(recording.data))
+    everything = np.arange(len(trial_data.data))
     if not classify:
         if contrast is not None:
             raise ValueError("contrast selects classes, and a regressor has none. Leave it out.")
-        values = check_values(recording.labels(y))
+        values = check_values(trial_data.labels(y))
         if values.size != len(values):
             raise ValueError(f"y must hold one number for each trial; its shape is {values.shape}.")
         return Selection(everything, values.ravel())
     if contrast is None:
-        return Selection(everything, check_labels(recording.labels(y)))
+        return Selection(everything, check_labels(trial_data.labels(y)))
 
     if not isinstance(contrast, list | tuple | np.ndarray) or len(contrast) < 2:
         raise ValueError(
             f"contrast must list two conditions or more, as in ('a', 'b'); got {contrast!r}."
         )
-    labels = recording.labels(y).reshape(len(everything))
+    labels = trial_data.labels(y).reshape(len(everything))
     pools = [[each] if np.ndim(each) == 0 else list(each) for each in contrast]
     names = [name_pool(pool) for pool in pools]
-    members = np.array([_find(pool, labels, recording.metadata) for pool in pools])
+    members = np.array([_find(pool, labels, trial_data.metadata) for pool in pools])
     if (shared := members.sum(axis=0) > 1).any():
         first, second = np.flatnonzero(members[:, shared.argmax()])[:2]
         raise ValueError(

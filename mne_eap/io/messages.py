@@ -50,7 +50,7 @@ def advise(in_python: str, in_command: str) -> str:
     return in_python if command_options.get() is None else in_command
 
 
-def check_fits(n_values: float, request: str, fix: str) -> None:
+def check_memory(n_values: float, request: str, fix: str) -> None:
     """Refuse a ``request`` for that many numbers of 8 bytes, with room to work on a copy."""
     needed, total = 2 * 8 * n_values, psutil.virtual_memory().total
     if needed > total:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree, QhullError
 
-from .features import Layout
+from .features import FeatureLayout
 from .messages import warn
 from .positions import find_places, read_positions
 
@@ -31,7 +31,7 @@ class Patches(NamedTuple):
 
 
 def make_patches(
-    layout: Layout, info: mne.Info | None, radius: Any, adjacency: Any, lists: Any, src: Any
+    layout: FeatureLayout, info: mne.Info | None, radius: Any, adjacency: Any, lists: Any, src: Any
 ) -> Patches:
     """Lay patches over the picked channels; ``info`` describes all those of the input."""
     if sum(each is not None for each in (radius, adjacency, lists)) > 1:
@@ -60,22 +60,22 @@ def _is_square_of_flags(rows: list[Any]) -> bool:
     return all(np.shape(row) == (len(rows),) and set(row) <= {0, 1} for row in rows)
 
 
-def _locate(layout: Layout, src: Any) -> tuple[np.ndarray, np.ndarray]:
+def _locate(layout: FeatureLayout, src: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return each channel's position in metres, and its type; a source's type is its space."""
     if layout.sources is not None:
         rows = _rows_in(src, layout)
         positions = np.concatenate([space["rr"][space["vertno"]] for space in src])
         return positions[rows], layout.sources.points[:, 0]
-    mend = "Set a montage, or pass adjacency or patches."
+    fix = "Set a montage, or pass adjacency or patches."
     if layout.info is None:
-        raise ValueError(f"An array has no sensor positions without info. {mend}")
+        raise ValueError(f"An array has no sensor positions without info. {fix}")
     positions, placed = read_positions(layout.info)
     if names := np.array(layout.info.ch_names)[~placed].tolist():
-        raise ValueError(f"{len(names)} channels have no position, such as {names[:5]}. {mend}")
+        raise ValueError(f"{len(names)} channels have no position, such as {names[:5]}. {fix}")
     return positions, np.array(layout.info.get_channel_types())
 
 
-def _rows_in(src: Any, layout: Layout) -> np.ndarray:
+def _rows_in(src: Any, layout: FeatureLayout) -> np.ndarray:
     """Find each source among the vertices that ``src`` uses."""
     assert layout.sources is not None
     if not isinstance(src, mne.SourceSpaces):
@@ -115,7 +115,7 @@ def _matrix_of(pairs: np.ndarray, size: int) -> sparse.coo_array:
     return sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (size, size))
 
 
-def _source_adjacency(layout: Layout, src: Any) -> sparse.csr_array:
+def _source_adjacency(layout: FeatureLayout, src: Any) -> sparse.csr_array:
     rows = _rows_in(src, layout)
     is_grid = src.kind == "volume" and len(src) == 1
     if not (is_grid or all(space.get("use_tris") is not None for space in src)):
@@ -126,7 +126,7 @@ def _source_adjacency(layout: Layout, src: Any) -> sparse.csr_array:
     return sparse.csr_array(mne.spatial_src_adjacency(src, verbose="error"))[rows][:, rows]
 
 
-def _sensor_adjacency(layout: Layout, info: mne.Info | None) -> sparse.coo_array:
+def _sensor_adjacency(layout: FeatureLayout, info: mne.Info | None) -> sparse.coo_array:
     """Join MNE's adjacency of each channel type."""
     kinds, pairs = _locate(layout, None)[1], [np.empty((0, 2), np.intp)]
     assert info is not None
@@ -176,7 +176,7 @@ def _find_in_template(names: list[str], template: list[str]) -> list[int]:
     return [template.index(name) for name in names]
 
 
-def _read_adjacency(adjacency: Any, layout: Layout) -> sparse.csr_array:
+def _read_adjacency(adjacency: Any, layout: FeatureLayout) -> sparse.csr_array:
     n_picked, rows = len(layout.picks), layout.picks
     if isinstance(adjacency, tuple) and len(adjacency) == 2 and layout.names is not None:
         adjacency, names = adjacency
@@ -192,7 +192,9 @@ def _read_adjacency(adjacency: Any, layout: Layout) -> sparse.csr_array:
     return sparse.csr_array(adjacency)[rows][:, rows]
 
 
-def read_regions(lists: Any, layout: Layout) -> tuple[np.ndarray, list[np.ndarray], list[str]]:
+def read_regions(
+    lists: Any, layout: FeatureLayout
+) -> tuple[np.ndarray, list[np.ndarray], list[str]]:
     """Return the centres, members and names of the patches, among the picked channels.
 
     A patch around each channel goes when that channel is not picked. A region stays.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .features import Layout
+from .features import FeatureLayout
 
 _SENSORS = {"eeg": "EEG channel", "mag": "magnetometer", "grad": "gradiometer"}
 
@@ -28,17 +28,17 @@ def list_some(names: list[str], most: int = 20) -> str:
     return (", ".join(names[:most]) or "none") + ", ..." * (len(names) > most)
 
 
-def name_time(layout: Layout, time: float) -> str:
+def name_time(layout: FeatureLayout, time: float) -> str:
     """Give a time its unit."""
     return f"sample {time:.0f}" if layout.sfreq is None else f"{1e3 * time:.0f} ms"
 
 
-def name_intervals(layout: Layout) -> list[str]:
+def name_intervals(layout: FeatureLayout) -> list[str]:
     """Return the span of each interval, in milliseconds but without the unit."""
     return [f"{1e3 * a:.4g} to {1e3 * b:.4g}" for a, b in layout.windows.intervals or []]
 
 
-def describe_channels(layout: Layout) -> str:
+def describe_channels(layout: FeatureLayout) -> str:
     """Count the channels of each type."""
     if layout.info is None:
         return count(len(layout.picks), "channel" if layout.sources is None else "source")
@@ -46,7 +46,7 @@ def describe_channels(layout: Layout) -> str:
     return join([count(n, _SENSORS.get(kind, f"{kind} channel")) for kind, n in kinds.items()])
 
 
-def describe_windows(layout: Layout) -> str:
+def describe_windows(layout: FeatureLayout) -> str:
     """Say which samples, and which frequencies, were decoded."""
     windows, sfreq, freqs = layout.windows, layout.sfreq, layout.freqs
     number, width = len(windows.times), int(windows.spans[0, 1] - windows.spans[0, 0])

@@ -20,7 +20,7 @@ _FEW = 0.25  # of the gaps; rejected trials and breaks leave that many
 _DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
 
 
-@stored
+@stored("Sources")
 @dataclass(frozen=True)
 class Sources:
     """All that a source estimate says about its rows."""
@@ -138,7 +138,7 @@ class Described:
 
 
 @dataclass(frozen=True)
-class Recording(Described):
+class TrialData(Described):
     """Trials with what is known about them. ``data`` may be the caller's: never write to it."""
 
     data: np.ndarray  # (n_trials, n_channels, ..., n_times)
@@ -189,14 +189,14 @@ class Recording(Described):
         return labels
 
 
-def read_recording(
+def read_epochs_or_array(
     X: Any,
     *,
     info: mne.Info | None = None,
     tmin: float = 0.0,
     axis: int = -1,
     allow_2d: bool = False,
-) -> Recording:
+) -> TrialData:
     """Read ``X``; ``info`` and ``tmin`` describe an array, and must not contradict Epochs."""
     if info is not None and not isinstance(info, mne.Info):
         raise TypeError(f"info must be an mne.Info, such as epochs.info; got {type(info)}.")
@@ -229,7 +229,7 @@ def read_recording(
     data = np.moveaxis(data, axis, -1)
     if data.size == 0:
         raise ValueError(f"X is empty: its shape is {data.shape}.")
-    return Recording(data, info, float(tmin), was_2d=was_2d)
+    return TrialData(data, info, float(tmin), was_2d=was_2d)
 
 
 def _pool_infos(infos: list[mne.Info]) -> mne.Info:
@@ -243,7 +243,7 @@ def _pool_infos(infos: list[mne.Info]) -> mne.Info:
     return pooled
 
 
-def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
+def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
     first = parts[0]
     arrays, names, survivors, all_loaded = [], [], [], []
     for part in parts:
@@ -261,7 +261,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
     data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
     if np.iscomplexobj(data):
         raise ValueError("The Epochs are complex. Decode their envelope or their real part.")
-    return Recording(
+    return TrialData(
         data,
         info,
         first.tmin,
@@ -273,7 +273,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> Recording:
     )
 
 
-def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> Recording:
+def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> TrialData:
     """Read Epochs, an array, an ``EpochsTFR`` or a source estimate for each trial."""
     X = list(X) if isinstance(X, Generator | map) else X
     listed = isinstance(X, list | tuple) and len(X) > 0
@@ -283,13 +283,13 @@ def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> Reco
             "but this is a single one."
         )
     if not (isinstance(X, EpochsTFR) or (listed and hasattr(X[0], "vertices"))):
-        return read_recording(X, info=info, tmin=tmin)
+        return read_epochs_or_array(X, info=info, tmin=tmin)
     if info is not None or tmin != 0:
         raise ValueError("info and tmin describe an array. These trials bring their own.")
     return _read_estimates(X) if listed else _read_power(X)
 
 
-def _read_power(tfr: EpochsTFR) -> Recording:
+def _read_power(tfr: EpochsTFR) -> TrialData:
     if np.iscomplexobj(tfr.data) or tfr.data.ndim != 4:
         raise ValueError(
             "The EpochsTFR is complex or keeps its tapers apart. Compute it with output='power'."
@@ -309,7 +309,7 @@ def _read_power(tfr: EpochsTFR) -> Recording:
     name_of = {code: name for name, code in tfr.event_id.items()}
     names = np.array([name_of[code] for code in tfr.events[:, 2]])
     freqs = np.array(tfr.freqs)
-    return Recording(
+    return TrialData(
         tfr.data,
         info,
         tfr.times[0],
@@ -320,7 +320,7 @@ def _read_power(tfr: EpochsTFR) -> Recording:
     )
 
 
-def _read_estimates(estimates: Any) -> Recording:
+def _read_estimates(estimates: Any) -> TrialData:
     first = estimates[0]
     for trial, each in enumerate(estimates):
         if not isinstance(each, SCALAR_ESTIMATES) or np.iscomplexobj(each.data):
@@ -335,4 +335,4 @@ def _read_estimates(estimates: Any) -> Recording:
         ):
             raise ValueError(f"The source estimates 0 and {trial} differ in vertices or times.")
     data = np.stack([each.data for each in estimates])
-    return Recording(data, tmin=first.tmin, sources=Sources.of(first))
+    return TrialData(data, tmin=first.tmin, sources=Sources.of(first))

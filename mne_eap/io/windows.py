@@ -17,7 +17,7 @@ _BLOCK_WINDOWS = 8  # fewer would waste part of each cache line of samples
 _BLOCK_VALUES = 2**22
 
 
-@stored
+@stored("Windows")
 @dataclass(frozen=True)
 class Windows:
     """Spans of samples to average."""

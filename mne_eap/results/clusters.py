@@ -11,8 +11,8 @@ from scipy import sparse, stats
 
 from ..core.statistics import corrected_p_values
 from ..estimators.kernel_model import Seed
-from ..io.hdf5 import Savable, stored
-from ..io.messages import check_fits, warn
+from ..io.hdf5 import SaveMixin, stored
+from ..io.messages import check_memory, warn
 from ..io.text import count, html_table
 from .result import check_level
 
@@ -20,9 +20,9 @@ _LEAST_SUBJECTS = 5  # the smallest p-value is 1 in 2**n_subjects
 _LEAST_VARIANCE = 1e-12  # of the largest square: subjects can all score alike, at 1 or at chance
 
 
-@stored
+@stored("ClusterTest")
 @dataclass(frozen=True, repr=False, eq=False)
-class ClusterTest(Savable):
+class ClusterTest(SaveMixin):
     """The outcome of :meth:`GroupResult.cluster_test`.
 
     Attributes
@@ -112,7 +112,7 @@ def find_clusters(
     if len(gains) < _LEAST_SUBJECTS:
         warn(f"With {len(gains)} subjects no cluster can reach p = 0.05; that takes five.")
     n_flips = 2 ** len(gains) if n_permutations == "all" else min(n_permutations, 2 ** len(gains))
-    check_fits(
+    check_memory(
         n_flips * len(gains), f"n_permutations={n_permutations}", "A few thousand are enough."
     )
     shape, threshold = gains.shape[1:], stats.t.ppf(1 - cluster_alpha, len(gains) - 1)

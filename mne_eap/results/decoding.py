@@ -8,12 +8,12 @@ import numpy as np
 from ..estimators.inspection import PatternError
 from ..io.evoked import make_course, make_map
 from ..io.hdf5 import stored
-from ..viz.figure import Heads, place_heads
-from .presentation import Outline
+from ..viz.figure import Topomaps, make_topomaps
+from .presentation import ScoreSummary
 from .result import Result
 
 
-@stored
+@stored("DecodingResult")
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class DecodingResult(Result):
     """Scores, held-out decision values and patterns from :func:`decode`.
@@ -94,7 +94,7 @@ class DecodingResult(Result):
         scores : mne.EvokedArray | mne.time_frequency.AverageTFR
             Shape (1, [n_freqs, ]n_windows).
         """
-        means = self._outline().diagonal(self.scores.mean(axis=0))
+        means = self._score_summary().diagonal(self.scores.mean(axis=0))
         return make_course(means, self._layout, interval, len(self._training_y), self._measure)
 
     def get_pattern(
@@ -175,16 +175,18 @@ class DecodingResult(Result):
         mask = self._mask(None if p_values is None else p_values[index], interval, alpha)
         return self._layout.pad(mask[self._layout.row_order])
 
-    def _outline(self) -> Outline:
+    def _score_summary(self) -> ScoreSummary:
         generalizes = self.scores.ndim > 1 + len(self._layout.grid) + self._n_value_axes
-        return super()._outline()._replace(test_times=self.test_times if generalizes else None)
+        return (
+            super()._score_summary()._replace(test_times=self.test_times if generalizes else None)
+        )
 
-    def _heads(self, contrast: Any, alpha: float) -> Heads | str:
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str:
         if isinstance(self._maps, str):
             return self._maps
         index, sign, name, _ = self._find_contrast(contrast or next(iter(self.pairs), None))
         p_values = self.pattern_p_values
-        return place_heads(
+        return make_topomaps(
             self._layout,
             sign * self.patterns[index],
             name,

@@ -11,15 +11,15 @@ from ..core.normalization import divide, rescale
 from ..core.signs import grand_average, holds_spread
 from ..estimators.kernel_model import Seed
 from ..io.evoked import Measure, make_course, make_map
-from ..io.features import Layout, match_names
+from ..io.features import FeatureLayout, match_names
 from ..io.hdf5 import stored
 from ..io.patches import Patches
 from ..io.text import count, join
-from ..viz.figure import Heads, is_simulated, place_heads
+from ..viz.figure import Topomaps, is_simulated, make_topomaps
 from .clusters import ClusterTest, find_clusters
 from .methods import describe_software
-from .presentation import Outline, Presentable, describe_best
-from .result import Maps, Result, student_interval
+from .presentation import ScoresMixin, ScoreSummary, describe_best
+from .result import MeanPatterns, Result, student_interval
 from .searchlight import SearchlightResult
 
 _OF_ONE_SUBJECT = ("Trials", "Best mean score", "Permutations", "Smallest p-value", "Seed")
@@ -29,8 +29,8 @@ _SETTINGS_OF_ONE_SUBJECT = (
 )
 
 
-@stored
-class GroupResult(Presentable):
+@stored("GroupResult")
+class GroupResult(ScoresMixin):
     """Scores, statistics and patterns over subjects.
 
     Parameters
@@ -59,7 +59,7 @@ class GroupResult(Presentable):
     def __init__(self, results: Iterable[Result], test: ClusterTest | None = None) -> None:
         self.test = test
         self.results = list(results.values() if isinstance(results, dict) else results)
-        check_alike(self.results)
+        check_compatible(self.results)
         first = self.results[0]
         self.times, self.freqs = first.times, first.freqs
         means = [each.scores.mean(axis=0) for each in self.results]
@@ -77,14 +77,14 @@ class GroupResult(Presentable):
             )
 
     def __repr__(self) -> str:
-        outline = self._outline()
-        best = describe_best(outline)
-        return f"<GroupResult | {len(self.results)} subjects, {outline.title}, best {best}>"
+        summary = self._score_summary()
+        best = describe_best(summary)
+        return f"<GroupResult | {len(self.results)} subjects, {summary.title}, best {best}>"
 
     def describe_methods(self) -> str:
         """Return a paragraph that says how the analysis was done, for a paper."""
         first = self.results[0]
-        target = "a continuous target" if first.classes is None else first._outline().title
+        target = "a continuous target" if first.classes is None else first._score_summary().title
         summary = self._summary()
         sentences = first._describe_analysis(
             f"{target} in each of {summary['Subjects']} ({summary['Trials']}) from "
@@ -104,8 +104,8 @@ class GroupResult(Presentable):
             sentences.append(
                 f"Those are the first subject's settings; others differ in {join(differing)}."
             )
-        if isinstance(heads := self._heads(None, 0.05), Heads):
-            shared = count(heads.info["nchan"], "channel")
+        if isinstance(topomaps := self._topomaps(None, 0.05), Topomaps):
+            shared = count(topomaps.info["nchan"], "channel")
             sentences.append(
                 f"Maps are means over subjects, on the {shared} that all of them have."
             )
@@ -160,7 +160,7 @@ class GroupResult(Presentable):
         test : ClusterTest
             The t-values, the clusters and their p-values; ``get_mask`` marks the significant ones.
         """
-        self._outline().check_scalar()
+        self._score_summary().check_scalar()
         levels = np.array(
             [each.chance for each in self.results] if chance is None else chance, float
         )
@@ -178,13 +178,13 @@ class GroupResult(Presentable):
 
     def get_scores(self, interval: int | None = None) -> Any:
         """Return the mean score over subjects, in the form of each subject's ``get_scores``."""
-        first, outline, nave = self.results[0], self._outline(), len(self.results)
-        means, measure = outline.means, outline.measure
+        first, summary, nave = self.results[0], self._score_summary(), len(self.results)
+        means, measure = summary.means, summary.measure
         if isinstance(first, SearchlightResult):
             return make_map(
                 means, first._at_centres(self._patches), interval, measure.name, nave, measure
             )
-        return make_course(outline.diagonal(means), first._layout, interval, nave, measure)
+        return make_course(summary.diagonal(means), first._layout, interval, nave, measure)
 
     def get_pattern(
         self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
@@ -227,15 +227,15 @@ class GroupResult(Presentable):
         comment, nave = f"mean importance for {name}", len(self.results)
         return make_map(mean, layout, interval, comment, nave, Measure("Importance"))
 
-    def _outline(self) -> Outline:
-        outline = self.results[0]._outline()
+    def _score_summary(self) -> ScoreSummary:
+        summary = self.results[0]._score_summary()
         levels = [each.chance for each in self.results if each.chance is not None]
         levels = levels if self.test is None else self.test.chance.tolist()
         known = len(levels) == len(self.results)
-        return outline._replace(
-            measure=outline.measure._replace(chance=sum(levels) / len(levels) if known else None),
+        return summary._replace(
+            measure=summary.measure._replace(chance=sum(levels) / len(levels) if known else None),
             unit="subject",
-            scores={next(iter(outline.scores)): self.scores},
+            scores={next(iter(summary.scores)): self.scores},
             interval=self.confidence_interval(),
             p_values=None if self.test is None else self.test._p_value_of_each_score(),
             patches=self.names,
@@ -244,16 +244,16 @@ class GroupResult(Presentable):
     def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
         return None if self.test is None else self.test.get_mask(alpha), f"Cluster p ≤ {alpha:g}"
 
-    def _heads(self, contrast: Any, alpha: float) -> Heads | str:
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str:
         first = self.results[0]
         if isinstance(first, SearchlightResult):
-            return first._score_heads(
-                self._patches, self._outline(), self._significance(alpha)[0], contrast
+            return first._score_topomaps(
+                self._patches, self._score_summary(), self._significance(alpha)[0], contrast
             )
         if reasons := [each._maps for each in self.results if isinstance(each._maps, str)]:
             return reasons[0]
         layout, name, maps = self._gather(contrast or next(iter(first.pairs), None))
-        return place_heads(
+        return make_topomaps(
             layout, _average(maps, layout), name, unsigned=holds_spread(maps.spreading)
         )
 
@@ -273,7 +273,7 @@ class GroupResult(Presentable):
         if rows["Channels"] != first["Channels"]:
             rows["Channels"] = f"{channels[0]} to {channels[-1]} channels"
             rows["Channels"] = "patches of " * (self.names is not None) + rows["Channels"]
-        rows["Best mean score"] = describe_best(self._outline())
+        rows["Best mean score"] = describe_best(self._score_summary())
         return rows | ({} if self.test is None else {"Cluster test": self.test._describe_outcome()})
 
     def _differing_settings(self) -> list[str]:
@@ -285,7 +285,7 @@ class GroupResult(Presentable):
             and any(each.settings.get(name, value) != value for each in self.results)
         ]
 
-    def _gather(self, contrast: Any) -> tuple[Layout, str, Maps]:
+    def _gather(self, contrast: Any) -> tuple[FeatureLayout, str, MeanPatterns]:
         """Stack the subjects' maps of one contrast, on their common channels."""
         first, parts = self.results[0], []
         contrast = first.pairs[0] if contrast is None and len(first.pairs) == 1 else contrast
@@ -299,7 +299,7 @@ class GroupResult(Presentable):
             oriented = (sign * each[index][own] for each in (maps.patterns, maps.shifts))
             parts.append((own, *oriented, maps.deviations[own], maps.spreading[index]))
         layout = first._layout.take(first._explained.channels[rows[0]])
-        return layout, name, Maps(*map(np.array, zip(*parts, strict=True)))
+        return layout, name, MeanPatterns(*map(np.array, zip(*parts, strict=True)))
 
     def _neighbours(self) -> list[Any]:
         """Return the adjacency along each axis of a subject's scores."""
@@ -316,7 +316,7 @@ class GroupResult(Presentable):
         return axes
 
 
-def _average(maps: Maps, layout: Layout) -> np.ndarray:
+def _average(maps: MeanPatterns, layout: FeatureLayout) -> np.ndarray:
     """Return the grand average of stacked ``maps``, (n_channels, [n_freqs, ]n_windows)."""
     scales = divide(np.ones(1), maps.deviations.mean(axis=(0, -1), keepdims=True))
     patterns, shifts, scales = (np.moveaxis(each, 1, -1) for each in (*maps[1:3], scales))
@@ -324,7 +324,7 @@ def _average(maps: Maps, layout: Layout) -> np.ndarray:
     return np.moveaxis(grand_average(patterns, shifts, scales[0], maps.spreading, sliding), -1, 0)
 
 
-def check_alike(results: Sequence[Result]) -> None:
+def check_compatible(results: Sequence[Result]) -> None:
     """Refuse results whose axes, conditions or metric differ."""
     for index, each in enumerate(results):
         if not isinstance(each, Result):

@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..io.evoked import Measure
-from ..io.features import Layout
-from ..io.hdf5 import Savable
+from ..io.features import FeatureLayout
+from ..io.hdf5 import SaveMixin
 from ..io.text import html_table, make_frame, name_time
 from ..io.windows import are_same_times
-from ..viz.figure import PALETTE, Band, Heads, View
+from ..viz.figure import PALETTE, ErrorBand, ScorePlot, Topomaps
 from ..viz.scores import plot_course, plot_matrix
 
 if TYPE_CHECKING:
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Outline(NamedTuple):
+class ScoreSummary(NamedTuple):
     """The scores of one subject's folds, or of a group's subjects, and what their axes are."""
 
-    layout: Layout
+    layout: FeatureLayout
     title: str
     measure: Measure
     unit: str  # what the first axis of the scores counts
@@ -61,18 +61,18 @@ class Outline(NamedTuple):
         return values if self.test_times is None else values.diagonal(axis1=-2, axis2=-1)
 
 
-class Presentable(Savable, ABC):
+class ScoresMixin(SaveMixin, ABC):
     """What the results of ``decode``, ``searchlight`` and a group can show."""
 
     @abstractmethod
-    def _outline(self) -> Outline: ...
+    def _score_summary(self) -> ScoreSummary: ...
 
     @abstractmethod
     def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
         """Mark the significant scores, if they were tested, and say by what rule."""
 
     @abstractmethod
-    def _heads(self, contrast: Any, alpha: float) -> Heads | str: ...
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str: ...
 
     @abstractmethod
     def _summary(self) -> dict[str, str]: ...
@@ -123,24 +123,26 @@ class Presentable(Savable, ABC):
         figure : matplotlib.figure.Figure
             The figure, one column wide.
         """
-        outline = self._outline()
-        if not outline.has_course:
+        summary = self._score_summary()
+        if not summary.has_course:
             raise ValueError("The test windows lie at other times. Use plot_generalization.")
-        heads, (significant, test) = self._heads(contrast, alpha), self._significance(alpha)
-        scores, band = outline.diagonal(outline.means), None
+        topomaps, (significant, test) = self._topomaps(contrast, alpha), self._significance(alpha)
+        scores, band = summary.diagonal(summary.means), None
         curves = {}
-        if outline.patches is not None:
+        if summary.patches is not None:
             marks = np.zeros(scores.shape, bool) if significant is None else significant
-            if isinstance(heads, str) and len(scores) <= len(PALETTE) and scores.ndim == 2:
-                curves = dict(zip(outline.patches, zip(scores, marks, strict=True), strict=True))
-            band = Band(np.median(scores, axis=0), scores.max(axis=0), "Median to best patch")
+            if isinstance(topomaps, str) and len(scores) <= len(PALETTE) and scores.ndim == 2:
+                curves = dict(zip(summary.patches, zip(scores, marks, strict=True), strict=True))
+            band = ErrorBand(np.median(scores, axis=0), scores.max(axis=0), "Median to best patch")
             scores, significant = band.high, None if significant is None else marks.max(axis=0)
-        elif outline.interval is not None:
-            low, high = map(outline.diagonal, outline.interval)
-            band = Band(low, high, "95% CI")
-        significant = None if significant is None else outline.diagonal(significant)
-        view = View(outline.layout, scores, outline.measure, band, significant, test, heads, curves)
-        return plot_course(view, outline.title, times, ch_type, axes, show)
+        elif summary.interval is not None:
+            low, high = map(summary.diagonal, summary.interval)
+            band = ErrorBand(low, high, "95% CI")
+        significant = None if significant is None else summary.diagonal(significant)
+        view = ScorePlot(
+            summary.layout, scores, summary.measure, band, significant, test, topomaps, curves
+        )
+        return plot_course(view, summary.title, times, ch_type, axes, show)
 
     def plot_generalization(
         self,
@@ -168,23 +170,23 @@ class Presentable(Savable, ABC):
         figure : matplotlib.figure.Figure
             The figure, one column wide.
         """
-        outline, (significant, test) = self._outline(), self._significance(alpha)
-        outline.check_scalar()
-        if outline.test_times is None:
+        summary, (significant, test) = self._score_summary(), self._significance(alpha)
+        summary.check_scalar()
+        if summary.test_times is None:
             raise ValueError("There is no matrix to draw. Pass generalize=True to decode.")
         band: Any = ...
-        title, freqs = outline.title, outline.layout.freqs
+        title, freqs = summary.title, summary.layout.freqs
         if freqs is not None:
             if freq is None or not (near := np.isclose(freqs, freq, rtol=0.01)).any():
                 raise ValueError(f"freq must be one of {freqs.round(2).tolist()}; got {freq!r}.")
             band = np.abs(np.where(near, freqs, np.inf) - freq).argmin()
             title += f", {freqs[band]:.3g} Hz"
-        scores, marks = outline.means[band], None if significant is None else significant[band]
+        scores, marks = summary.means[band], None if significant is None else significant[band]
         return plot_matrix(
-            outline.layout,
-            outline.test_times,
+            summary.layout,
+            summary.test_times,
             scores,
-            outline.measure,
+            summary.measure,
             marks,
             test,
             title,
@@ -209,43 +211,43 @@ class Presentable(Savable, ABC):
             a group's p-value is that of the cluster that the row is in. A metric that returns an
             array has a row for each entry, indexed by ``axis_0``, ``axis_1`` and so on.
         """
-        outline = self._outline()
-        windows = {"time": outline.layout.windows.times}
-        if outline.layout.windows.intervals is not None:
-            windows["start"], windows["stop"] = np.transpose(outline.layout.windows.intervals)
+        summary = self._score_summary()
+        windows = {"time": summary.layout.windows.times}
+        if summary.layout.windows.intervals is not None:
+            windows["start"], windows["stop"] = np.transpose(summary.layout.windows.intervals)
         axes: list[dict[str, Any]] = [
-            {"patch": outline.patches},
-            {"freq": outline.layout.freqs},
+            {"patch": summary.patches},
+            {"freq": summary.layout.freqs},
             windows,
-            {"test_time": outline.test_times},
+            {"test_time": summary.test_times},
         ]
         axes = [axis for axis in axes if next(iter(axis.values())) is not None]
-        sizes = outline.means.shape[len(axes) :]
+        sizes = summary.means.shape[len(axes) :]
         axes += [{f"axis_{axis}": range(size)} for axis, size in enumerate(sizes)]
         if not average:
-            count = len(next(iter(outline.scores.values())))
-            return make_frame([{outline.unit: range(count)}, *axes], outline.scores)
-        low, high = outline.interval or (None, None)
-        means = {name: each.mean(axis=0) for name, each in outline.scores.items()}
+            count = len(next(iter(summary.scores.values())))
+            return make_frame([{summary.unit: range(count)}, *axes], summary.scores)
+        low, high = summary.interval or (None, None)
+        means = {name: each.mean(axis=0) for name, each in summary.scores.items()}
         return make_frame(
-            axes, means | {"ci_low": low, "ci_high": high, "p_value": outline.p_values}
+            axes, means | {"ci_low": low, "ci_high": high, "p_value": summary.p_values}
         )
 
 
-def describe_best(outline: Outline) -> str:
+def describe_best(summary: ScoreSummary) -> str:
     """Say what the highest mean score is, and where."""
-    means = outline.means
-    if outline.n_value_axes:
+    means = summary.means
+    if summary.n_value_axes:
         return "not defined for an array"
     if np.isnan(means).all():
-        return f"{outline.measure.name} NaN"
+        return f"{summary.measure.name} NaN"
     cell = list(np.unravel_index(np.nanargmax(means), means.shape))
-    text = f"{outline.measure.name} {np.nanmax(means):.3g}"
-    if outline.patches is not None:
-        text += f" around {outline.patches[cell.pop(0)]}"
-    if outline.layout.freqs is not None:
-        text += f" in {outline.layout.freqs[cell.pop(0)]:.3g} Hz"
-    text += f" at {name_time(outline.layout, outline.layout.windows.times[cell[0]])}"
-    if outline.test_times is not None:
-        text += f", tested at {name_time(outline.layout, outline.test_times[cell[1]])}"
+    text = f"{summary.measure.name} {np.nanmax(means):.3g}"
+    if summary.patches is not None:
+        text += f" around {summary.patches[cell.pop(0)]}"
+    if summary.layout.freqs is not None:
+        text += f" in {summary.layout.freqs[cell.pop(0)]:.3g} Hz"
+    text += f" at {name_time(summary.layout, summary.layout.windows.times[cell[0]])}"
+    if summary.test_times is not None:
+        text += f", tested at {name_time(summary.layout, summary.test_times[cell[1]])}"
     return text

@@ -10,14 +10,14 @@ from scipy import stats
 
 from ..core.statistics import corrected_p_values
 from ..estimators.explanation import require_pattern
-from ..io.evoked import Measure, find_subject
-from ..io.features import Layout
+from ..io.evoked import Measure, describe_contrast
+from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
 from ..io.labels import count_classes, name_pool
 from ..io.text import count, describe_channels, describe_windows, join, name_time
 from ..viz.figure import is_simulated
 from . import methods
-from .presentation import Outline, Presentable, describe_best
+from .presentation import ScoresMixin, ScoreSummary, describe_best
 
 _PROPORTIONS = [
     *("accuracy", "balanced_accuracy", "average_precision"),
@@ -37,8 +37,8 @@ RANGES = dict.fromkeys(_PROPORTIONS, (0.0, 1.0)) | {
 _LABELS = {"roc_auc": "AUC", "r2": "R²", "pearson": "Pearson's r"}
 
 
-@stored
-class Maps(NamedTuple):
+@stored("Maps")
+class MeanPatterns(NamedTuple):
     """A result's pattern, with what it takes to average it with others."""
 
     channels: np.ndarray  # indices among those that were picked
@@ -47,9 +47,9 @@ class Maps(NamedTuple):
     deviations: np.ndarray  # the same without pairs
     spreading: np.ndarray  # the same without channels: the mean of :func:`find_spreading`
 
-    def arranged(self, layout: Layout) -> "Maps":
+    def arranged(self, layout: FeatureLayout) -> "MeanPatterns":
         """Bring arrays that have the axes of :func:`arrange` into these shapes."""
-        return Maps(self.channels, *(arrange(each, layout) for each in self[1:]))
+        return MeanPatterns(self.channels, *(arrange(each, layout) for each in self[1:]))
 
 
 def find_spreading(diagnostics: dict[str, np.ndarray]) -> np.ndarray:
@@ -58,7 +58,7 @@ def find_spreading(diagnostics: dict[str, np.ndarray]) -> np.ndarray:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Result(Presentable):
+class Result(ScoresMixin):
     """Scores, and the description of what was decoded."""
 
     all_scores: dict[str, np.ndarray]
@@ -70,9 +70,9 @@ class Result(Presentable):
     pairs: list[tuple[Any, Any]]
     settings: dict[str, Any]
     _scorer: str  # the first metric's own name, whatever its key in all_scores
-    _layout: Layout
+    _layout: FeatureLayout
     _training_y: np.ndarray
-    _maps: Maps | str  # or the reason why there are none
+    _maps: MeanPatterns | str  # or the reason why there are none
     # Files of format 1 lack these.
     _digest: str | None = None  # of the first metric's code, if it is a function
     _range: tuple[float, float] | None = None
@@ -86,7 +86,7 @@ class Result(Presentable):
     def __repr__(self) -> str:
         what = "a continuous target" if self.classes is None else self.classes.tolist()
         shape = " x ".join(map(str, self.scores.shape))
-        best = describe_best(self._outline())
+        best = describe_best(self._score_summary())
         return f"<{type(self).__name__} | {what}, {shape} scores, best {best}>"
 
     def confidence_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
@@ -129,19 +129,21 @@ class Result(Presentable):
         sentences = methods.describe_model(
             self.settings, f"{what}, in {describe_windows(self._layout)}"
         )
-        metric, outline = self._measure.name, self._outline()
+        metric, summary = self._measure.name, self._score_summary()
         if self._scorer == "roc_auc" and len(self.pairs) > 1:
             metric = "the mean AUC over the pairs of classes"
         sentences.append(
             f"The score was {metric}, {methods.describe_folds(self.settings)}; each step of the "
             "model was fitted to the training trials alone."
         )
-        if (times := outline.test_times) is not None:
+        if (times := summary.test_times) is not None:
             first, last = (name_time(self._layout, time) for time in (times.min(), times.max()))
             sentences.append(
                 f"Each window's model was tested on every window from {first} to {last}."
             )
-        return sentences + [methods.describe_patterns(self.settings)] * isinstance(self._maps, Maps)
+        return sentences + [methods.describe_patterns(self.settings)] * isinstance(
+            self._maps, MeanPatterns
+        )
 
     def _describe_features(self) -> str:
         return describe_channels(self._layout)
@@ -165,7 +167,7 @@ class Result(Presentable):
             "Pseudo-trials": settings["pseudo_trials"] and f"means of {settings['pseudo_trials']}",
             "Noise": settings["whiten"] and "whitened",
             "Patterns": self._maps if isinstance(self._maps, str) else settings["method"],
-            "Best mean score": describe_best(self._outline()),
+            "Best mean score": describe_best(self._score_summary()),
             "Permutations": str(settings["n_permutations"] or "none"),
             "Smallest p-value": self.p_values is not None
             and f"{self.p_values.min():.3g}, corrected",
@@ -174,9 +176,9 @@ class Result(Presentable):
         }
         return {name: text for name, text in rows.items() if text}
 
-    def _outline(self) -> Outline:
+    def _score_summary(self) -> ScoreSummary:
         names = self.pairs[0] if len(self.pairs) == 1 else self.classes
-        return Outline(
+        return ScoreSummary(
             layout=self._layout,
             title="Continuous target" if names is None else " against ".join(map(str, names)),
             measure=self._measure,
@@ -231,7 +233,7 @@ class Result(Presentable):
         return self._explained.patterns
 
     @property
-    def _explained(self) -> Maps:
+    def _explained(self) -> MeanPatterns:
         return require_pattern(self._maps)
 
     @property
@@ -253,7 +255,7 @@ class Result(Presentable):
             # Beside a pool, whose name is text, a number became text too.
             as_text = self.classes is not None and self.classes.dtype.kind == "U"
             contrast = [str(name_pool(each)) if as_text else name_pool(each) for each in contrast]
-        pair, _, name, nave = find_subject(self._training_y, self.classes, contrast)
+        pair, _, name, nave = describe_contrast(self._training_y, self.classes, contrast)
         sign = -1 if self.pairs and tuple(contrast) != self.pairs[pair] else 1
         return np.s_[..., pair, :] if len(self.pairs) > 1 else ..., sign, name, nave
 
@@ -296,7 +298,7 @@ def check_level(level: Any, name: str) -> None:
         raise ValueError(f"{name} must lie between 0 and 1; got {level!r}.")
 
 
-def arrange(values: np.ndarray, layout: Layout) -> np.ndarray:
+def arrange(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
     """Lay (n_bands, n_windows, n_pairs, ...) out as (..., [n_freqs, ][n_pairs, ]n_windows)."""
     values = np.moveaxis(values, (0, 2, 1), (-3, -2, -1))
     values = values[..., 0, :, :] if layout.freqs is None else values

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..io.evoked import make_map
-from ..io.features import Layout
+from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
 from ..io.text import describe_channels
-from ..viz.figure import Heads, place_heads
-from .presentation import Outline
+from ..viz.figure import Topomaps, make_topomaps
+from .presentation import ScoreSummary
 from .result import Result
 
 
-@stored
+@stored("SearchlightResult")
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class SearchlightResult(Result):
     """Scores and patterns from :func:`searchlight`.
@@ -117,17 +117,21 @@ class SearchlightResult(Result):
             channels, maps = self.patches[number], self.patch_patterns[number]
         return make_map(sign * maps[index], self._layout.take(channels), interval, name, nave)
 
-    def _outline(self) -> Outline:
-        return super()._outline()._replace(patches=self.names)
+    def _score_summary(self) -> ScoreSummary:
+        return super()._score_summary()._replace(patches=self.names)
 
-    def _heads(self, contrast: Any, alpha: float) -> Heads | str:
-        return self._score_heads(
-            slice(None), self._outline(), self._significance(alpha)[0], contrast
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str:
+        return self._score_topomaps(
+            slice(None), self._score_summary(), self._significance(alpha)[0], contrast
         )
 
-    def _score_heads(
-        self, patches: np.ndarray | slice, outline: Outline, marks: np.ndarray | None, contrast: Any
-    ) -> Heads | str:
+    def _score_topomaps(
+        self,
+        patches: np.ndarray | slice,
+        summary: ScoreSummary,
+        marks: np.ndarray | None,
+        contrast: Any,
+    ) -> Topomaps | str:
         if contrast is not None:
             raise ValueError("A searchlight maps its scores. Draw a contrast from get_pattern.")
         if self.settings["patches"] == "regions" and not np.array_equal(
@@ -135,8 +139,8 @@ class SearchlightResult(Result):
         ):
             return "A region's score has no one place on the head, so it is not mapped."
         centres = self._at_centres(patches)
-        measure = outline.measure
-        return place_heads(centres, outline.means, measure.name, mask=marks, measure=measure)
+        measure = summary.measure
+        return make_topomaps(centres, summary.means, measure.name, mask=marks, measure=measure)
 
     def _describe_features(self) -> str:
         size = np.median([len(each) for each in self.patches])
@@ -149,7 +153,7 @@ class SearchlightResult(Result):
         channels = describe_channels(self._layout)
         return f"{len(self.patches)} patches ({rule}; median size {size:g}) of {channels}"
 
-    def _at_centres(self, patches: np.ndarray | slice) -> Layout:
+    def _at_centres(self, patches: np.ndarray | slice) -> FeatureLayout:
         centres = self.centres[patches]
         if len(np.unique(centres)) < len(centres):
             raise ValueError(

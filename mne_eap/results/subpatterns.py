@@ -11,19 +11,19 @@ import pandas as pd
 
 from ..estimators.sliding import Data
 from ..io.evoked import make_map
-from ..io.features import Layout
-from ..io.hdf5 import Savable, stored
+from ..io.features import FeatureLayout
+from ..io.hdf5 import SaveMixin, stored
 from ..io.text import describe_channels, describe_windows, html_table
-from ..io.trials import read_recording
-from ..viz.figure import place_heads
-from ..viz.topomaps import plot_heads
+from ..io.trials import read_epochs_or_array
+from ..viz.figure import make_topomaps
+from ..viz.topomaps import plot_topomaps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-@stored
+@stored("Projector")
 class Projector(NamedTuple):
     """Keeps the part of a trial, measured from a baseline, that is made of some patterns."""
 
@@ -32,9 +32,9 @@ class Projector(NamedTuple):
     patterns: np.ndarray  # (n_patterns, n_channels)
 
 
-@stored
+@stored("SubpatternResult")
 @dataclass(frozen=True, repr=False, eq=False)
-class SubpatternResult(Savable):
+class SubpatternResult(SaveMixin):
     """What :func:`find_subpatterns` found. Its ``len`` is the number of groups.
 
     Attributes
@@ -53,7 +53,7 @@ class SubpatternResult(Savable):
         The channels of those arrays.
     """
 
-    _layout: Layout
+    _layout: FeatureLayout
     _conditions: list[Any]
     trials: list[np.ndarray]
     unassigned: np.ndarray
@@ -110,9 +110,9 @@ class SubpatternResult(Savable):
         figure : matplotlib.figure.Figure
             The figure.
         """
-        heads = place_heads(self._layout, self.patterns, self._name.format(*self._conditions))
+        topomaps = make_topomaps(self._layout, self.patterns, self._name.format(*self._conditions))
         titles = [f"Group {k}\n{len(trials)} trials" for k, trials in enumerate(self.trials)]
-        return plot_heads(heads, titles, ch_type, axes, show)
+        return plot_topomaps(topomaps, titles, ch_type, axes, show)
 
     def get_pattern(self, group: int) -> mne.EvokedArray:
         """Return one group's pattern, shape (n_channels, 1), in volts and tesla."""
@@ -158,7 +158,7 @@ class SubpatternResult(Savable):
             In volts and tesla.
         """
         baseline, filters, patterns = self._projector
-        trials = self._layout.extract(read_recording(epochs, allow_2d=True))[:][0]
+        trials = self._layout.extract(read_epochs_or_array(epochs, allow_2d=True))[:][0]
         return (trials - baseline) @ filters.T @ patterns
 
     @property

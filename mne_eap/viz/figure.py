@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from ..io.evoked import Measure
-from ..io.features import Layout
+from ..io.features import FeatureLayout
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,17 +46,17 @@ def is_simulated(info: mne.Info | None) -> bool:
     return info is not None and info["description"] == "Simulated data"
 
 
-def marked(title: str, info: mne.Info | None) -> str:
+def mark_simulated(title: str, info: mne.Info | None) -> str:
     """Add to a title that its data are simulated, if they are."""
     return f"{title} (simulated)" if is_simulated(info) else title
 
 
-def fold(text: str) -> str:
+def wrap_text(text: str) -> str:
     """Break a long title or label, so that it fits a column."""
     return textwrap.fill(text, 38)
 
 
-class Band(NamedTuple):
+class ErrorBand(NamedTuple):
     """A range about the scores."""
 
     low: np.ndarray
@@ -64,7 +64,7 @@ class Band(NamedTuple):
     label: str
 
 
-class Heads(NamedTuple):
+class Topomaps(NamedTuple):
     """Maps for every window."""
 
     values: np.ndarray  # (n_channels, [n_freqs, ]n_windows)
@@ -75,16 +75,16 @@ class Heads(NamedTuple):
     measure: Measure | None = None  # None is the units of the input
 
 
-class View(NamedTuple):
+class ScorePlot(NamedTuple):
     """Scores of shape ([n_freqs, ]n_windows), and what goes with them."""
 
-    layout: Layout
+    layout: FeatureLayout
     scores: np.ndarray
     measure: Measure
-    band: Band | None
+    band: ErrorBand | None
     significant: np.ndarray | None
     test: str  # what "significant" means
-    heads: Heads | str  # or the reason why there are none
+    topomaps: Topomaps | str  # or the reason why there are none
     curves: dict[str, tuple[np.ndarray, np.ndarray]]  # scores and significance of a few regions
 
     def choose_cells(self) -> list[tuple[int, ...]]:
@@ -104,7 +104,7 @@ class View(NamedTuple):
 
     def _worthy(self) -> np.ndarray:
         chance, everything = self.measure.chance, np.ones(self.scores.shape, bool)
-        if isinstance(self.heads, Heads) and self.heads.measure is not None:
+        if isinstance(self.topomaps, Topomaps) and self.topomaps.measure is not None:
             return everything  # a map of scores can be read at chance too
         if self.significant is not None or chance is None:
             return everything if self.significant is None else self.significant
@@ -139,10 +139,12 @@ class View(NamedTuple):
         return cells
 
 
-def place_heads(layout: Layout, values: np.ndarray, name: str, **more: object) -> Heads | str:
+def make_topomaps(
+    layout: FeatureLayout, values: np.ndarray, name: str, **more: object
+) -> Topomaps | str:
     """Return maps on the channels of ``layout``, or why they cannot be drawn."""
     if layout.sources is not None:
         return "Sources are drawn by the estimates' own plot(), from get_pattern() or get_scores()."
     if layout.info is None:
         return "Topomaps need sensors: decode Epochs, or pass info with the array."
-    return Heads(values, layout.info, name, **more)  # type: ignore[arg-type]
+    return Topomaps(values, layout.info, name, **more)  # type: ignore[arg-type]

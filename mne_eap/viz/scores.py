@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..io.evoked import Measure
-from ..io.features import Layout
+from ..io.features import FeatureLayout
 from ..io.text import name_intervals, name_time
 from .figure import (
     BLUE,
@@ -15,14 +15,14 @@ from .figure import (
     ORANGE,
     PALETTE,
     SMALL,
-    Heads,
-    View,
+    ScorePlot,
+    Topomaps,
     finish,
-    fold,
-    marked,
+    mark_simulated,
     new_figure,
+    wrap_text,
 )
-from .topomaps import draw_heads, drawable_types, size_for
+from .topomaps import draw_topomaps, drawable_types, size_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 def plot_course(
-    view: View,
+    plot: ScorePlot,
     title: str,
     times: ArrayLike | None,
     ch_type: str | Sequence[str] | None,
@@ -45,18 +45,18 @@ def plot_course(
 ) -> "Figure":
     """Draw ``view``; the arguments are those of a result's ``plot``."""
     given = None if axes is None else np.ravel(np.array(axes, object))
-    cells = view.choose_cells() if times is None else view.find_cells(np.atleast_1d(times))
-    kinds = drawable_types(view.heads, ch_type)
+    cells = plot.choose_cells() if times is None else plot.find_cells(np.atleast_1d(times))
+    kinds = drawable_types(plot.topomaps, ch_type)
     if isinstance(kinds, str) and cells and (times is not None or ch_type is not None):
         raise ValueError(kinds)
     has_one_axes = given is not None and len(given) == 1
     scores_alone = has_one_axes if times is None else not cells
     note = ""
     if not scores_alone:
-        note = fold(_say_what_is_mapped(view, isinstance(kinds, list), bool(cells)))
+        note = wrap_text(_say_what_is_mapped(plot, isinstance(kinds, list), bool(cells)))
     if scores_alone or isinstance(kinds, str) or not cells:
         kinds, cells = [], []
-    title = fold(marked(title, view.layout.info))
+    title = wrap_text(mark_simulated(title, plot.layout.info))
 
     if given is None:
         ax, grid = _lay_out(len(kinds), len(cells), _SCORES + _LINE * (title + note).count("\n"))
@@ -68,30 +68,30 @@ def plot_course(
     else:
         ax, grid = given[0], given[1:].reshape(len(kinds), len(cells))
 
-    if view.layout.freqs is not None:
-        _draw_spectrum(ax, view, cells)
+    if plot.layout.freqs is not None:
+        _draw_spectrum(ax, plot, cells)
     else:
-        _draw_scores(ax, view, cells)
+        _draw_scores(ax, plot, cells)
     ax.set_title(title, fontsize="medium", parse_math=False)
     ax.set_xlabel(f"{ax.get_xlabel()}\n{note}".strip(), parse_math=False)
     if cells:
-        assert isinstance(view.heads, Heads)
-        titles = [_name_cell(view.layout, view.heads, cell) for cell in cells]
-        draw_heads(view.heads, cells, titles, kinds, grid)
+        assert isinstance(plot.topomaps, Topomaps)
+        titles = [_name_cell(plot.layout, plot.topomaps, cell) for cell in cells]
+        draw_topomaps(plot.topomaps, cells, titles, kinds, grid)
     return finish(ax, show)
 
 
-def _say_what_is_mapped(view: View, has_positions: bool, has_cells: bool) -> str:
-    if isinstance(view.heads, str):
+def _say_what_is_mapped(plot: ScorePlot, has_positions: bool, has_cells: bool) -> str:
+    if isinstance(plot.topomaps, str):
         return ""
     if not has_positions:
         return "No maps: too few sensor positions"
     if not has_cells:
         return (
-            f"No maps: no window is {'above chance' if view.significant is None else 'significant'}"
+            f"No maps: no window is {'above chance' if plot.significant is None else 'significant'}"
         )
-    untested = view.significant is None and view.heads.measure is None
-    return f"Maps: {view.heads.name}" + " (not tested)" * untested
+    untested = plot.significant is None and plot.topomaps.measure is None
+    return f"Maps: {plot.topomaps.name}" + " (not tested)" * untested
 
 
 def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple["Axes", np.ndarray]:
@@ -103,16 +103,18 @@ def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple["Axes", np.ndarra
     return above.subplots(), below.subplots(n_rows, n_columns, squeeze=False)
 
 
-def _name_cell(layout: Layout, heads: Heads, cell: tuple[int, ...]) -> str:
+def _name_cell(layout: FeatureLayout, topomaps: Topomaps, cell: tuple[int, ...]) -> str:
     name = name_time(layout, layout.windows.times[cell[-1]])
     if layout.windows.intervals is not None:
         name = f"{name_intervals(layout)[cell[-1]]} ms"
     if layout.freqs is not None:
         name += f"\n{layout.freqs[cell[0]]:.3g} Hz"
-    return name + ("\n(no sign)" if heads.unsigned is not None and heads.unsigned[cell] else "")
+    return name + (
+        "\n(no sign)" if topomaps.unsigned is not None and topomaps.unsigned[cell] else ""
+    )
 
 
-def _place_windows(ax: "Axes", layout: Layout) -> np.ndarray:
+def _place_windows(ax: "Axes", layout: FeatureLayout) -> np.ndarray:
     """Label the axis of time, and return each window's place on it."""
     places, label = time_axis(layout, layout.windows.times)
     if layout.windows.intervals is not None:
@@ -124,35 +126,35 @@ def _place_windows(ax: "Axes", layout: Layout) -> np.ndarray:
     return places
 
 
-def _draw_scores(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
-    places, band = _place_windows(ax, view.layout), view.band
-    apart = view.layout.windows.intervals is not None or len(places) == 1
-    if view.curves:
-        for colour, (name, (scores, marks)) in zip(PALETTE, view.curves.items(), strict=False):
+def _draw_scores(ax: "Axes", plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
+    places, band = _place_windows(ax, plot.layout), plot.band
+    apart = plot.layout.windows.intervals is not None or len(places) == 1
+    if plot.curves:
+        for colour, (name, (scores, marks)) in zip(PALETTE, plot.curves.items(), strict=False):
             ax.plot(places, scores, "_" if apart else "-", color=colour, linewidth=1.1, label=name)
             ax.plot(places[marks], scores[marks], ".", color=colour, markersize=4)
     elif apart:
-        ax.plot(places, view.scores, "o", color=BLUE)
+        ax.plot(places, plot.scores, "o", color=BLUE)
         if band is not None:
             ax.vlines(places, band.low, band.high, BLUE, label=band.label)
     else:
-        ax.plot(places, view.scores, color=BLUE, linewidth=1.3)
+        ax.plot(places, plot.scores, color=BLUE, linewidth=1.3)
         if band is not None:
             ax.fill_between(places, *band[:2], color=BLUE, alpha=0.2, lw=0, label=band.label)
         for (window,) in cells:
             ax.axvline(places[window], color="0.3", linewidth=0.5)
-    if view.measure.chance is not None:
-        ax.axhline(view.measure.chance, color="0.3", linestyle=":", linewidth=1, label="Chance")
+    if plot.measure.chance is not None:
+        ax.axhline(plot.measure.chance, color="0.3", linestyle=":", linewidth=1, label="Chance")
     sides = edges(places)
-    if view.significant is not None and view.curves:
-        ax.plot([], [], ".", color="0.3", markersize=4, label=view.test)
-    elif view.significant is not None:
-        spans = np.flatnonzero(np.diff(np.r_[0, view.significant, 0])).reshape(-1, 2)
+    if plot.significant is not None and plot.curves:
+        ax.plot([], [], ".", color="0.3", markersize=4, label=plot.test)
+    elif plot.significant is not None:
+        spans = np.flatnonzero(np.diff(np.r_[0, plot.significant, 0])).reshape(-1, 2)
         bars = [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
         place = ax.get_xaxis_transform()
-        ax.broken_barh(bars, (0, 0.03), color=ORANGE, lw=0, transform=place, label=view.test)
+        ax.broken_barh(bars, (0, 0.03), color=ORANGE, lw=0, transform=place, label=plot.test)
     ax.set_xlim(sides[0], sides[-1])
-    ax.set_ylabel(view.measure.name, fontsize=SMALL, parse_math=False)
+    ax.set_ylabel(plot.measure.name, fontsize=SMALL, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     if entries := len(ax.get_legend_handles_labels()[0]):
         # Room at the top keeps the legend off the curves.
@@ -167,16 +169,16 @@ def _draw_scores(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
             text.set_parse_math(False)
 
 
-def _draw_spectrum(ax: "Axes", view: View, cells: list[tuple[int, ...]]) -> None:
-    places, freqs = _place_windows(ax, view.layout), view.layout.freqs
+def _draw_spectrum(ax: "Axes", plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
+    places, freqs = _place_windows(ax, plot.layout), plot.layout.freqs
     assert freqs is not None
-    draw_image(ax, places, freqs, view.scores, view.measure, view.significant, view.test)
+    draw_image(ax, places, freqs, plot.scores, plot.measure, plot.significant, plot.test)
     ax.set_ylabel("Frequency (Hz)", fontsize=SMALL)
     for band, window in cells:
         ax.plot(places[window], freqs[band], "o", color="w", markeredgecolor="k", markersize=4)
 
 
-def time_axis(layout: Layout, times: np.ndarray) -> tuple[np.ndarray, str]:
+def time_axis(layout: FeatureLayout, times: np.ndarray) -> tuple[np.ndarray, str]:
     """Return ``times`` in the unit of a figure, and its label."""
     return (times, "Sample") if layout.sfreq is None else (1e3 * times, "Time (ms)")
 
@@ -216,7 +218,7 @@ def draw_image(
 
 
 def plot_matrix(
-    layout: Layout,
+    layout: FeatureLayout,
     test_times: np.ndarray,
     scores: np.ndarray,
     measure: Measure,
@@ -241,5 +243,5 @@ def plot_matrix(
         ax.plot(shared, shared, ":", color="0.3", linewidth=0.7)
     ax.set_xlabel(f"Test {label.lower()}", fontsize=SMALL)
     ax.set_ylabel(f"Training {label.lower()}", fontsize=SMALL)
-    ax.set_title(fold(marked(title, layout.info)), fontsize="medium", parse_math=False)
+    ax.set_title(wrap_text(mark_simulated(title, layout.info)), fontsize="medium", parse_math=False)
     return finish(ax, show)

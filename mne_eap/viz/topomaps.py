@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..core.normalization import rescale
 from ..io.positions import find_places, find_radial_axes, merge_places, spans_a_map
-from .figure import COLUMN, SMALL, Heads, finish, fold, marked, new_figure
+from .figure import COLUMN, SMALL, Topomaps, finish, mark_simulated, new_figure, wrap_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,16 +32,18 @@ TITLES = {
 }
 
 
-def drawable_types(heads: Heads | str, ch_type: str | Sequence[str] | None) -> list[str] | str:
+def drawable_types(
+    topomaps: Topomaps | str, ch_type: str | Sequence[str] | None
+) -> list[str] | str:
     """Return the channel types to draw, or the reason why none can be."""
-    if isinstance(heads, str):
-        return heads
-    kinds = np.array(heads.info.get_channel_types())
+    if isinstance(topomaps, str):
+        return topomaps
+    kinds = np.array(topomaps.info.get_channel_types())
     present = [kind for kind in _TYPES if kind in kinds]
     wanted = present if ch_type is None else np.atleast_1d(ch_type).tolist()
     if not set(wanted) <= set(present):
         raise ValueError(f"ch_type must be among {present}; got {ch_type!r}.")
-    found = [kind for kind in wanted if spans_a_map(heads.info, kind)]
+    found = [kind for kind in wanted if spans_a_map(topomaps.info, kind)]
     if found and (ch_type is None or found == wanted):
         return found
     return "Topomaps need scalp sensors with positions (set_montage) that are not all on one line."
@@ -52,32 +54,36 @@ def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
     return max(COLUMN, 0.9 * n_columns + 0.8), 0.95 * n_rows + 0.4
 
 
-def plot_heads(
-    heads: Heads | str,
+def plot_topomaps(
+    topomaps: Topomaps | str,
     titles: list[str],
     ch_type: str | Sequence[str] | None,
     axes: Any,
     show: bool,
 ) -> "Figure":
     """Draw every column of ``heads``."""
-    if isinstance(kinds := drawable_types(heads, ch_type), str):
+    if isinstance(kinds := drawable_types(topomaps, ch_type), str):
         raise ValueError(kinds)
-    assert isinstance(heads, Heads)
+    assert isinstance(topomaps, Topomaps)
     shape = (len(kinds), len(titles))
     if axes is None:
         width, height = size_for(*shape)
         figure = new_figure(width, height + 0.3)
-        figure.suptitle(fold(marked(heads.name, heads.info)), fontsize="medium", parse_math=False)
+        figure.suptitle(
+            wrap_text(mark_simulated(topomaps.name, topomaps.info)),
+            fontsize="medium",
+            parse_math=False,
+        )
         axes = figure.subplots(*shape)
     if np.size(axes) != np.prod(shape):
         raise ValueError(f"axes must be {len(titles)} for each of {kinds}; got {np.size(axes)}.")
     grid = np.reshape(axes, shape)
-    draw_heads(heads, [(column,) for column in range(len(titles))], titles, kinds, grid)
+    draw_topomaps(topomaps, [(column,) for column in range(len(titles))], titles, kinds, grid)
     return finish(grid[0, 0], show)
 
 
-def draw_heads(
-    heads: Heads,
+def draw_topomaps(
+    topomaps: Topomaps,
     cells: list[tuple[int, ...]],
     titles: list[str],
     kinds: list[str],
@@ -85,16 +91,16 @@ def draw_heads(
 ) -> None:
     """Draw a column for each of ``cells`` on ``axes`` (n_kinds, n_cells); a row has one scale."""
     columns = (slice(None), *np.transpose(cells))
-    evoked = mne.EvokedArray(heads.values[columns], heads.info, verbose="error")
-    mask = None if heads.mask is None else heads.mask[columns]
+    evoked = mne.EvokedArray(topomaps.values[columns], topomaps.info, verbose="error")
+    mask = None if topomaps.mask is None else topomaps.mask[columns]
     for kind, row in zip(kinds, axes, strict=True):
         options: dict[str, Any] = {"cmap": "RdBu_r", "contours": 0, "cbar_fmt": "%.3g"}
-        is_field = heads.measure is None and heads.values.ndim == 2
+        is_field = topomaps.measure is None and topomaps.values.ndim == 2
         shown, marks = merge_places(evoked, kind, mask, is_field)
         if kind == "grad" and is_field:
             options |= {"scalings": 1e13, "units": "fT/cm", "cmap": "Reds", "vlim": (0, None)}
-        if heads.measure is not None:
-            options = heads.measure.topomap_options(evoked.data) | {"scalings": 1}
+        if topomaps.measure is not None:
+            options = topomaps.measure.topomap_options(evoked.data) | {"scalings": 1}
         elif not is_field:  # power, or whatever the user made of it
             options |= {"scalings": 1, "units": "Power"}
         options["cmap"] = (options["cmap"], False)  # an interactive one fails in a subfigure
@@ -111,7 +117,7 @@ def draw_heads(
             **options,
         )
         bar.set_title(bar.get_title(), fontsize=SMALL, loc="center")
-        row[0].set_ylabel(_name_row(heads.info, kind, is_field), fontsize=SMALL)
+        row[0].set_ylabel(_name_row(topomaps.info, kind, is_field), fontsize=SMALL)
     for ax, title in zip(axes[0], titles, strict=True):
         ax.set_title(title, fontsize=SMALL)
 
@@ -169,7 +175,7 @@ def plot_importances(
     merged = merge_places(sizes, kind, None, is_field=True)[0]
     if axes is None:
         figure = new_figure(1.3 * len(maps) + 0.6, 1.9)
-        figure.suptitle(marked("Importance", info), fontsize="medium")
+        figure.suptitle(mark_simulated("Importance", info), fontsize="medium")
         axes = list(figure.subplots(1, len(maps), squeeze=False)[0])
     if len(axes) != len(maps):
         raise ValueError(f"There are {len(maps)} maps, but {len(axes)} axes.")
