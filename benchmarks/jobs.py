@@ -14,8 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mne_eap import EAPGeneralizingEstimator, EAPSlidingEstimator, decode, searchlight
-from mne_eap.analyses.decode import complete
-from mne_eap.analyses.study import plan_study
+from mne_eap.analyses.decode import plan
 
 GRID = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [1e-4, 1e-3, 1e-2, 1e-1]}
 
@@ -128,7 +127,7 @@ def permute(who, X, y, count=200):
     if who.is_ours:
         run = partial(decode, X, y, n_permutations=count, rng=0, n_jobs=who.n_jobs)
         return Timed(run, lambda result: result.null_scores)
-    orders = plan_study(complete(X, y, n_permutations=count, rng=0)).shuffles.orders
+    orders = plan(X, y, n_permutations=count, rng=0).permutations.orders
     slider = SlidingEstimator(who.model(), "roc_auc", verbose=False)
     score, parallel = delayed(cross_val_multiscore), Parallel(who.n_jobs)
     return Timed(

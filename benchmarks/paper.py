@@ -28,7 +28,7 @@ from mne_eap import (
     simulate_paper,
 )
 from mne_eap.comparison import LOCAL, METHODS
-from mne_eap.estimators.trainer import Trainer
+from mne_eap.estimators.runner import make_fitter
 from mne_eap.simulation.paper import PEAK
 from mne_eap.viz import topomaps
 
@@ -130,7 +130,7 @@ def time_case(experiment, kernel, seed):
     """Return seconds: each method on scikit-learn's model, then two timings on the engine."""
     model, X, y, *_ = fit(experiment, kernel, seed)
     plain = clone(model.model_.estimator).set_params(**model.model_.best_params_)
-    trainer = Trainer(plain, y, 2, "robust", {})
+    fitter = make_fitter(plain, y, 2, {})
     plain.fit(X, y)
     compare_explainers(model, X, y, "all", n_explained=1)  # loads what the first call would load
     whole = compare_explainers(plain, X, y, "all", n_explained=N_TIMED_TRIALS, rng=seed)
@@ -138,14 +138,14 @@ def time_case(experiment, kernel, seed):
     for name in ("eap", "algorithm1"):  # too short to time once
         runs = [compare_explainers(plain, X, y, name, rng=seed) for _ in range(25)]
         seconds[name] = np.median([each.seconds[name] for each in runs])
-    extra = [time_fit(trainer, X, True) - time_fit(trainer, X, False) for _ in range(100)]
+    extra = [time_fit(fitter, X, True) - time_fit(fitter, X, False) for _ in range(100)]
     on_engine = compare_explainers(model, X, y, "permutation").seconds["permutation"]
     return [*seconds.values(), np.median(extra), on_engine]
 
 
-def time_fit(trainer, X, with_pattern):
+def time_fit(fitter, X, with_pattern):
     start = time.perf_counter()
-    trainer.fit(0, X, with_pattern)
+    fitter.fit_block(X[np.newaxis], patterns=with_pattern)
     return time.perf_counter() - start
 
 

@@ -19,13 +19,12 @@ from sklearn.inspection import permutation_importance
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
-from .core.normalization import Trials, divide, rescale
-from .estimators.explainer import Explainer
-from .estimators.explanation import warn_unless_converged
+from .core.design import Design
+from .core.normalization import divide, moments, rescale
 from .estimators.kernel_model import Seed
-from .estimators.responses import Fitted
+from .estimators.patterns import explain_model, warn_unless_converged
 from .io.hdf5 import SaveMixin, stored
-from .io.labels import Targets, check_labels, count_classes, read_classes
+from .io.labels import check_labels, count_classes, read_classes
 from .io.text import html_table
 from .viz.topomaps import plot_importances
 
@@ -41,7 +40,8 @@ class ExplainerInput(NamedTuple):
 
     model: BaseEstimator
     trials: np.ndarray
-    targets: Targets
+    y: np.ndarray
+    design: Design
     mean: np.ndarray
     deviations: np.ndarray
     explained: np.ndarray  # the trials that a local explainer looks at
@@ -59,11 +59,10 @@ class ExplainerInput(NamedTuple):
 
 
 def _eap(given: ExplainerInput, method: str) -> np.ndarray:
-    explainer = Explainer(given.targets, method)
-    seen, steps = explainer.read(given.model, given.trials, given.deviations)
-    explanation = explainer.explain(seen, steps, given.deviations, given.seed)
-    warn_unless_converged([Fitted(given.model, explanation).outcome], method)
-    return divide(explanation.patterns[0], given.deviations)
+    seed = given.seed if method == "paper" else None
+    found = explain_model(given.model, given.trials, given.design, seed)
+    warn_unless_converged(np.ones(1, bool), found, method)
+    return divide(found.patterns[0, 0], given.deviations)
 
 
 def _haufe(given: ExplainerInput) -> np.ndarray:
@@ -83,10 +82,8 @@ def _gradient(given: ExplainerInput) -> np.ndarray:
 
 
 def _permutation(given: ExplainerInput) -> np.ndarray:
-    assert given.targets.classes is not None
-    y = given.targets.classes[given.targets.values]
     found = permutation_importance(
-        given.model, given.trials, y, scoring="accuracy", random_state=given.seed
+        given.model, given.trials, given.y, scoring="accuracy", random_state=given.seed
     )
     return found.importances_mean
 
@@ -281,7 +278,7 @@ def _pose(
     trials, labels = check_X_y(X, check_labels(y), dtype=np.float64, order="C")
     if not is_classifier(model) or len(model.classes_) != 2:
         raise ValueError("Explainers are compared on a classifier of two classes.")
-    targets = read_classes(labels)
+    design = read_classes(labels)
     if not np.array_equal(np.unique(labels), model.classes_):
         raise ValueError(
             f"The model was fitted on the classes {model.classes_.tolist()}, but y holds "
@@ -297,9 +294,9 @@ def _pose(
     explained, background = (
         rng.permutation(len(trials))[:count] for count in (n_explained, n_background)
     )
-    raw, seed = Trials.of(trials), int(rng.integers(2**32))
+    (mean, variance), seed = moments(trials), int(rng.integers(2**32))
     return ExplainerInput(
-        model, trials, targets, raw.mean, np.sqrt(raw.variance), explained, background, seed
+        model, trials, labels, design, mean, np.sqrt(variance), explained, background, seed
     )
 
 

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from mne_eap import EAPSlidingEstimator
+from mne_eap.core import smo
 
 KERNELS = ["rbf", "poly", "sigmoid", "linear"]
 
@@ -91,3 +92,15 @@ def run_examples(page):
     for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         exec(block, names)
     return names
+
+
+class LibsvmSVC(SVC):
+    """The engine stands in for SVC itself alone, so libsvm fits this."""
+
+
+def solve_classes(gram, y, costs, tol, max_iter=smo.MAX_ITER, spare=np.inf):
+    """Solve one C-SVC with the SMO; ``costs`` is C for each trial."""
+    bounds = np.where(y == 1, 0.0, -costs), np.where(y == 1, costs, 0.0)
+    trials = np.array([0, len(y)]), np.arange(len(y))
+    dual = smo.Dual(*trials, 2.0 * y - 1, *bounds, np.zeros(1), tol, max_iter)
+    return smo.DualSolution(*(each[0] for each in smo.solve(gram[None], dual, spare)))

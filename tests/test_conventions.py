@@ -74,7 +74,7 @@ def test_what_is_no_scorer_is_refused_when_scoring(trials, kind, scoring):
     ("steps", "name"),
     [
         ([SVC(kernel="linear", tol=1e-7)], "coef_"),
-        ([PCA(3), SVC(kernel="linear")], "coef_"),
+        ([PCA(3), SVC(kernel="linear", tol=1e-7)], "coef_"),
         ([LinearModel(SVC(kernel="linear"))], "filters_"),
         ([Vectorizer(), LinearModel(SVC(kernel="linear"))], "filters_"),
     ],

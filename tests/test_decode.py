@@ -7,7 +7,7 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_maps, cosine, make_epochs, patterns, scaled_svc
+from helpers import LibsvmSVC, assert_same_maps, cosine, make_epochs, patterns, scaled_svc
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
@@ -25,7 +25,6 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 from mne_eap import EAPSlidingEstimator, decode, make_grid_search, simulate_faces
 
@@ -51,7 +50,9 @@ def weak():
     "scoring", ["roc_auc", "accuracy", "balanced_accuracy", "f1", make_scorer(f1_score), None]
 )
 @pytest.mark.parametrize(
-    "model", [exact(), make_pipeline(StandardScaler(), PCA(4), SVC())], ids=["engine", "general"]
+    "model",
+    [exact(), make_pipeline(StandardScaler(), PCA(4), LibsvmSVC())],
+    ids=["engine", "general"],
 )
 def test_scores_are_mnes(weak, model, scoring):
     expected = cross_val_multiscore(SlidingEstimator(model, scoring), *weak, cv=5)
@@ -245,10 +246,10 @@ def test_processes_agree_with_threads(epochs):
 
 
 def test_working_memory_does_not_follow_the_number_of_windows():
-    X, y = np.random.default_rng(0).standard_normal((300, 30, 160)), np.arange(300) % 2
+    X, y = np.random.default_rng(0).standard_normal((300, 30, 900)), np.arange(300) % 2
     decode(X[..., :2].copy(), y)
     working = []
-    for data in (X[..., :16].copy(), X):
+    for data in (X[..., :90].copy(), X):
         tracemalloc.start()
         result = decode(data, y)
         kept, peak = tracemalloc.get_traced_memory()

@@ -8,7 +8,7 @@ from scipy.linalg import fractional_matrix_power
 from sklearn.covariance import ledoit_wolf
 
 from mne_eap import decode, make_grid_search, simulate_faces
-from mne_eap.analyses.pseudo_trials import draw_side
+from mne_eap.analyses.splits import draw_examples
 
 OPTIONS = {
     "plain": {},
@@ -94,10 +94,10 @@ def test_whitening_survives_fewer_trials_than_channels(faces):
 
 def test_pseudo_trials_are_disjoint_equal_and_of_one_class_and_group():
     y, groups, rows = np.arange(100) % 3, np.arange(100) // 50, np.arange(7, 100)
-    members, labels = draw_side(rows, y, 4, np.random.default_rng(0), groups)
+    members = draw_examples(rows, y, 4, np.random.default_rng(0), groups)
     assert members.shape == (3 * (3 + 4), 4)
     assert len(set(members.ravel()) & set(rows)) == members.size
-    assert (y[members] == labels[:, None]).all()
+    assert (y[members] == y[members[:, :1]]).all()
     assert not np.ptp(groups[members], axis=1).any()
 
 

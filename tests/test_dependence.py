@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from mne_eap import GroupResult, decode, searchlight
-from mne_eap.analyses.decode import complete
-from mne_eap.analyses.study import plan_study
+from mne_eap.analyses.decode import plan
+from mne_eap.analyses.permutations import draw_permutations
 
 INFO = mne.create_info(6, 100.0, "eeg")
 TWO_BLOCKS, TEN_BLOCKS = np.arange(120) // 60, np.arange(120) // 12 % 2
@@ -191,11 +191,10 @@ def test_the_halves_of_a_real_recording_are_no_conditions(recordings, name):
 def test_groups_of_one_label_are_permuted_whole(seed, equal):
     sizes = np.full(12, 4) if equal else np.random.default_rng(seed).integers(3, 6, 12)
     blocks = np.random.default_rng(seed).permutation(np.repeat(np.arange(12), sizes))
-    asked = complete(
-        noise(len(blocks)), blocks % 2, groups=blocks, cv=2, n_permutations=9, rng=seed
-    )
-    study = plan_study(asked)
-    for order in [*study.shuffles.orders, *study.pattern_shuffles.orders]:
+    analysis = plan(noise(len(blocks)), blocks % 2, groups=blocks, cv=2, n_permutations=9, rng=seed)
+    y, rng = analysis.training.y, np.random.default_rng(seed)
+    of_patterns = draw_permutations(y, True, analysis.dependence, [], 9, rng)
+    for order in [*analysis.permutations.orders, *of_patterns.orders]:
         exchanges = set(zip(blocks, blocks[order], strict=True))
         assert len(exchanges) == len(set(blocks[order])) == 12
         assert not equal or sorted(order) == list(range(48))
@@ -210,7 +209,7 @@ def test_the_null_of_whole_groups_is_the_analysis_on_exchanged_groups(n_trials):
     assert (result.p_values == 0.05).all()
     assert_array_equal(result.get_mask().all(axis=1), np.arange(6) == 0)
     assert "20 whole sets" in result.describe_methods()
-    orders = plan_study(complete(X, y, groups=blocks, **TEST)).shuffles.orders[:3]
+    orders = plan(X, y, groups=blocks, **TEST).permutations.orders[:3]
     expected = [decode(X[each], y, cv=result.folds).scores.mean(axis=0).max() for each in orders]
     assert_allclose(result.null_scores[:3], expected, atol=2e-3)
 
@@ -259,7 +258,7 @@ def test_dependent_noise_raises_few_false_alarms(design):
 def test_with_drift_the_null_has_the_folds_that_its_labels_would_get():
     X, y = drifting(), np.random.default_rng(0).permutation(TWO_BLOCKS)
     result, expected = decode(X, y, **TEST), []
-    for order in plan_study(complete(X, y, **TEST)).shuffles.orders[:4]:
+    for order in plan(X, y, **TEST).permutations.orders[:4]:
         labels = y[np.argsort(order)]
         expected.append(decode(X, labels).scores.mean(axis=0).max())
     assert_allclose(result.null_scores[:4], expected, atol=2e-3)

@@ -1,8 +1,16 @@
-"""Models that scikit-learn fits."""
+"""Models and steps that scikit-learn fits."""
 
 import numpy as np
 import pytest
-from helpers import assert_same_maps, cosine, make_epochs, make_table, patterns, scaled_svc
+from helpers import (
+    LibsvmSVC,
+    assert_same_maps,
+    cosine,
+    make_epochs,
+    make_table,
+    patterns,
+    scaled_svc,
+)
 from mne.decoding import Scaler, SlidingEstimator, Vectorizer, get_coef
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -27,7 +35,7 @@ from mne_eap.simulation.paper import draw_features
     [
         make_pipeline(StandardScaler(), NuSVC()),
         make_pipeline(StandardScaler(copy=False), PCA(25, random_state=0), SVC()),
-        make_pipeline(PCA(20, whiten=True, random_state=0), SVC()),
+        make_pipeline(PCA(20, whiten=True, random_state=0), LibsvmSVC()),
         make_pipeline(make_pipeline(Vectorizer(), StandardScaler()), SVC()),
         GridSearchCV(scaled_svc(), {"svc__C": [0.5, 2]}, cv=2),
         make_pipeline(StandardScaler(), RandomizedSearchCV(SVC(), {"C": [2]}, n_iter=1, cv=2)),
@@ -49,10 +57,10 @@ def test_predictions_are_scikit_learns_and_the_pattern_is_true(model, experiment
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_both_paths_give_one_pattern(kernel, n_classes):
     X, y = make_table(n_classes=n_classes)
-    weights, svm = np.arange(len(y)) % 4, SVC(kernel=kernel, coef0=1, tol=1e-6)
+    weights, params = np.arange(len(y)) % 4, {"kernel": kernel, "coef0": 1, "tol": 1e-6}
     compiled, general = (
-        KernelModel(make_pipeline(*steps, svm)).fit(X + 2, y, sample_weight=weights)
-        for steps in ([], [Vectorizer()])
+        KernelModel(kind(**params)).fit(X + 2, y, sample_weight=weights)
+        for kind in (SVC, LibsvmSVC)
     )
     assert_allclose(general.patterns_, compiled.patterns_, atol=5e-3)
     assert_allclose(general.preimages_, compiled.preimages_, atol=5e-2)

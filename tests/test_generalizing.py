@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import KERNELS, make_epochs, patterns, scaled_svc
+from helpers import KERNELS, LibsvmSVC, make_epochs, patterns, scaled_svc
 from mne.decoding import GeneralizingEstimator, cross_val_multiscore, get_coef
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
@@ -16,12 +16,12 @@ from mne_eap import EAPGeneralizingEstimator, decode
 
 MODELS = [scaled_svc(kernel=kernel, gamma=0.05, coef0=-1, tol=1e-7) for kernel in KERNELS]
 MODELS[1].set_params(svc__coef0=1)
-MODELS.append(make_pipeline(StandardScaler(), PCA(4), SVC()))
+MODELS += [make_pipeline(StandardScaler(), PCA(4), kind(tol=1e-7)) for kind in (SVC, LibsvmSVC)]
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("names", ["ab", "abc"])
-@pytest.mark.parametrize("model", MODELS, ids=[*KERNELS, "general"])
+@pytest.mark.parametrize("model", MODELS, ids=[*KERNELS, "pca", "libsvm"])
 def test_responses_are_mnes(model, names, n_jobs):
     epochs = make_epochs(names=names)
     X, y = epochs.get_data(), epochs.events[:, 2]

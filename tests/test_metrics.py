@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from helpers import make_epochs, make_table, scaled_svc
+from helpers import LibsvmSVC, make_epochs, make_table, scaled_svc
 from mne.decoding import GeneralizingEstimator, SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -23,7 +23,7 @@ from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVR
 
 from mne_eap import (
     EAPGeneralizingEstimator,
@@ -40,7 +40,7 @@ REGRESSOR = make_pipeline(StandardScaler(), SVR(tol=1e-7))
 ONE_WINDOW = {"intervals": [(0, 0.02)]}
 
 
-def general_search(scoring, machine=SVC, **options):
+def general_search(scoring, machine=LibsvmSVC, **options):
     """Return a search that scikit-learn fits, whose first candidate is useless."""
     model = make_pipeline(StandardScaler(), PCA(), machine())
     grid = {f"{machine.__name__.lower()}__gamma": [1e3, 0.1]}

@@ -12,18 +12,17 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 
 from mne_eap import KernelModel
-from mne_eap.core.design import compare_classes
-from mne_eap.core.kernels import Kernel, offsets
-from mne_eap.core.normalization import Trials
-from mne_eap.core.pattern import kernel_pattern, separate
-from mne_eap.core.preimage import Witness, find_mirrored, find_preimage
+from mne_eap.core import kernels, pattern, preimage
+from mne_eap.core.jit import jit
+from mne_eap.core.normalization import normalize
 from mne_eap.core.signs import steady_signs
 
+kernel_pattern, separate = jit(pattern.kernel_pattern), jit(pattern.separate)
 seeds = st.integers(0, 10**6)
 
 
 def two_classes(second, weights):
-    return compare_classes(second.astype(int), 2, weights)[0].design
+    return pattern.make_regression(1.0 * second, 1 * second, weights)
 
 
 def quadratic_features(X):
@@ -64,23 +63,25 @@ def test_rbf_preimages_solve_equation_6():
     def error(x, sign):
         return 1 - 2 * sign * rbf_kernel([x], X, gamma=0.1)[0] @ (outputs - outputs.mean()) / len(y)
 
-    for sign, preimage in zip((-1, 1), model.preimages_, strict=True):
+    for sign, found in zip((-1, 1), model.preimages_, strict=True):
         best = min((minimize(error, start, sign) for start in X[:10]), key=lambda each: each.fun)
-        assert_allclose(preimage, best.x, atol=0.03)
+        assert_allclose(found, best.x, atol=0.03)
 
 
 @given(seeds, st.sampled_from(KERNELS), st.booleans())
 def test_no_search_step_lowers_its_objective(seed, name, mirrored):
     rng = np.random.default_rng(seed)
     X = make_table(40, 5, seed=seed)[0] + 0.5
-    cloud, coefs = Trials.of(X).cloud(), kernel_pattern(rng.standard_normal(40), np.ones(40))
-    form = Kernel(name, 0.3, 3, 0.5).on(cloud)
-    witness = Witness(form, cloud.points, offsets(form, cloud.points), coefs)
-    search, starts = find_mirrored if mirrored else find_preimage, rng.standard_normal((2, 5))
+    trials, coefs = normalize(X[None]), kernel_pattern(rng.standard_normal(40), np.ones(40))
+    (centre,), (radius,), (normalized,) = trials[-3:]
+    given = kernels.Kernel(KERNELS.index(name), np.ones(1), 3, 0.5)
+    expansion = kernels.expand(given, 0.3, centre, radius)
+    witness = preimage.Witness(expansion, normalized, kernels.offsets(expansion, normalized), coefs)
+    starts = tuple(rng.standard_normal((2, 5)))
 
     def objective(n_steps):
-        point = search(witness, *starts, 1e-6, n_steps).point
-        points = cloud.restore(np.array([point, -point][: 1 + mirrored]))
+        point = jit(preimage.find_preimage)(witness, starts, mirrored, 1e-6, n_steps).point
+        points = centre + radius * np.array([point, -point][: 1 + mirrored])
         kernel = pairwise_kernels(points, X, name, filter_params=True, gamma=0.3, coef0=0.5)
         return (kernel @ coefs).sum()
 

@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from mne_eap import decode, searchlight
-from mne_eap.analyses.decode import complete
-from mne_eap.analyses.study import plan_study
+from mne_eap.analyses.decode import plan
+from mne_eap.analyses.permutations import draw_permutations
 from mne_eap.core.statistics import corrected_p_values
 
 EXACT = scaled_svc(tol=1e-7)
@@ -28,12 +28,8 @@ def arrays(names="ab"):
     return epochs.get_data()[..., :3], epochs.events[:, 2]
 
 
-def plan(*arguments, **options):
-    return plan_study(complete(*arguments, **options))
-
-
 def orders_of(X, y, **options):
-    return plan(X, y, **options).shuffles.orders
+    return plan(X, y, **options).permutations.orders
 
 
 @pytest.mark.parametrize("names", ["ab", "abc"])
@@ -45,7 +41,7 @@ def orders_of(X, y, **options):
         {"scoring": "accuracy", "groups": RUNS},
         {"generalize": True},
         {"n_repeats": 6},
-        {"cv": ShuffleSplit(2, test_size=0.5, random_state=0)},
+        {"cv": ShuffleSplit(2, test_size=0.5, random_state=0), "whiten": True},
         {"cv": BOOTSTRAP},
         {"whiten": True},
         {"pseudo_trials": 2, "generalize": True},
@@ -62,6 +58,42 @@ def test_the_null_is_the_whole_analysis_on_shuffled_trials(options, names):
     expected = [decode(X[order], y, **options).scores.mean(axis=0).max() for order in orders]
     assert_allclose(result.null_scores, expected, atol=1e-5)
     assert_array_equal(result.scores, decode(X, y, **options).scores)
+
+
+@pytest.mark.parametrize(
+    ("counts", "folds"),
+    [
+        ((60, 60), {"n_repeats": 3}),
+        ((35, 90), {"n_repeats": 3}),
+        ((50, 45, 55), {"n_repeats": 3}),
+        ((70, 70), {"cv": ShuffleSplit(7, test_size=0.5, random_state=0)}),
+    ],
+    ids=["equal", "unequal", "three", "not stratified"],
+)
+def test_repeated_folds_stay_in_place_and_keep_their_counts(counts, folds):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(range(len(counts)), counts))
+    X = rng.standard_normal((len(y), 4, 2)) + y[:, None, None]
+    options = {"estimator": EXACT, "n_permutations": 30, "rng": 0} | folds
+    result, drawn = decode(X, y, **options), plan(X, y, **options).permutations
+    labellings = y[np.argsort(drawn.orders)]
+    assert drawn.fixed_folds
+    for labels, null in zip(labellings[:3], result.null_scores, strict=False):
+        for _, test in result.folds:
+            assert_array_equal(np.bincount(labels[test]), np.bincount(y[test]))
+        scores = decode(X, labels, estimator=EXACT, cv=result.folds).scores
+        assert null == pytest.approx(scores.mean(axis=0).max(), abs=1e-5)
+    # They hold no more of the true labels than free permutations would.
+    assert np.mean(labellings == y) == pytest.approx(np.mean(y[:, None] == y), abs=0.04)
+
+
+def test_permutations_in_fixed_folds_have_their_error_rate():
+    rng, y, p_values = np.random.default_rng(0), np.arange(90) % 3 == 0, []
+    options = {"n_repeats": 3, "n_permutations": 19, "scoring": "accuracy", "patterns": False}
+    assert plan(rng.standard_normal((90, 5, 1)), y, rng=0, **options).permutations.fixed_folds
+    for seed in range(150):
+        p_values += [*decode(rng.standard_normal((90, 5, 1)), y, rng=seed, **options).p_values]
+    assert 0.12 < np.mean(np.array(p_values) <= 0.25) < 0.35
 
 
 def test_p_values_are_those_of_a_loop_over_mne():
@@ -82,7 +114,9 @@ def test_the_patterns_p_values_are_those_of_a_loop(names, copies):
     X, y = arrays(names)
     rows = np.r_[0:60, np.flatnonzero(y == 1)[:copies]]
     X, y, options = X[rows], y[rows], {"estimator": EXACT, "n_permutations": 19, "rng": 0}
-    orders = [np.arange(len(y)), *plan(X, y, **options).pattern_shuffles.orders]
+    analysis = plan(X, y, **options)
+    drawn = draw_permutations(y, True, analysis.dependence, [], 19, analysis.random)
+    orders = [np.arange(len(y)), *drawn.orders]
     sizes = np.abs(
         [patterns(X[each] / X[each].std(axis=0), y, base_estimator=EXACT) for each in orders]
     )
@@ -111,7 +145,7 @@ def test_with_a_test_set_its_labels_are_shuffled_for_the_scores(options):
     options = options | {"test_y": y[36:], "estimator": EXACT, "rng": 0}
     tested = options | {"test": X[36:], "test_groups": RUNS[36:], "n_permutations": 4}
     result = decode(X[:36], y[:36], **tested)
-    orders = plan(X[:36], y[:36], **tested).shuffles.orders
+    orders = plan(X[:36], y[:36], **tested).permutations.orders
     expected = [
         decode(X[:36], y[:36], test=X[36:][each], **options).scores.max() for each in orders
     ]

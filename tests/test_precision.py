@@ -2,18 +2,16 @@
 
 import numpy as np
 import pytest
-from helpers import cosine, make_table
+from helpers import LibsvmSVC, cosine, make_table, solve_classes
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from mne_eap import EAPSlidingEstimator, KernelModel
-from mne_eap.core import smo
-from mne_eap.core.smo import Dual
 
 seeds = st.integers(0, 10**6)
 DEFINITE = [{}, {"kernel": "linear"}, {"kernel": "poly", "coef0": 1}]
@@ -35,9 +33,9 @@ def test_an_ill_conditioned_problem_is_solved_to_its_optimality_conditions(
         fault, 1
     )
     gram, signs, cost = pairwise_kernels(X, metric=kernel), 2.0 * y - 1, 10**log_c
-    solution = smo.solve(gram, Dual.of_classes(y == 1, np.full(len(y), cost)), 1e-5)
+    solution = solve_classes(gram, y, np.full(len(y), cost), 1e-5)
 
-    alpha, margins = signs * solution.coefs, signs * (gram @ solution.coefs + solution.intercept)
+    alpha, margins = signs * solution.coefs, signs * (gram @ solution.coefs + solution.intercepts)
     assert solution.converged
     assert ((alpha >= 0) & (alpha <= cost)).all()
     assert abs(solution.coefs.sum()) < 1e-8
@@ -61,8 +59,7 @@ def test_float32_changes_no_decision_and_no_map(seed, fault, params):
         X, params = (X + 10) * [10, 3, 1, 0.3, 0.1], {"kernel": "linear", "C": 0.1}
     steps = [*[StandardScaler()] * (fault != "unscaled"), SVC(**params, tol=1e-4)]
     ours = EAPSlidingEstimator(make_pipeline(*steps)).fit(X[..., None], y)
-    # A step that the engine does not know leaves the fit to libsvm.
-    theirs = KernelModel(make_pipeline(FunctionTransformer(), *steps)).fit(X, y)
+    theirs = KernelModel(make_pipeline(*steps[:-1], LibsvmSVC(**params, tol=1e-4))).fit(X, y)
     expected = theirs.decision_function(X[1:])
     assert_allclose(ours.decision_function(X[1:, :, None])[:, 0], expected, atol=0.01, rtol=0.01)
     units = X[1:].std(axis=0) / clean.std(axis=0)

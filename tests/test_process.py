@@ -51,7 +51,7 @@ def test_compiled_code_is_cached_elsewhere_if_the_package_folder_refuses(tmp_pat
     (tmp_path / "mne_eap/core/__pycache__").touch()  # stops root too, as permissions would not
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
     script = (
-        "from mne_eap.core.jit import dot, np\n"
+        "from mne_eap.core.jit import dot, jit, np; dot = jit(dot)\n"
         "print(dot(np.ones(2), np.ones(2)), len(dot.stats.cache_hits))"
     )
     command = [sys.executable, "-c", script]

@@ -5,7 +5,16 @@ import tracemalloc
 import mne
 import numpy as np
 import pytest
-from helpers import assert_same_maps, cosine, make_cap, make_epochs, patterns, plant, scaled_svc
+from helpers import (
+    LibsvmSVC,
+    assert_same_maps,
+    cosine,
+    make_cap,
+    make_epochs,
+    patterns,
+    plant,
+    scaled_svc,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -28,7 +37,7 @@ EXACT = scaled_svc(tol=1e-7)
         (EXACT, "f1_macro", "abc"),
         (scaled_svc(tol=1e-7, kernel="poly", coef0=1), "accuracy", "abc"),
         (make_pipeline(RobustScaler(), StandardScaler(), SVC(tol=1e-7)), "balanced_accuracy", "ab"),
-        (make_pipeline(StandardScaler(), PCA(1), SVC()), "roc_auc", "ab"),
+        (make_pipeline(StandardScaler(), PCA(1), LibsvmSVC()), "roc_auc", "ab"),
         (GridSearchCV(EXACT, {"svc__C": [0.5, 20]}, cv=2), "roc_auc", "ab"),
         (make_pipeline(StandardScaler(), SVR(tol=1e-7)), "r2", "abc"),
     ],
@@ -184,10 +193,10 @@ def test_units_change_nothing_but_the_pattern(epochs):
 
 
 def test_working_memory_does_not_follow_the_number_of_patches():
-    X, y = np.random.default_rng(0).standard_normal((400, 320, 2)), np.arange(400) % 2
-    patches, working = (np.arange(320)[:, None] + np.arange(6)) % 320, []
+    X, y = np.random.default_rng(0).standard_normal((400, 320, 1)), np.arange(400) % 2
+    patches, working = (np.arange(2000)[:, None] + np.arange(6)) % 320, []
     searchlight(X, y, patches=patches[:1], cv=2)
-    for count in (32, 320):
+    for count in (500, 2000):
         tracemalloc.start()
         lights = searchlight(X, y, patches=patches[:count], cv=2)
         kept, peak = tracemalloc.get_traced_memory()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import KERNELS, make_table
+from helpers import KERNELS, make_table, solve_classes
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,9 +10,9 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 
 from mne_eap.core import smo
-from mne_eap.core.kernels import EXP, TANH, Kernel, kernel_matrix, kernel_sums, profile_values
-from mne_eap.core.normalization import Trials
-from mne_eap.core.smo import Dual
+from mne_eap.core.jit import jit
+from mne_eap.core.kernels import EXP, TANH, Kernel, gram_matrices, kernel_sums, profile_values
+from mne_eap.core.normalization import normalize
 
 
 @pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 79), (np.float64, 670)])
@@ -21,7 +21,7 @@ def test_profiles_are_accurate_to_rounding(dtype, limit, profile, oracle):
     tiny = np.geomspace(1e-20, 1, 200)
     arguments = np.r_[np.linspace(-limit, limit, 5001), tiny, -tiny].astype(dtype)
     values = np.empty_like(arguments)
-    profile_values(profile, 1, arguments, values)
+    jit(profile_values)(profile, 1, arguments, values)
     assert_allclose(values, oracle(arguments.astype(float)), rtol=6 * np.finfo(dtype).eps)
 
 
@@ -29,8 +29,8 @@ def test_profiles_are_accurate_to_rounding(dtype, limit, profile, oracle):
 @pytest.mark.parametrize("name", KERNELS)
 def test_gram_matrix_equals_scikit_learns(name, dtype, tol):
     X = make_table()[0] + 0.5
-    cloud = Trials.of(X).cloud(dtype)
-    gram = kernel_matrix(Kernel(name, 0.1, 3, -0.3).on(cloud), cloud.points, cloud.points)
+    kernel = Kernel(KERNELS.index(name), np.array([0.1]), 3, -0.3)
+    (gram,) = gram_matrices(kernel, normalize(X[None]).with_points(dtype))
     X = X - X.mean(axis=0) if name == "linear" else X
     expected = pairwise_kernels(X, metric=name, filter_params=True, gamma=0.1, coef0=-0.3)
     assert gram.dtype == dtype
@@ -43,7 +43,7 @@ def test_solution_is_feasible_optimal_and_as_good_as_libsvms(seed, n, n_features
     gram, signs = rbf_kernel(X), 2.0 * y - 1
     weights = np.random.default_rng(seed).uniform(0.2, 2, n)
     costs = 10**log_c * weights
-    coefs, outputs, intercept, _, converged = smo.solve(gram, Dual.of_classes(y == 1, costs), 1e-6)
+    coefs, outputs, intercept, _, converged = solve_classes(gram, y, costs, 1e-6)
 
     alpha, margins = signs * coefs, signs * (gram @ coefs + intercept)
     assert converged
@@ -63,31 +63,33 @@ def test_solution_is_feasible_optimal_and_as_good_as_libsvms(seed, n, n_features
 def test_trials_of_no_cost_are_held_out_and_still_decided():
     X, y = make_table()
     train, gram = np.arange(len(y)) % 3 > 0, rbf_kernel(X, gamma=0.1)
-    solution = smo.solve(gram, Dual.of_classes(y == 1, 1.0 * train), 1e-6)
+    solution = solve_classes(gram, y, 1.0 * train, 1e-6)
     expected = SVC(gamma=0.1, tol=1e-6).fit(X[train], y[train]).decision_function(X)
-    assert_allclose(solution.outputs + solution.intercept, expected, atol=1e-5)
+    assert_allclose(solution.outputs + solution.intercepts, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_shrinking_reaches_the_optimum_of_the_whole_problem(dtype, monkeypatch):
     X, y = make_table(300, 10)
     y = np.where(np.arange(300) % 4, y, 1 - y)
-    gram, dual = (X @ X.T).astype(dtype), Dual.of_classes(y == 1, np.full(300, 5.0))
-    sizes, submatrix = [], smo.submatrix
-    monkeypatch.setattr(smo, "submatrix", lambda g, r: sizes.append(len(r)) or submatrix(g, r))
+    gram, costs = (X @ X.T).astype(dtype), np.full(300, 5.0)
+    sizes, solve_part = [], smo.solve_part
+    monkeypatch.setattr(smo, "solve_part", lambda g, *a: sizes.append(len(g)) or solve_part(g, *a))
 
-    whole = smo.solve(gram, dual, 1e-6, spare=0)
+    whole = solve_classes(gram, y, costs, 1e-6, spare=0)
     assert not sizes
-    shrunk = smo.solve(gram, dual, 1e-6)
+    shrunk = solve_classes(gram, y, costs, 1e-6)
     assert sizes
     assert shrunk.converged
     assert_allclose(shrunk.outputs, gram.astype(float) @ shrunk.coefs, atol=1e-8)
-    assert_allclose(shrunk.outputs + shrunk.intercept, whole.outputs + whole.intercept, atol=1e-3)
-    assert smo.solve(gram, dual, 1e-6, max_iter=3000).n_iter == 3000
+    assert_allclose(shrunk.outputs + shrunk.intercepts, whole.outputs + whole.intercepts, atol=1e-3)
+    assert solve_classes(gram, y, costs, 1e-6, max_iter=3000).n_iter == 3000
 
 
 def test_sums_over_no_points_are_zero():
-    cloud = Trials.of(make_table()[0]).cloud()
-    form, points = Kernel("rbf").on(cloud), cloud.points
-    assert_array_equal(kernel_sums(form, points, points[:0], np.ones((1, 0))), np.zeros((120, 1)))
-    assert kernel_sums(form, points[:0], points, np.ones((1, 120))).shape == (0, 1)
+    trials, kernel = normalize(make_table()[0][None]), Kernel(0, np.ones(1), 3, 0.0)
+    points, coefs = trials.points[0], np.ones((1, 120), np.float32)
+    sums = kernel_sums(kernel, trials, points, np.array([0, 0]), coefs, trials.values)
+    assert_array_equal(sums, np.zeros((1, 120, 1)))
+    none = trials.values[:, :0]
+    assert kernel_sums(kernel, trials, points, np.array([0, 120]), coefs, none).shape == (1, 0, 1)

@@ -1,18 +1,25 @@
 """Cross-validated decoding over time."""
 
 from inspect import signature
-from types import SimpleNamespace
 from typing import Any
 
 import mne
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from ..core.normalization import divide
+from ..core.signs import agreeing_signs
 from ..estimators.kernel_model import Seed
+from ..estimators.patterns import Patterns, warn_unless_converged
+from ..estimators.search import tabulate
+from ..io.features import FeatureLayout
 from ..io.messages import Verbose
 from ..results.decoding import DecodingResult
-from .loop import conclude, run_folds
-from .study import plan_study
+from ..results.result import MeanPatterns, arrange, find_spreading
+from .analysis import Analysis
+from .collect import collect, null_scores, pattern_p_values
+from .description import describe
 
 
 def decode(
@@ -26,6 +33,7 @@ def decode(
     n_repeats: int = 1,
     scoring: Any = "auto",
     generalize: bool = False,
+    patterns: bool = True,
     n_permutations: int = 0,
     test: Any = None,
     test_y: ArrayLike | None = None,
@@ -81,6 +89,9 @@ def decode(
         the last in sorted order. None is the estimator's own score.
     generalize : bool
         Whether to test each window's model on every window.
+    patterns : bool
+        Whether to find the patterns. False gives the same scores sooner, and a result that has no
+        maps.
     n_permutations : int
         How often to refit everything, tuning included, on labels that are shuffled within
         ``groups``; groups that each have one label are exchanged whole. It gives corrected p-values
@@ -107,12 +118,80 @@ def decode(
     result : DecodingResult
         Scores, held-out decision values and patterns.
     """
-    study = plan_study(SimpleNamespace(**locals()))
-    return conclude(study, run_folds(study))
+    analysis = Analysis(**locals())
+    fields, layout, sign = describe(analysis), analysis.layout, analysis.training.sign
+    found = collect(analysis, "Decoding", analysis.folds, patterns=patterns)
+    warn_unless_converged(found.converged, found.patterns, method)
+
+    def without_patches(values: Any) -> np.ndarray:
+        """Put the axis of folds or trials first, before the frequencies if there are any."""
+        return np.moveaxis(values[:, :, 0], 2, 0)[:, 0 if layout.freqs is None else slice(None)]
+
+    scores, decisions, choices = np.moveaxis(without_patches(found.scores), -1, 0), None, {}
+    if found.decisions is not None:
+        decisions = sign * without_patches(found.decisions)
+        decisions = decisions if decisions.shape[-1] > 1 else decisions[..., 0]
+    if found.best_params is not None:
+        choices = tabulate(without_patches(found.best_params).ravel().tolist())
+    maps: dict[str, Any] = {"_maps": found.patterns, "fold_patterns": None, "diagnostics": {}}
+    null, p_values = null_scores(analysis), None
+    if isinstance(found.patterns, Patterns):
+        maps = _average_folds(found.patterns, layout, sign)
+        p_values = pattern_p_values(analysis) if n_permutations else None
+    return DecodingResult(
+        **fields,
+        **maps,
+        all_scores=dict(zip(analysis.scorers, scores, strict=True)),
+        null_scores=null,
+        pattern_p_values=None if p_values is None else _arrange_maps(p_values, layout),
+        test_times=analysis.held_out.layout.windows.times,
+        decision_values=decisions,
+        trials=analysis.held_out.rows,
+        y=analysis.held_out.y.copy(),
+        best_params={name: each.reshape(-1, *layout.grid) for name, each in choices.items()},
+        _n_value_axes=scores.ndim - 2 - len(layout.grid) - bool(generalize),
+    )
 
 
-def complete(*arguments: Any, **options: Any) -> SimpleNamespace:
-    """Return arguments for :func:`decode`, with its defaults for the rest."""
-    asked = signature(decode).bind(*arguments, **options)
-    asked.apply_defaults()
-    return SimpleNamespace(**asked.arguments)
+def plan(*arguments: Any, **options: Any) -> Analysis:
+    """Return the analysis that :func:`decode` would run with these arguments."""
+    given = signature(decode).bind(*arguments, **options)
+    given.apply_defaults()
+    return Analysis(**given.arguments)
+
+
+def _average_folds(found: Patterns, layout: FeatureLayout, sign: int) -> dict[str, Any]:
+    """Turn the patterns that have no sign so that they do not cancel, and average the folds."""
+    patterns, diagnostics = (
+        found.patterns,
+        {key: each[:, :, 0] for key, each in found.diagnostics.items()},
+    )
+    patterns *= sign
+    scales = divide(np.ones(1), found.deviations[..., 0].mean(axis=1, keepdims=True))
+    for pair in range(patterns.shape[-1]):
+        own, signed, shares = (
+            np.moveaxis(each[..., pair], -1, 0)
+            for each in (patterns, diagnostics["signed"], diagnostics["shift_share"])
+        )
+        own *= agreeing_signs(own, scales, signed, shares, layout.windows.intervals is None)[
+            ..., np.newaxis
+        ]
+    means = (patterns.mean(axis=3), sign * found.shifts, found.deviations)
+    spreading = arrange(find_spreading(diagnostics).mean(axis=2), layout)
+    return {
+        "_maps": MeanPatterns._make(
+            [
+                np.arange(len(layout.picks)),
+                *(_arrange_maps(each, layout) for each in means),
+                spreading,
+            ]
+        ),
+        "fold_patterns": _arrange_maps(patterns.swapaxes(2, 3), layout),
+        "diagnostics": {key: arrange(each, layout) for key, each in diagnostics.items()},
+    }
+
+
+def _arrange_maps(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
+    """Give the flat features before the pairs their shape again, and arrange the result."""
+    shape = layout.feature_sets()[0].shape
+    return arrange(values.reshape(*values.shape[:-2], *shape, values.shape[-1]), layout)

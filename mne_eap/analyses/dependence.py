@@ -11,16 +11,17 @@ from scipy import sparse, stats
 
 from ..core.drift import drifts, number_blocks, remove
 from ..core.normalization import divide
-from ..io.labels import count_classes
+from ..io.labels import LabelledTrials, count_classes
 from ..io.messages import advise
 from ..io.windows import WindowedData, split_evenly
-from .sample import Sample
 
 # Labels come in blocks if neighbours differ at most this often, relative to a random order, and
 # if a random order is this unlikely to do so.
 _MOST_CHANGES, _ALPHA = 0.75, 1e-4
 _MOST_TRIALS, _MOST_WINDOWS = 1000, 16  # that are searched for drift
 _LEAST_CORRELATION = 0.15  # from trial to trial; less does not disturb a permutation test
+_LONG_GAP = 1.75  # times a short one: another trial would fit in
+_FEW = 0.25  # of the gaps; rejected trials and breaks leave that many
 _BLOCKS = "the conditions were recorded in blocks"
 _DRIFT = "the conditions come in blocks over which the signal drifts"
 
@@ -28,18 +29,6 @@ _N_CHANNELS, _N_SAMPLES = 4, 10  # that are compared; so many values do not matc
 _N_HASHED = 32  # channels that identify a trial
 _TOLERANCE = 1e-3  # of a typical second difference, which leaves room for storage as float32
 _CHUNK = 2**14  # samples of one channel that are held at once
-
-
-class Overlaps(NamedTuple):
-    """Pairs of trials, of which the later holds the last samples of the earlier."""
-
-    pairs: np.ndarray  # (2, n_pairs): the earlier trials, then the later ones
-    lags: np.ndarray  # the samples from the end of one to the end of the other
-
-    def nearest(self) -> np.ndarray:
-        """Return the pairs of each earlier trial with the later one that it overlaps most."""
-        pairs = self.pairs[:, np.argsort(self.lags, kind="stable")]
-        return pairs[:, np.unique(pairs[0], return_index=True)[1]]
 
 
 class Dependence(NamedTuple):
@@ -74,9 +63,11 @@ class Dependence(NamedTuple):
         )
 
 
-def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -> Dependence:
-    """Find the units among the trials of ``sample``."""
-    y, timing = sample.selection.y, sample.timing
+def find_dependence(
+    labelled: LabelledTrials, groups: np.ndarray | None, classify: bool
+) -> Dependence:
+    """Find the units among the trials of ``labelled``."""
+    y, onsets = labelled.y, labelled.events[:, 0]
     trials = np.arange(len(y))
     runs = 0 * trials if groups is None else np.unique(groups, return_inverse=True)[1]
     classes = as_classes(y, classify)
@@ -84,7 +75,7 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
     declared = groups is not None and is_constant_within(y, runs)
     strata = 0 * runs if declared else runs
 
-    (copies, overlaps), causes = _find_shared(sample.windows), []
+    (copies, overlaps), causes = _find_shared(labelled.windows), []
     is_copy = first_trials(copies)[copies] != trials
     if is_copy.any():
         causes.append(f"{is_copy.sum()} of the {len(y)} trials are copies of others")
@@ -95,12 +86,12 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
         return connect(np.c_[[trials, first_trials(units)[units]], pairs[:, alike]])
 
     order = np.flatnonzero(~is_copy)
-    order = order[np.lexsort((timing.onsets[order], runs[order]))]
+    order = order[np.lexsort((onsets[order], runs[order]))]
     neighbours, crosses = np.array([order[:-1], order[1:]]), False
-    (earlier, later), in_blocks = overlaps.pairs, come_in_blocks(neighbours, classes, strata)
-    if overlap_matters := come_in_blocks(overlaps.nearest(), classes, strata):
+    (earlier, later, _), in_blocks = overlaps, come_in_blocks(neighbours, classes, strata)
+    if overlap_matters := come_in_blocks(_nearest(overlaps), classes, strata):
         between = _lie_between(overlaps, order, classes) & in_blocks
-        units = join(np.c_[overlaps.pairs, neighbours[:, between]])
+        units = join(np.c_[overlaps[:2], neighbours[:, between]])
         causes.append("overlapping epochs share their labels")
         # An epoch that overlaps the next condition shows that the one followed the other.
         crosses = bool((classes[earlier] != classes[later]).any())
@@ -108,10 +99,10 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
     looks_sorted = False
     if in_blocks and not declared:
         firsts = order[np.sort(first_trials(units[order]))]
-        if crosses or timing.shows_blocks(firsts, classes):
+        if crosses or _onsets_show_blocks(labelled, firsts, classes):
             units = join(neighbours)
             causes.append(_BLOCKS)
-        elif _shows_drift(sample, classes, runs, firsts):
+        elif _shows_drift(labelled, classes, runs, firsts):
             units = join(neighbours)
             causes.append(_DRIFT)
         else:
@@ -127,12 +118,34 @@ def find_dependence(sample: Sample, groups: np.ndarray | None, classify: bool) -
     return Dependence(units, groups, kept, is_copy, causes, looks_sorted)
 
 
-def _find_shared(windows: WindowedData) -> tuple[np.ndarray, Overlaps]:
+def _find_shared(windows: WindowedData) -> tuple[np.ndarray, np.ndarray]:
     """Return a number that each trial shares with its copies, and the trials that only overlap."""
-    pairs, lags = find_overlaps(windows, windows)
-    originals = find_originals(windows)
-    copies = connect(np.c_[[np.arange(len(originals)), originals], pairs[:, lags == 0]])
-    return copies, Overlaps(pairs[:, lags > 0], lags[lags > 0])
+    overlaps, originals = find_overlaps(windows, windows), find_originals(windows)
+    copies = connect(np.c_[[np.arange(len(originals)), originals], overlaps[:2, overlaps[2] == 0]])
+    return copies, overlaps[:, overlaps[2] > 0]
+
+
+def _nearest(overlaps: np.ndarray) -> np.ndarray:
+    """Pair each earlier trial with the later one that it overlaps most, shape (2, n_pairs)."""
+    pairs = overlaps[:2, np.argsort(overlaps[2], kind="stable")]
+    return pairs[:, np.unique(pairs[0], return_index=True)[1]]
+
+
+def _onsets_show_blocks(labelled: LabelledTrials, order: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether the trials of a class that are neighbours in ``order`` were recorded so.
+
+    Conditions that were picked out and concatenated leave gaps where the others lay.
+    """
+    if labelled.has_true_onsets:
+        return True
+    onsets, numbers, _ = labelled.events[order].T
+    alike = classes[order[1:]] == classes[order[:-1]]
+    gaps, owners = np.abs(np.diff(onsets))[alike], classes[order[1:]][alike]
+    # Onsets on a grid may be made up.
+    if not gaps.size or not gaps.all() or not (gaps % gaps.min()).any():
+        return False
+    has_room = (np.diff(numbers)[alike] > 1) | (gaps > _LONG_GAP * np.quantile(gaps, 0.1))
+    return all(has_room[owners == each].mean() < _FEW for each in np.unique(owners))
 
 
 def first_trials(units: np.ndarray) -> np.ndarray:
@@ -170,7 +183,7 @@ def as_classes(y: np.ndarray, classify: bool) -> np.ndarray:
     return classes if classify or 2 * len(names) <= len(y) else 1 * (y > np.median(y))
 
 
-def _lie_between(overlaps: Overlaps, order: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _lie_between(overlaps: np.ndarray, order: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Mark each step of ``order`` that lies between two overlapping trials of one block.
 
     Decimated epochs can overlap in time and yet keep different samples.
@@ -178,28 +191,30 @@ def _lie_between(overlaps: Overlaps, order: np.ndarray, classes: np.ndarray) -> 
     places = np.zeros(len(classes), np.intp)
     places[order] = np.arange(len(order))
     blocks = number_blocks(classes[order])
-    spans = np.sort(places[overlaps.pairs[:, np.isin(overlaps.pairs, order).all(axis=0)]], axis=0)
+    spans = np.sort(places[overlaps[:2, np.isin(overlaps[:2], order).all(axis=0)]], axis=0)
     starts, stops = (
         np.bincount(each, minlength=len(order)) for each in spans[:, np.equal(*blocks[spans])]
     )
     return np.cumsum(starts - stops)[:-1] > 0
 
 
-def neighbours_are_alike(sample: Sample) -> bool:
+def neighbours_are_alike(labelled: LabelledTrials) -> bool:
     """Whether the decoded values of one trial of a class predict those of the next."""
-    y = sample.selection.y
-    values = sample.windows.thinned(4)[:].swapaxes(0, 1).reshape(len(y), -1)
+    y = labelled.y
+    values = labelled.windows.thinned(4)[:].swapaxes(0, 1).reshape(len(y), -1)
     parts = [values[y == name] - values[y == name].mean(axis=0) for name in np.unique(y)]
     products = np.vstack([each[1:] * each[:-1] for each in parts]).sum(axis=0)
     squares = np.sum(np.vstack(parts) ** 2, axis=0)
     return bool(divide(products, squares).mean() > _LEAST_CORRELATION)
 
 
-def _shows_drift(sample: Sample, classes: np.ndarray, runs: np.ndarray, order: np.ndarray) -> bool:
+def _shows_drift(
+    labelled: LabelledTrials, classes: np.ndarray, runs: np.ndarray, order: np.ndarray
+) -> bool:
     """Look for drift in the decoded values, in their mean over time and in their variance."""
     order = order[:: -(-len(order) // _MOST_TRIALS)]
-    y, codes = sample.selection.y, sample.timing.codes[order]
-    values = sample.windows.of_trials(order).thinned(_MOST_WINDOWS)[:]
+    y, codes = labelled.y, labelled.events[order, 2]
+    values = labelled.windows.of_trials(order).thinned(_MOST_WINDOWS)[:]
     values = np.moveaxis(values.reshape(len(values), len(order), -1), 0, -1)
     known = (runs[order, np.newaxis] == np.unique(runs[order])).astype(np.float64)
     if not is_constant_within(y, classes):  # an effect of a target that is sorted is no drift
@@ -230,9 +245,13 @@ def find_originals(windows: WindowedData) -> np.ndarray:
     return np.array([k if each is None else firsts.setdefault(each, k) for k, each in hashes])
 
 
-def find_overlaps(earlier: WindowedData, later: WindowedData) -> Overlaps:
-    """Find the last samples of each of the ``earlier`` trials in the ``later`` ones."""
-    n_times, none = later.data.shape[-1], Overlaps(np.empty((2, 0), np.intp), np.empty(0, np.intp))
+def find_overlaps(earlier: WindowedData, later: WindowedData) -> np.ndarray:
+    """Find the last samples of each of the ``earlier`` trials in the ``later`` ones.
+
+    They are found in the data, since an array has no events. The result has shape (3, n_pairs): the
+    earlier trial, the later one, and the samples from the end of one to the end of the other.
+    """
+    n_times, none = later.data.shape[-1], np.empty((3, 0), np.intp)
     if min(n_times, earlier.data.shape[-1]) < _N_SAMPLES:
         return none
     channels = _spread(earlier, _N_CHANNELS)
@@ -258,8 +277,7 @@ def find_overlaps(earlier: WindowedData, later: WindowedData) -> Overlaps:
         found.append(
             np.array([sources, chunk.start + trials, spans.shape[1] - 1 - starts])[:, same]
         )
-    table = np.hstack(found)
-    return Overlaps(table[:2], table[2])
+    return np.hstack(found)
 
 
 def _spread(windows: WindowedData, most: int) -> np.ndarray:
@@ -276,10 +294,10 @@ def _second_differences(
     return np.diff(np.where(np.isfinite(values), values, 0).astype(np.float64), 2)
 
 
-def check_transfer(train: Sample, test: Sample, classify: bool) -> None:
+def check_transfer(train: LabelledTrials, test: LabelledTrials, classify: bool) -> None:
     """Refuse a test set with other labels than the training set, or with some of its trials."""
     if classify:
-        known, found = (count_classes(each.selection.y) for each in (train, test))
+        known, found = (count_classes(each.y) for each in (train, test))
         if not set(found) <= set(known):
             raise ValueError(
                 f"The test trials are labelled {found}, but the training trials {known}. Give "
@@ -287,21 +305,21 @@ def check_transfer(train: Sample, test: Sample, classify: bool) -> None:
             )
     if count := _count_shared(train, test):
         raise ValueError(
-            f"{count} of the {len(test.selection.y)} test trials are also training trials, which "
+            f"{count} of the {len(test.y)} test trials are also training trials, which "
             "would inflate the scores. Drop them from one of the two sets."
         )
-    classes = as_classes(np.r_[train.selection.y, test.selection.y], classify)
-    offsets = np.array([[0], [len(train.selection.y)]])
+    classes = as_classes(np.r_[train.y, test.y], classify)
+    offsets = np.array([[0], [len(train.y)]])
     for direction in (1, -1):
         overlaps = find_overlaps(*(train.windows, test.windows)[::direction])
-        if come_in_blocks(overlaps.nearest() + offsets[::direction], classes, 0 * classes):
+        if come_in_blocks(_nearest(overlaps) + offsets[::direction], classes, 0 * classes):
             raise ValueError(
                 "The test trials overlap training trials that have the same labels, which would "
                 "inflate the scores. Take the two sets from separate blocks of the recording."
             )
 
 
-def _count_shared(train: Sample, test: Sample) -> int:
+def _count_shared(train: LabelledTrials, test: LabelledTrials) -> int:
     """Count the test trials that equal a training trial, at times that both sets have."""
     shift = 0
     if train.layout.sfreq is not None:

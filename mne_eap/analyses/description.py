@@ -1,53 +1,139 @@
-"""The fields that every result takes from its study."""
+"""What a result says of its analysis: the folds, the level of chance and the settings."""
 
+from functools import cache
+from importlib.metadata import version
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from ..core.design import class_pairs
+from ..core.kernels import KERNEL_NAMES
+from ..estimators import inspection
 from ..estimators.scoring import own_scoring
 from ..io.labels import count_classes
+from ..io.messages import at_level, logger
+from ..results.methods import describe_dependence
 from ..results.result import RANGES, UNBOUNDED
+from ..version import __version__
+from .analysis import Analysis
 from .dependence import first_trials
 from .metrics import digest, find_chance
-from .study import Study
 
 
-def describe(study: Study) -> dict[str, Any]:
-    """Return the fields of a result that the plan settles."""
-    train, test, model = study.train.selection, study.test.selection, study.planner.model
-    names = [] if study.classes is None else study.classes.tolist()
+def describe(analysis: Analysis) -> dict[str, Any]:
+    """Return the fields of a result that are known before any fit, and log what ties the trials."""
+    train, test, model, folds = analysis.training, analysis.held_out, analysis.model, analysis.folds
+    names = [] if analysis.classes is None else analysis.classes.tolist()
     pairs = [(names[second], names[first]) for first, second in class_pairs(len(names))]
-    scorer = next(iter(study.planner.scorers.values()))
+    scorer = next(iter(analysis.scorers.values()))
     scorer = own_scoring(model) or "score" if scorer is None else scorer
-    tests = [each.test.y for each in study.folds]
+    settings = _settings(analysis)
+    with at_level(analysis.verbose):
+        for sentence in describe_dependence(settings):
+            logger.info(sentence)
     return {
-        "chance": find_chance(study.metric, model, study.classes, tests),
+        "chance": find_chance(
+            analysis.metric_name, model, analysis.classes, [each.test_y for each in folds]
+        ),
         "folds": [
-            (
-                np.sort(train.rows[each.train.members], None),
-                np.sort(test.rows[each.test.members], None),
-            )
-            for each in study.folds
+            (np.sort(train.rows[each.train], None), np.sort(test.rows[each.test], None))
+            for each in folds
         ],
-        "classes": study.classes,
-        "pairs": [pair[:: study.train.sign] for pair in pairs],
-        "settings": study.settings,
+        "classes": analysis.classes,
+        "pairs": [pair[:: train.sign] for pair in pairs],
+        "settings": settings,
         "_scorer": getattr(scorer, "__name__", None) or str(scorer),
         "_digest": digest(scorer) if callable(scorer) else None,
-        "_range": RANGES.get(study.metric or "", UNBOUNDED),
-        "_n_independent": _count_independent(study),
-        "_layout": study.train.layout,
+        "_range": RANGES.get(analysis.metric_name or "", UNBOUNDED),
+        "_n_independent": _count_independent(analysis),
+        "_layout": analysis.layout,
         "_training_y": train.y.copy(),
     }
 
 
-def _count_independent(study: Study) -> float:
+def _count_independent(analysis: Analysis) -> float:
     """Return the number of test trials in equal classes that would be as informative."""
-    tested = np.unique(np.concatenate([each.test.members.ravel() for each in study.folds]))
-    firsts = tested[first_trials(study.test_units[tested])]
+    tested = np.unique(np.concatenate([each.test.ravel() for each in analysis.folds]))
+    firsts = tested[first_trials(analysis.test_dependence.units[tested])]
     counts = np.array([len(firsts)])
-    if study.classes is not None:
-        counts = np.array([*count_classes(study.test.selection.y[firsts]).values()])
+    if analysis.classes is not None:
+        counts = np.array([*count_classes(analysis.held_out.y[firsts]).values()])
     n_units = len(counts) ** 2 / np.sum(1 / counts)
-    return float(min(n_units, len(tested) / study.planner.size))
+    return float(min(n_units, len(tested) / analysis.n_averaged))
+
+
+def _settings(analysis: Analysis) -> dict[str, Any]:
+    """Return, as plain values, what a result does not otherwise show."""
+    groups, dependence = analysis.dependence.groups, analysis.test_dependence
+    n_units, permutations = int(dependence.units.max()) + 1, analysis.permutations
+    return _describe_model(analysis.given_model) | {
+        "cv": None if analysis.is_transfer else _describe_cv(analysis.cv),
+        "n_groups": 0 if groups is None else len(np.unique(groups)),
+        "n_repeats": int(analysis.n_repeats),
+        "n_test_trials": len(analysis.held_out.y) if analysis.is_transfer else None,
+        "pseudo_trials": None if analysis.n_averaged == 1 else int(analysis.n_averaged),
+        "whiten": bool(analysis.whiten),
+        "method": analysis.method,
+        "n_permutations": int(analysis.n_permutations),
+        "seed": int(analysis.rng) if isinstance(analysis.rng, Integral) else None,
+        "versions": dict(_versions()),
+        "dependence": dependence.causes,
+        "n_units": n_units if n_units < len(dependence.units) else None,
+        "looks_sorted": dependence.looks_sorted,
+        "n_left_out": analysis.n_left_out,
+        "permuted_in_groups": permutations is not None and permutations.within_groups,
+    }
+
+
+@cache  # each lookup reads a package's metadata from disk
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("mne", "scikit-learn", "numpy", "numba")}
+    return {"mne-eap": __version__} | libraries
+
+
+def _describe_model(model: Any) -> dict[str, Any]:
+    search, steps = inspection.find_search(model)[1], inspection.steps_of(model)
+    tuned: dict[str, list[str]] = {}
+    if search is not None:
+        steps = steps[:-1] + inspection.steps_of(search.estimator)
+        for part in inspection.spaces_of(search):
+            for key, values in part.items():
+                texts = map(_describe_value, [values] if hasattr(values, "rvs") else values)
+                name = key.split("__")[-1]
+                tuned[name] = list(dict.fromkeys([*tuned.get(name, []), *texts]))
+    machine = steps[-1][1]
+    is_svm = isinstance(machine, SVC | NuSVC | SVR | NuSVR) and "kernel" not in tuned
+    return {
+        "estimator": _one_line(model),
+        "steps": [_one_line(step) for _, step in steps],
+        "is_classifier": is_classifier(model),
+        "kernel": machine.kernel if is_svm and machine.kernel in KERNEL_NAMES else None,
+        "tuned": tuned,
+        "inner_cv": None if search is None else _describe_cv(search.cv),
+    }
+
+
+def _describe_value(value: Any) -> str:
+    if hasattr(value, "dist"):  # a distribution of SciPy's, whose repr is an address
+        arguments = [*map(str, value.args), *(f"{key}={each}" for key, each in value.kwds.items())]
+        return f"{value.dist.name}({', '.join(arguments)})"
+    return f"{value:.3g}" if isinstance(value, float | np.number) else _one_line(value)
+
+
+def _describe_cv(cv: Any) -> int | str:
+    if cv is None or isinstance(cv, Integral):
+        return 5 if cv is None else int(cv)
+    return _one_line(cv) if hasattr(cv, "split") else "given folds"
+
+
+def _one_line(thing: Any) -> str:
+    with config_context(print_changed_only=True):
+        # scikit-learn would cut a long grid short.
+        text = (
+            thing.__repr__(N_CHAR_MAX=10_000) if isinstance(thing, BaseEstimator) else repr(thing)
+        )
+    return " ".join(text.split())

@@ -1,78 +1,160 @@
-"""Permutation tests of scores and patterns, by the largest statistic of each permutation."""
+"""The permutations of a test, which keep together the trials that depend on each other."""
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
-from ..core.normalization import divide
-from ..core.statistics import corrected_p_values
-from ..estimators.explanation import Explanation, require_pattern
-from .shuffles import Permutations
-from .study import Study
-from .survey import Piece, Survey
-from .surveying import make_survey, run_survey
+from ..core.jit import jit
+from ..io.messages import option
+from ..io.text import join
+from .dependence import Dependence, first_trials, is_constant_within
+
+_LEAST_FREEDOM = 0.9  # of the variance of y: with less to shuffle, the null would hold the effect
+_AMPLE_LABELLINGS = 1000  # a narrower shuffle that leaves this many loses nothing
+_MOST_PAIRS = 2**17  # of trials, among which exchanges are sought
+_LEAST_LABELLINGS = 20  # for p = 0.05
 
 
-def null_scores(study: Study, patches: list[np.ndarray] | None = None) -> np.ndarray | None:
-    """Return each permutation's largest mean score; None for ``patches`` is all the channels.
+class TooFewUnits(ValueError):
+    """So few sets of trials are independent that no permutation test could find anything."""
 
-    With a test set it is the test labels that are shuffled. Shuffling the others would ask
-    whether the training trials hold an effect, not whether it carries over.
+
+class Permutations(NamedTuple):
+    """In a permutation, trial ``order[k]`` gets label ``k`` and its place in the folds."""
+
+    orders: np.ndarray  # (n_permutations, n_trials)
+    fixed_folds: bool  # if so, the trials keep their places, and each side its counts of labels
+    within_groups: bool
+
+    def ranks(self, y: np.ndarray) -> np.ndarray:
+        """Return the label that each trial gets in each permutation, as its rank among ``y``."""
+        return np.argsort(np.argsort(y, kind="stable"))[np.argsort(self.orders, axis=1)]
+
+
+def draw_permutations(
+    y: np.ndarray,
+    classify: bool,
+    dependence: Dependence,
+    sides: list[np.ndarray],
+    count: int,
+    rng: np.random.Generator,
+    times: np.ndarray | None = None,
+    prefer_fixed_folds: bool = False,
+) -> Permutations:
+    """Exchange whole units within their groups; and within ``sides`` too, if those leave room.
+
+    The folds move with the labels, so they stay stratified either way. Groups that each have one
+    label are themselves the units. Given ``times``, the units of each class come in that order, as
+    unshuffled stratified folds take them. With ``prefer_fixed_folds``, the folds stay in place
+    wherever an exact test allows it.
     """
-    if (shuffles := study.shuffles) is None:
+    units, strata = dependence.units, np.zeros(len(y), np.intp)
+    if dependence.groups is not None:
+        strata = np.unique(dependence.groups, return_inverse=True)[1]
+        strata *= not is_constant_within(units, strata)
+    firsts, sizes = first_trials(units), np.bincount(units)
+    values = (y[:, np.newaxis] == np.unique(y) if classify else y[:, np.newaxis])[firsts]
+    n_labellings = _count_labellings(y[firsts], strata[firsts])
+    if len(sizes) < len(y) and n_labellings < _LEAST_LABELLINGS:
+        cause = join(dependence.causes or ["each of the groups has one label"])
+        raise TooFewUnits(
+            f"{option('n_permutations')} has no valid test: {cause}, so whole sets of trials must "
+            f"be permuted. Those {len(sizes)} sets can be labelled in {n_labellings} way(s), "
+            f"and p = 0.05 takes {_LEAST_LABELLINGS}.{dependence.advice}"
+        )
+
+    cells = strata
+    for uses in [sizes[units], *(np.bincount(side, minlength=len(y)) for side in sides)]:
+        cells = np.unique(cells * (uses.max() + 1) + uses, return_inverse=True)[1]
+    keeps_sides = (
+        times is None
+        and is_constant_within(cells, units)
+        and _count_labellings(y[firsts], cells[firsts]) >= min(n_labellings, _AMPLE_LABELLINGS)
+        and _scatter_within(values, cells[firsts])
+        >= _LEAST_FREEDOM * _scatter_within(values, strata[firsts])
+    )
+    is_free = classify and times is None and len(sizes) == len(y) and not strata.any()
+    if prefer_fixed_folds and is_free and not keeps_sides:
+        labels = _relabel_in_fixed_folds(np.unique(y, return_inverse=True)[1], sides, count, rng)
+        if labels is not None:
+            ranks = np.argsort(np.argsort(y, kind="stable"))
+            return Permutations(np.argsort(labels, axis=1, kind="stable")[:, ranks], True, False)
+    cells = (cells if keeps_sides else strata)[firsts]
+
+    by_unit, starts = np.argsort(units, kind="stable"), np.cumsum(sizes) - sizes
+    ranks = np.argsort(by_unit) - starts[units]
+    orders, places = np.empty((count, len(y)), np.intp), np.argsort(cells, kind="stable")
+    partners = np.empty(len(sizes), np.intp)
+    classes = np.unique(y[firsts], return_inverse=True)[1]
+    by_class = np.argsort(classes, kind="stable")
+    for order in orders:
+        partners[places] = np.lexsort((rng.random(len(sizes)), cells))
+        if times is not None:
+            partners[by_class] = partners[np.lexsort((times[firsts[partners]], classes))]
+        own = partners[units]
+        # A unit that takes the place of a larger or smaller one has its trials repeated or
+        # skipped evenly, so that the classes keep their sizes and the score its level of chance.
+        order[:] = by_unit[starts[own] + ranks * sizes[own] // sizes[units]]
+    return Permutations(orders, keeps_sides, bool(strata.any()))
+
+
+def _relabel_in_fixed_folds(
+    labels: np.ndarray, sides: list[np.ndarray], count: int, rng: np.random.Generator
+) -> np.ndarray | None:
+    """Draw labellings that leave every side its count of each class; None if they are too few.
+
+    Repeated folds cut the trials into sets too small to shuffle within. Two pairs of trials that
+    together lie on the same sides can still exchange their labels. A chain of such exchanges runs
+    from the true labels to a start, and from there to each labelling. That makes them exchangeable
+    with the true one, so the test is exact (Besag and Clifford 1989, doi:10.1093/biomet/76.4.633).
+    """
+    n_trials, shares = len(labels), np.bincount(labels) / len(labels)
+    keys = np.zeros(n_trials, np.uint64)  # equal sums of these mean equal use by every side
+    for side in sides:
+        np.add.at(keys, side, rng.integers(2**64, dtype=np.uint64))
+    pairs = rng.integers(n_trials, size=(min(n_trials**2, _MOST_PAIRS), 2))
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    pairs = pairs[np.argsort(keys[pairs].sum(axis=1), kind="stable")]
+    matches = np.flatnonzero(np.diff(keys[pairs].sum(axis=1)) == 0)
+    if not len(matches):
         return None
-    survey = make_survey(study, None, shuffles.keeps_sides)
-    return _maxima(_largest_scores, study, survey, patches, shuffles, "Permuting scores")
+    moves = np.hstack([pairs[matches], pairs[matches + 1]])
+    # A move needs two pairs of one class each, which rare classes seldom give.
+    n_steps = int(n_trials * min(5 * len(shares) / shares.min(), 200))
+    start = _exchange_pairs(labels, moves, rng.integers(len(moves), size=n_steps))
+    drawn = [
+        _exchange_pairs(start, moves, rng.integers(len(moves), size=n_steps)) for _ in range(count)
+    ]
+
+    # These checks treat the true labels like the others, so that they keep the test exact.
+    everything = np.array([labels, *drawn])
+    agreement = sum(np.mean(everything == k, axis=0) ** 2 for k in range(len(shares)))
+    freedom = (1 - np.mean(agreement)) * (count + 1) / count / (1 - shares @ shares)
+    n_distinct = len({each.tobytes() for each in everything})
+    return everything[1:] if min(freedom, n_distinct / (count + 1)) >= _LEAST_FREEDOM else None
 
 
-def pattern_p_values(study: Study) -> np.ndarray | None:
-    """Test the pattern of all the training trials, (n_bands, n_windows, n_pairs, n_channels)."""
-    if (shuffles := study.pattern_shuffles) is None:
-        return None
-    whole = study.planner.whole()
-    study = replace(study, test=study.train, folds=[whole], generalize=False)
-    survey = make_survey(study, whole, shuffles.keeps_sides)
-    maxima = _maxima(_largest_sizes, study, survey, None, shuffles, "Permuting patterns")
-    parts = run_survey(_find_sizes, study, survey, None, None, "Testing the pattern")
-    sizes = np.concatenate([each for _, each in parts])
-    sizes = sizes.reshape(len(study.train.bands), len(study.seeds), *sizes.shape[1:])
-    return corrected_p_values(sizes, maxima)
+@jit
+def _exchange_pairs(labels: np.ndarray, moves: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Return ``labels`` after the ``moves`` that ``steps`` index; each is its own inverse."""
+    labels = labels.copy()
+    for step in steps:
+        a, b, c, d = moves[step, 0], moves[step, 1], moves[step, 2], moves[step, 3]
+        if labels[a] == labels[b] and labels[c] == labels[d]:
+            labels[a], labels[b], labels[c], labels[d] = labels[c], labels[d], labels[a], labels[b]
+    return labels
 
 
-def _maxima(
-    work: Callable[..., np.ndarray],
-    study: Study,
-    survey: Survey,
-    patches: list[np.ndarray] | None,
-    shuffles: Permutations,
-    label: str,
-) -> np.ndarray:
-    # NaN yields to any number, and a permutation that has none counts against the effect.
-    maxima = np.full(len(shuffles.orders), np.nan)
-    for place, found in run_survey(work, study, survey, patches, shuffles.orders, label):
-        maxima[place.orders] = np.fmax(maxima[place.orders], found)
-    return maxima
+def _count_labellings(labels: np.ndarray, cells: np.ndarray) -> int:
+    """Count the distinct ways to shuffle ``labels`` within ``cells``, up to a billion."""
+    classes = np.unique(labels, return_inverse=True)[1]
+    repeats = np.unique(cells * len(labels) + classes, return_counts=True)[1]
+    logarithm = gammaln(np.bincount(cells) + 1).sum() - gammaln(repeats + 1).sum()
+    return round(np.exp(min(logarithm, np.log(1e9))))
 
 
-def _largest_scores(survey: Survey, piece: Piece, orders: np.ndarray) -> np.ndarray:
-    means = survey.score(piece, orders, Counter())[..., 0].mean(axis=1)
-    return np.fmax.reduce(means.reshape(len(orders), -1), axis=1)
-
-
-def _largest_sizes(survey: Survey, piece: Piece, orders: np.ndarray) -> np.ndarray:
-    sizes = np.zeros(len(orders))
-    for index, each in survey.explain_orders(piece, orders):
-        # A pattern that cannot be taken back to the sensors counts against the effect.
-        sizes[index] = max(sizes[index], np.inf if isinstance(each, str) else _size(each).max())
-    return sizes
-
-
-def _find_sizes(survey: Survey, piece: Piece, orders: None) -> np.ndarray:
-    return np.array([_size(require_pattern(each)) for each in survey.explain(piece, Counter())])
-
-
-def _size(explanation: Explanation) -> np.ndarray:
-    """Measure a pattern in its channels' standard deviations, so that all compete alike."""
-    return np.abs(divide(explanation.patterns, explanation.deviations))
+def _scatter_within(values: np.ndarray, cells: np.ndarray) -> float:
+    """Return the sum of squares of ``values`` (n_trials, n_columns) about their cells' means."""
+    means = np.transpose([np.bincount(cells, each) for each in values.T] / np.bincount(cells))
+    return float(np.sum((values - means[cells]) ** 2))

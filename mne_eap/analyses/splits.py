@@ -1,4 +1,4 @@
-"""Which trials each model learns from, and which it is tested on."""
+"""Which trials each model learns from and is tested on, alone or averaged into pseudo-trials."""
 
 import copy
 from collections.abc import Iterable
@@ -170,4 +170,46 @@ def check_repeats_differ(
         raise ValueError(
             f"n_repeats={n_repeats} would repeat the very same folds. Give cv as a number, use a "
             "splitter such as RepeatedStratifiedKFold, or add pseudo_trials."
+        )
+
+
+def draw_examples(
+    rows: np.ndarray,
+    y: np.ndarray,
+    size: int,
+    rng: np.random.Generator,
+    groups: np.ndarray | None = None,
+) -> np.ndarray:
+    """Deal ``rows`` at random into pseudo-trials of one class and group, (n_examples, size).
+
+    Trials that are left over are dropped. A set of another size would have another variance,
+    by which a kernel SVM could tell the classes apart in pure noise.
+    """
+    if size == 1:
+        return rows[:, np.newaxis]
+    keys = [y[rows]] if groups is None else [y[rows], groups[rows]]
+    codes = np.column_stack([np.unique(key, return_inverse=True)[1] for key in keys])
+    cells = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+    sets = []
+    # In order of appearance, so that renaming the classes changes nothing.
+    for cell in dict.fromkeys(cells.tolist()):
+        shuffled = rng.permutation(rows[cells == cell])
+        sets.append(shuffled[: len(shuffled) // size * size].reshape(-1, size))
+    members = np.concatenate(sets)
+    if len(np.unique(y[members])) < len(np.unique(y[rows])):
+        where = "on each side of a fold" + ("" if groups is None else ", within one group")
+        raise ValueError(
+            f"pseudo_trials={size} needs {size} trials of each class {where}, but one side has "
+            f"{count_classes(y[rows])}. Average fewer trials, or use fewer folds."
+        )
+    return members[np.argsort(members[:, 0])]
+
+
+def check_copies_even(y: np.ndarray, is_copy: np.ndarray) -> None:
+    """Refuse oversampled trials, whose averages would be noisier than the other classes'."""
+    if len({is_copy[y == name].mean() for name in np.unique(y)}) > 1:
+        raise ValueError(
+            f"Some trials are copies of others: {count_classes(y[is_copy])}. Averages that hold "
+            "copies are noisier, and that alone would decode. Drop the copies, or leave out "
+            "pseudo_trials."
         )

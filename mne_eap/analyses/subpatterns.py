@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
 from ..core.design import compare_classes
-from ..core.normalization import Trials, divide
+from ..core.jit import jit
+from ..core.normalization import divide, moments
 from ..core.pattern import SIGNED_SHARE, find_artefacts
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
-from ..estimators.explanation import Explanation, require_pattern
 from ..estimators.inspection import or_default, restrict_scalers
 from ..estimators.kernel_model import Seed
 from ..estimators.parallel import one_blas_thread
-from ..estimators.responses import Fitted
+from ..estimators.patterns import Patterns, explain_model, require_pattern, warn_unless_converged
+from ..estimators.runner import make_fitter
 from ..estimators.sliding import Data
-from ..estimators.trainer import Trainer
 from ..io.features import FeatureLayout
 from ..io.labels import select_trials
 from ..io.trials import TrialData, read_epochs_or_array
@@ -80,34 +80,36 @@ def find_subpatterns(
     if trial_data.survivors is not None:  # count as the caller's Epochs do, before any rejection
         rows = np.flatnonzero(trial_data.survivors)[rows]
     everyone = rows[inside]
-    kept = ~find_artefacts(_standardise(trials, trials)[0].astype(np.float32), 1 * inside, 2)
+    kept = ~jit(find_artefacts)(_standardise(trials, trials)[0].astype(np.float32), 1 * inside)
     rows, trials, inside = rows[kept], trials[kept], inside[kept]
 
-    trainer = Trainer(model, labels[kept], 2, "robust", {})
-    fitted = trainer.fit(0, trials)
-    trainer.report([fitted.outcome])
-    found = require_pattern(fitted.explanation)
+    fitter = make_fitter(model, labels[kept], 2, {})
+    fitted = fitter.fit_block(trials[np.newaxis])
+    warn_unless_converged(fitted.converged, fitted.patterns, "robust")
+    found = require_pattern(fitted.patterns)
     points, baseline, scales = _standardise(trials, trials[~inside])
     groups = find_subgroups(points, inside, np.random.default_rng(rng))
     is_second = conditions[0] > conditions[1]
     if groups.max() > 0:
-        found = _explain_groups(trainer, fitted, trials, ~inside, groups)
+        found = _explain_groups(
+            next(fitter.make_estimators(fitted)), trials, fitter.y, ~inside, groups
+        )
     # An axis of spread is no pattern of a group, nor of a condition if it is the other's.
-    spreads = groups.max() == 0 and found.diagnostics["second_wider"][0] == is_second
-    patterns = (found.patterns if spreads else found.shifts) * (1 if is_second else -1)
-    signed = not spreads or bool(found.diagnostics["shift_share"][0] >= SIGNED_SHARE)
+    spreads = groups.max() == 0 and found.diagnostics["second_wider"][0, 0] == is_second
+    patterns = (found.patterns if spreads else found.shifts)[0] * (1 if is_second else -1)
+    signed = not spreads or bool(found.diagnostics["shift_share"][0, 0] >= SIGNED_SHARE)
 
     filters = make_filters(points, inside, patterns * scales)
     projector = Projector(baseline, filters * scales, patterns)
     members = [rows[groups == group] for group in range(len(patterns))]
     unassigned = np.setdiff1d(everyone, rows[groups != NO_GROUP])
-    preimages = found.preimages[:, int(is_second)]
+    preimages = found.preimages[0, :, int(is_second)]
     return SubpatternResult(layout, conditions, members, unassigned, preimages.T, signed, projector)
 
 
 def _standardise(trials: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return ``trials`` from the mean of ``others`` in their own deviations; that mean; factors."""
-    baseline, deviations = Trials.of(others).mean, np.sqrt(Trials.of(trials).variance)
+    baseline, deviations = moments(others)[0], np.sqrt(moments(trials)[1])
     scales = divide(np.ones(1), deviations)
     return (trials - baseline) * scales, baseline, scales
 
@@ -126,18 +128,12 @@ def _one_window(trial_data: TrialData, picks: Any, interval: Any) -> FeatureLayo
 
 
 def _explain_groups(
-    trainer: Trainer, fitted: Fitted, trials: np.ndarray, others: np.ndarray, groups: np.ndarray
-) -> Explanation:
+    model: BaseEstimator, trials: np.ndarray, y: np.ndarray, others: np.ndarray, groups: np.ndarray
+) -> Patterns:
     """Take the pre-images of each group against the other class, in the SVM's kernel space."""
-    assert trainer.targets is not None
-    deviations = require_pattern(fitted.explanation).deviations
-    comparisons = []
-    for group in range(groups.max() + 1):
-        weights = (groups == group) / np.sum(groups == group) + others / np.sum(others)
-        comparisons += compare_classes(trainer.targets.values, 2, weights)
-    seen, steps = trainer.explainer.read(fitted.model, trials, deviations)
+    members = groups == np.arange(groups.max() + 1)[:, np.newaxis]
+    weights = members / members.sum(axis=1, keepdims=True) + others / others.sum()
+    design = compare_classes(*np.unique(y, return_inverse=True), weights)
     # Every trial is put on its margin. The SVM's own outputs also follow the noise that resembles
     # one group, which would draw that group's topography into the others.
-    outputs = [2.0 * each.design.groups - 1 for each in comparisons]
-    seen = seen._replace(outputs=outputs, intercepts=np.zeros(len(outputs)))
-    return trainer.explainer.explain(seen, steps, deviations, 0, comparisons)
+    return explain_model(model, trials, design, outputs=2.0 * design.groups - 1)

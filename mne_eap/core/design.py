@@ -1,4 +1,4 @@
-"""What a pattern is measured against: two classes, or a continuous target."""
+"""What is decoded: the trials of each SVM, with their classes or their continuous target."""
 
 from itertools import combinations
 from typing import NamedTuple
@@ -10,35 +10,47 @@ _N_BINS = 4  # of a continuous target; more would leave each too few trials for 
 
 
 class Design(NamedTuple):
-    """Trials at levels of a target, in groups of like level. Classes are levels 0 and 1."""
+    """One SVM for each pair of classes, or one for a regression, laid end to end.
 
-    levels: np.ndarray  # less their weighted mean
-    groups: np.ndarray  # 0, 1, ... with none empty
+    SVM ``k`` has the entries ``starts[k]:starts[k + 1]`` of the four arrays that follow.
+    """
+
+    classes: np.ndarray | None  # sorted; None for a regression
+    starts: np.ndarray
+    rows: np.ndarray  # the trials, ascending within each SVM
+    values: np.ndarray  # each one's index into the classes, or its target
+    groups: np.ndarray  # 1 for the second class of the pair, or the target's quartile; none empty
     weights: np.ndarray  # positive
-    leverage: np.ndarray  # ``leverage @ values`` is the slope of the values on the levels
-    group_leverage: np.ndarray  # the same for one value from each group
+    unit: float = 1.0  # the standard deviation of a continuous target
 
-    @classmethod
-    def of(cls, levels: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> "Design":
-        """Prepare the slopes; each argument has shape (n_trials,)."""
-        levels = levels - weights @ levels / weights.sum()
-        moments = weights * levels
-        sums = np.bincount(groups, moments)
-        between = sums @ (sums / np.bincount(groups, weights))
-        return cls(levels, groups, weights, moments / (moments @ levels), sums / between)
+    @property
+    def n_svms(self) -> int:
+        """The number of SVMs."""
+        return len(self.starts) - 1
 
-    def reordered(self, order: np.ndarray) -> "Design":
-        """Return the design of the same trials in another order."""
-        levels, groups, weights, leverage, group_leverage = self
-        return Design(levels[order], groups[order], weights[order], leverage[order], group_leverage)
+    @property
+    def levels(self) -> np.ndarray:
+        """What a pattern is the slope on: 0 and 1 for a pair, or the standardised target."""
+        return self.values / self.unit if self.classes is None else 1.0 * self.groups
+
+    def permuted(self, orders: np.ndarray) -> "Design":
+        """Return the SVMs of each of ``orders`` in turn; label ``k`` goes to trial ``order[k]``."""
+        moved = orders[:, self.rows]
+        entries = np.argsort(moved + orders.shape[1] * svm_indices(self.starts), axis=1)
+        rows = np.take_along_axis(moved, entries, axis=1).ravel()
+        values, groups, weights = (each[entries.ravel()] for each in self[3:6])
+        starts = starts_of(np.tile(np.diff(self.starts), len(orders)))
+        return Design(self.classes, starts, rows, values, groups, weights, self.unit)
 
 
-class Comparison(NamedTuple):
-    """The trials of one SVM and their design, in which 1 is ``unit`` of the target."""
+def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
+    """Return where parts of these sizes start when laid end to end, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes)])
 
-    rows: np.ndarray
-    design: Design
-    unit: float = 1.0
+
+def svm_indices(starts: np.ndarray) -> np.ndarray:
+    """Return the SVM that each entry belongs to."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
 def class_pairs(n_classes: int) -> list[tuple[int, int]]:
@@ -46,17 +58,23 @@ def class_pairs(n_classes: int) -> list[tuple[int, int]]:
     return list(combinations(range(n_classes), 2))
 
 
-def compare_classes(labels: np.ndarray, n_classes: int, weights: np.ndarray) -> list[Comparison]:
-    """Split the trials of positive weight into pairs of classes."""
-    comparisons = []
-    for first, second in class_pairs(n_classes):
-        rows = np.flatnonzero(((labels == first) | (labels == second)) & (weights > 0))
-        groups = (labels[rows] == second).astype(np.intp)
-        comparisons.append(Comparison(rows, Design.of(1.0 * groups, groups, weights[rows])))
-    return comparisons
+def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Design:
+    """Split the trials of positive weight into pairs of classes; ``labels`` index ``classes``.
+
+    ``weights`` of shape (n_sets, n_trials) give the pairs of each set in turn.
+    """
+    parts = []
+    for own in np.atleast_2d(weights):
+        for first, second in class_pairs(len(classes)):
+            rows = np.flatnonzero(((labels == first) | (labels == second)) & (own > 0))
+            parts.append((rows, labels[rows], (labels[rows] == second).astype(np.intp), own[rows]))
+    rows, values, groups, weights = map(np.concatenate, zip(*parts, strict=True))
+    return Design(
+        classes, starts_of([len(each[0]) for each in parts]), rows, values, groups, weights
+    )
 
 
-def compare_values(values: np.ndarray, weights: np.ndarray) -> Comparison:
+def compare_values(values: np.ndarray, weights: np.ndarray) -> Design:
     """Standardise a continuous target, and group its trials of positive weight by quartile."""
     rows = np.flatnonzero(weights > 0)
     values, weights = values[rows], weights[rows]
@@ -64,4 +82,4 @@ def compare_values(values: np.ndarray, weights: np.ndarray) -> Comparison:
     bins = ((rankdata(values) - 0.5) * _N_BINS / len(values)).astype(np.intp)
     unit = float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
     groups = np.unique(bins, return_inverse=True)[1]
-    return Comparison(rows, Design.of(values / unit, groups, weights), unit)
+    return Design(None, starts_of([len(rows)]), rows, values, groups, weights, unit)

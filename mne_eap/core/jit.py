@@ -6,35 +6,46 @@ The loops are written out, because numba takes seconds to compile an array expre
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 # numba checks only a function's own file before it reuses cached code, but that code holds
 # what it inlined from other files. Naming the cache after all of them keeps it fresh.
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
-
-def jit(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:
-    """Compile on first use, cache on disk, and release the GIL while running."""
-    function.__qualname__ += f"_{_REVISION:08x}"
+_OPTIONS: dict[str, Any] = {
     # These flags let sums vectorise and leave NaN and infinity their meaning.
-    flags = {"reassoc", "contract", "nsz"}
-    compiled = numba.njit(nogil=nogil, fastmath=flags, error_model="numpy")(function)
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+@cache
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function for Python to call: on first use, cached on disk, and without the GIL."""
+    function.__qualname__ += f"_{_REVISION:08x}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # neither the package's folder nor the user's is writable
         compiled.enable_caching()
     return compiled
 
 
-def brief_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that ends sooner than another thread could take the GIL."""
-    return jit(function, nogil=False)
+def jitable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let compiled code call a function, which takes half the time to compile that ``jit`` does.
+
+    Python runs it as written, or compiled through ``jit(function)``.
+    """
+    return register_jitable(**_OPTIONS)(function)
 
 
-@jit
+@jitable
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     """Return the inner product over the length of ``left``."""
     total = left.dtype.type(0)
@@ -43,7 +54,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@jit
+@jitable
 def mix(a: float, left: np.ndarray, b: float, right: np.ndarray) -> np.ndarray:
     """Return ``a * left + b * right``."""
     result = np.empty(len(left))
@@ -52,7 +63,7 @@ def mix(a: float, left: np.ndarray, b: float, right: np.ndarray) -> np.ndarray:
     return result
 
 
-@jit
+@jitable
 def times(a: float, vector: np.ndarray) -> np.ndarray:
     """Return ``a * vector`` in float64."""
     result = np.empty(len(vector))
@@ -61,23 +72,23 @@ def times(a: float, vector: np.ndarray) -> np.ndarray:
     return result
 
 
-@jit
+@jitable
 def unit(vector: np.ndarray) -> np.ndarray:
     """Return ``vector`` at length 1, or zeros if it has no length."""
     length = np.sqrt(dot(vector, vector))
     return times(1 / length if length > 0 else 0.0, vector)
 
 
-@jit
+@jitable
 def project(points: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Return ``points @ direction`` in float64, for float32 points and a short direction."""
     short = np.empty(points.shape[1], np.float32)
     for k in range(len(short)):
         short[k] = direction[k]
-    return times(1.0, np.dot(points, short))
+    return times(1.0, np.dot(points, short, np.empty(len(points), np.float32)))
 
 
-@jit
+@jitable
 def combine(coefs: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return ``coefs @ points`` in float64, for float32 points and coefficients of any size."""
     size = np.sqrt(dot(coefs, coefs))
@@ -85,10 +96,10 @@ def combine(coefs: np.ndarray, points: np.ndarray) -> np.ndarray:
     short = np.empty(len(coefs), np.float32)
     for i in range(len(short)):
         short[i] = factor * coefs[i]
-    return times(size, np.dot(short, points))
+    return times(size, np.dot(short, points, np.empty(points.shape[1], np.float32)))
 
 
-@jit
+@jitable
 def argsort(values: np.ndarray) -> np.ndarray:
     """Deal into as many bins as values, then insert: several times faster than numba's sort."""
     n, lowest, highest = len(values), np.inf, -np.inf
@@ -111,3 +122,12 @@ def argsort(values: np.ndarray) -> np.ndarray:
             slot -= 1
         order[slot] = moving
     return order
+
+
+@jitable
+def take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Return ``values[indices]``."""
+    result = np.empty(len(indices), values.dtype)
+    for k in range(len(indices)):
+        result[k] = values[indices[k]]
+    return result

@@ -1,7 +1,7 @@
-"""The four kernels, each defined once.
+"""The four kernels, each defined once, and the place where trials become a Gram matrix.
 
-In a cloud's coordinates every kernel is ``profile(scale * x.y + offset(x) + offset(y))``, so
-one matrix of inner products serves every kernel and every ``gamma``.
+On normalized points every kernel is ``profile(scale * x.y + offset(x) + offset(y))``, so one matrix
+of inner products serves every kernel and every ``gamma``.
 """
 
 import math
@@ -12,10 +12,11 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from .jit import dot, jit
-from .normalization import Cloud
+from .jit import dot, jit, jitable, times
+from .normalization import NormalizedTrials, shift_and_scale
 
 KERNEL_NAMES = ("rbf", "poly", "sigmoid", "linear")
+RBF, POLY, SIGMOID, LINEAR = range(4)
 EXP, POWER, TANH = range(3)
 
 _BLOCK_SIZE = 2**18  # kernel values that stay in a core's cache
@@ -27,109 +28,137 @@ _LN2_HEAD = 355 / 512
 _LN2_TAIL = -2.1219444005469057e-4
 
 
-class Form(NamedTuple):
-    """A kernel in a cloud's coordinates, with ``offset(x) = bend * x.x + tilt.x + base``."""
+class Kernel(NamedTuple):
+    """A kernel with scikit-learn's parameters, and a value of ``gamma`` for each window."""
+
+    kind: int  # an index into KERNEL_NAMES
+    gamma: np.ndarray
+    degree: int
+    coef0: float
+
+    def take(self, windows: slice | np.ndarray) -> "Kernel":
+        """Return the kernel of some of the windows."""
+        return Kernel(self.kind, self.gamma[windows], self.degree, self.coef0)
+
+
+class Expansion(NamedTuple):
+    """A kernel on normalized points, with ``offset(x) = quadratic * x.x + linear.x + constant``."""
 
     profile: int
     degree: int
     scale: float
-    bend: float
-    tilt: np.ndarray
-    base: float
+    quadratic: float
+    linear: np.ndarray
+    constant: float
 
 
-class Kernel(NamedTuple):
-    """A kernel with scikit-learn's parameters, ``gamma`` resolved to a number."""
-
-    name: str
-    gamma: float = 1.0
-    degree: int = 3
-    coef0: float = 0.0
-
-    def on(self, cloud: Cloud) -> Form:
-        """Express the kernel in the coordinates of ``cloud``."""
-        scale = self.gamma * cloud.radius**2
-        no_tilt = np.zeros(len(cloud.centre))
-        if self.name == "rbf":
-            return Form(EXP, 1, 2 * scale, -scale, no_tilt, 0.0)
-        if self.name == "linear":
-            # Taken about the centre: that moves an SVM's intercept and nothing else.
-            return Form(POWER, 1, cloud.radius**2, 0.0, no_tilt, 0.0)
-        profile, degree = (POWER, self.degree) if self.name == "poly" else (TANH, 1)
-        tilt = self.gamma * cloud.radius * cloud.centre
-        base = (self.gamma * float(cloud.centre @ cloud.centre) + self.coef0) / 2
-        return Form(profile, degree, scale, 0.0, tilt, base)
+@jitable
+def expand(kernel: Kernel, gamma: float, centre: np.ndarray, radius: float) -> Expansion:
+    """Express a kernel on the points of one window, whose trials are ``centre + radius * x``."""
+    # The linear kernel is taken about the centre. That moves an SVM's intercept and nothing else.
+    profile, degree, scale, quadratic, slope, constant = POWER, 1, radius**2, 0.0, 0.0, 0.0
+    if kernel.kind == RBF:
+        profile, scale, quadratic = EXP, 2 * gamma * scale, -gamma * scale
+    elif kernel.kind != LINEAR:
+        profile, degree = (POWER, kernel.degree) if kernel.kind == POLY else (TANH, 1)
+        scale, slope = gamma * scale, gamma * radius
+        constant = (gamma * dot(centre, centre) + kernel.coef0) / 2
+    return Expansion(profile, degree, scale, quadratic, times(slope, centre), constant)
 
 
 def inner_products(points: np.ndarray) -> np.ndarray:
-    """Return ``points @ points.T``."""
+    """Return ``points @ points.T`` for each window, shape (n_windows, n_trials, n_trials)."""
     # NumPy computes half of it and mirrors that, which is the slower way for few features.
-    return points @ (points.copy() if points.shape[1] < _FEW_FEATURES else points).T
+    return points @ (points.copy() if points.shape[2] < _FEW_FEATURES else points).mT
 
 
-def kernel_matrix(form: Form, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Return the kernel between two sets of points, shape (n_left, n_right), in their dtype."""
-    matrix = inner_products(left) if left is right else left @ right.T
-    apply_kernel(form, left, right, left is right, matrix, matrix)
-    return matrix
+def gram_matrices(
+    kernel: Kernel, trials: NormalizedTrials, inner: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the kernel between the trials of each window, from their inner products if given."""
+    gram = inner_products(trials.points) if inner is None else np.empty_like(inner)
+    _apply_to_all(kernel, trials, gram if inner is None else inner, gram)
+    return gram
 
 
 @jit
-def kernel_sums(form: Form, left: np.ndarray, right: np.ndarray, coefs: np.ndarray) -> np.ndarray:
-    """Return ``kernel_matrix(form, left, right) @ coefs.T`` in float64, a block at a time."""
-    sums, weights = np.zeros((len(left), len(coefs))), coefs.astype(left.dtype)
-    column_offsets = offsets(form, right)
-    n_blocks = math.ceil(len(left) / max(_MIN_ROWS, _BLOCK_SIZE // max(1, len(right))))
-    for index in range(n_blocks):
-        start, stop = index * len(left) // n_blocks, (index + 1) * len(left) // n_blocks
-        inner = np.dot(left[start:stop], right.T)
-        _apply(form, offsets(form, left[start:stop]), column_offsets, inner, inner)
-        for i in range(stop - start):
-            for svm in range(len(coefs)):
-                sums[start + i, svm] = dot(weights[svm], inner[i])
+def _apply_to_all(
+    kernel: Kernel, trials: NormalizedTrials, inner: np.ndarray, out: np.ndarray
+) -> None:
+    for window in range(len(inner)):
+        own = expand(kernel, kernel.gamma[window], trials.centre[window], trials.radius[window])
+        point_offsets = offsets(own, trials.points[window])
+        _apply(own, point_offsets, point_offsets, inner[window], out[window])
+
+
+@jit
+def kernel_sums(
+    kernel: Kernel,
+    trials: NormalizedTrials,
+    support: np.ndarray,
+    starts: np.ndarray,
+    coefs: np.ndarray,
+    test: np.ndarray,
+) -> np.ndarray:
+    """Return ``sum_i coefs[i] * k(x, support[i])``, shape (n_windows, n_test_trials, n_svms).
+
+    Window ``k`` of ``trials`` has the entries ``starts[k]:starts[k + 1]`` of the points ``support``
+    and of each SVM's ``coefs``, which share a dtype. ``test`` holds trials as they are before the
+    scaler, either for each window of the block or once for all.
+    """
+    n_windows, n_test = len(starts) - 1, test.shape[1]
+    sums = np.empty((n_windows, n_test, len(coefs)))
+    for window in range(n_windows):
+        radius, first, last = trials.radius[window], starts[window], starts[window + 1]
+        own = expand(kernel, kernel.gamma[window], trials.centre[window], radius)
+        values = test[trials.windows[window] if len(test) > 1 else 0]
+        factor, vectors = times(1 / radius, trials.factor[window]), support[first:last]
+        column_offsets = offsets(own, vectors)
+        n_blocks = math.ceil(n_test / max(_MIN_ROWS, _BLOCK_SIZE // max(1, len(vectors))))
+        for index in range(n_blocks):
+            start, stop = index * n_test // n_blocks, (index + 1) * n_test // n_blocks
+            points = np.empty((stop - start, len(factor)), support.dtype)
+            shift_and_scale(values[start:stop], trials.mean[window], factor, points)
+            inner = np.empty((len(points), len(vectors)), support.dtype)
+            np.dot(points, vectors.T, inner)
+            _apply(own, offsets(own, points), column_offsets, inner, inner)
+            for i in range(len(inner)):
+                for svm in range(len(coefs)):
+                    sums[window, start + i, svm] = dot(inner[i], coefs[svm][first:])
     return sums
 
 
-@jit
-def offsets(form: Form, points: np.ndarray) -> np.ndarray:
+@jitable
+def offsets(kernel: Expansion, points: np.ndarray) -> np.ndarray:
     """Return ``offset(x)`` for each point."""
     result = np.empty(len(points))
     for i in range(len(points)):
-        total = form.base
+        total = kernel.constant
         for j in range(points.shape[1]):
-            total += (form.bend * points[i, j] + form.tilt[j]) * points[i, j]
+            total += (kernel.quadratic * points[i, j] + kernel.linear[j]) * points[i, j]
         result[i] = total
     return result
 
 
-@jit
-def apply_kernel(
-    form: Form, left: np.ndarray, right: np.ndarray, same: bool, inner: np.ndarray, out: np.ndarray
-) -> None:
-    """Turn ``inner = left @ right.T`` into kernel values; ``out`` may be ``inner`` itself."""
-    row_offsets = offsets(form, left)
-    _apply(form, row_offsets, row_offsets if same else offsets(form, right), inner, out)
-
-
-@jit
+@jitable
 def _apply(
-    form: Form,
+    kernel: Expansion,
     row_offsets: np.ndarray,
     column_offsets: np.ndarray,
     inner: np.ndarray,
     out: np.ndarray,
 ) -> None:
     real = out.dtype.type
-    scale, arguments = real(form.scale), np.empty(inner.shape[1], out.dtype)
+    scale, arguments = real(kernel.scale), np.empty(inner.shape[1], out.dtype)
     columns = column_offsets.astype(out.dtype)
     for i in range(inner.shape[0]):
         row = real(row_offsets[i])
         for j in range(inner.shape[1]):
             arguments[j] = scale * inner[i, j] + (row + columns[j])
-        profile_values(form.profile, form.degree, arguments, out[i])
+        profile_values(kernel.profile, kernel.degree, arguments, out[i])
 
 
-@jit
+@jitable
 def profile_values(profile: int, degree: int, arguments: np.ndarray, out: np.ndarray) -> None:
     """Evaluate a profile at each of ``arguments``."""
     one = out.dtype.type(1)
@@ -149,14 +178,14 @@ def profile_values(profile: int, degree: int, arguments: np.ndarray, out: np.nda
                 out[i] *= arguments[i]
 
 
-@jit
+@jitable
 def _tanh(power: float, excess: float, one: float) -> float:
     growth = power * excess
     # No cancellation near zero, where power is 1.
     return (growth if power == one else growth + power - one) / (growth + power + one)
 
 
-@jit
+@jitable
 def profile_slopes(profile: int, degree: int, arguments: np.ndarray, out: np.ndarray) -> None:
     """Evaluate a profile's derivative at each of ``arguments``."""
     profile_values(profile, degree - 1, arguments, out)
@@ -170,6 +199,8 @@ def profile_slopes(profile: int, degree: int, arguments: np.ndarray, out: np.nda
 
 def split_exp(t: float) -> tuple[float, float]:
     """Return ``(power, excess)`` with ``exp(t) = power * (1 + excess)``, in compiled code.
+
+    It vectorises; the exponential of libm would take as long as the matrix product.
 
     ``power`` is a power of two, so ``exp(t) - 1`` follows without cancellation. Both have the
     precision of ``t``, which is clipped short of overflow and of slow subnormal results.

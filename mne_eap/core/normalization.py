@@ -1,89 +1,110 @@
-"""Trials as a cloud of points, centred and normalised so that float32 can hold them."""
+"""Trials that are centred and brought to an RMS length of 1, so that float32 can hold them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from .jit import jit
+from .jit import jit, jitable, times
 
 
-class Trials(NamedTuple):
-    """Trials with their moments. A scaling is noted, and applied only on the way to a cloud.
+class NormalizedTrials(NamedTuple):
+    """The training trials of several windows, with the windows along the first axis of each array.
 
-    Trial ``i`` is ``mean + (values[i] - origin) * factor``.
+    The SVM sees trial ``i`` as ``centre + radius * points[i]``, where
+    ``points[i] = (values[i] - mean) * factor / radius``. So a scaler costs no pass of its own.
     """
 
-    values: np.ndarray  # (n_trials, n_features), float64
-    origin: np.ndarray
-    factor: np.ndarray
-    mean: np.ndarray
-    variance: np.ndarray
+    windows: np.ndarray  # their indices in the block
+    values: np.ndarray  # (n_windows, n_trials, n_features), float64, before the scaler
+    mean: np.ndarray  # (n_windows, n_features)
+    factor: np.ndarray  # of the scaler
+    centre: np.ndarray  # the mean after the scaler
+    radius: np.ndarray  # (n_windows,): the RMS distance from it
+    points: np.ndarray  # as the values, in float32 unless that proved too coarse
 
-    @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Trials":
-        """Measure float64 ``values``, as they are."""
-        mean, variance = _moments(values, np.ones(len(values)) if weights is None else weights)
-        return cls(values, mean, np.ones(len(mean)), mean, variance)
+    def take(self, windows: slice | np.ndarray) -> "NormalizedTrials":
+        """Return some of the windows."""
+        return NormalizedTrials(*(each[windows] for each in self))
 
-    def scaled(self, offset: np.ndarray, factor: np.ndarray) -> "Trials":
-        """Return ``(trials - offset) * factor``."""
-        mean, variance = (self.mean - offset) * factor, self.variance * factor**2
-        return Trials(self.values, self.origin, self.factor * factor, mean, variance)
-
-    def subset(self, rows: np.ndarray, weights: np.ndarray) -> "Trials":
-        """Return some of the trials, with moments weighted by ``weights``."""
-        part = Trials.of(self.values[rows], weights).scaled(self.origin, self.factor)
-        return part._replace(mean=part.mean + self.mean)
-
-    def columns(self, features: np.ndarray) -> "Trials":
-        """Return some of the features."""
-        return Trials(*(each.take(features, axis=-1) for each in self))
-
-    def cloud(self, dtype: DTypeLike = np.float32) -> "Cloud":
-        """Centre and normalise the trials."""
-        radius = float(self.variance.sum()) ** 0.5 or 1.0
-        points = shift_and_scale(self.values, self.origin, self.factor / radius, dtype)
-        return Cloud(self.mean, radius, points)
+    def with_points(self, dtype: type) -> "NormalizedTrials":
+        """Compute the points from the values, in the precision ``dtype``."""
+        points: np.ndarray = np.empty(self.values.shape, dtype)
+        _normalize_all(self.values, self.mean, self.factor / self.radius[:, np.newaxis], points)
+        return self._replace(points=points)
 
 
-class Cloud(NamedTuple):
-    """Trial ``i`` is ``centre + radius * points[i]``; the points have an RMS length of 1."""
+def normalize(
+    values: np.ndarray,
+    known_moments: tuple[np.ndarray, np.ndarray] | None = None,
+    offset: Any = 0.0,
+    factor: Any = 1.0,
+) -> NormalizedTrials:
+    """Normalize ``(values - offset) * factor``; ``values`` is (n_windows, n_trials, n_features)."""
+    mean, variance = known_moments or moments(values)
+    factor = factor * np.ones(mean.shape)
+    radius = np.sqrt(np.vecdot(variance * factor, factor))
+    radius[radius == 0] = 1.0
+    windows, centre = np.arange(len(values)), (mean - offset) * factor
+    trials = NormalizedTrials(windows, values, mean, factor, centre, radius, values)
+    return trials.with_points(np.float32)
 
-    centre: np.ndarray
-    radius: float
-    points: np.ndarray
 
-    def locate(self, values: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
-        """Return other trials as points in this cloud's coordinates."""
-        factor = np.full(len(self.centre), 1 / self.radius)
-        return shift_and_scale(values, self.centre, factor, dtype)
-
-    def restore(self, points: np.ndarray) -> np.ndarray:
-        """Undo :meth:`locate`."""
-        return self.centre + self.radius * points.astype(np.float64, copy=False)
-
-
-def shift_and_scale(
-    values: np.ndarray, offset: np.ndarray, factor: np.ndarray, dtype: DTypeLike = np.float64
-) -> np.ndarray:
-    """Return ``(values - offset) * factor``, computed in float64 and in one pass."""
-    result = np.empty(values.shape, dtype)
-    _shift_and_scale(values, offset, factor, result)
-    return result
+@jitable
+def normalize_subset(
+    values: np.ndarray, factor: np.ndarray, rows: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Return the weighted mean, the radius and the points of some trials of one window."""
+    subset = np.empty((len(rows), len(factor)))
+    for i in range(len(rows)):
+        for j in range(len(factor)):
+            subset[i, j] = values[rows[i], j]
+    (mean, variance), total = weighted_moments(subset, weights), 0.0
+    for j in range(len(factor)):
+        total += variance[j] * factor[j] ** 2
+    radius, points = np.sqrt(total) if total > 0 else 1.0, np.empty(subset.shape, np.float32)
+    shift_and_scale(subset, mean, times(1 / radius, factor), points)
+    return mean, radius, points
 
 
 @jit
-def _shift_and_scale(
+def _normalize_all(
+    values: np.ndarray, mean: np.ndarray, factor: np.ndarray, out: np.ndarray
+) -> None:
+    for window in range(len(values)):
+        shift_and_scale(values[window], mean[window], factor[window], out[window])
+
+
+@jitable
+def shift_and_scale(
     values: np.ndarray, offset: np.ndarray, factor: np.ndarray, out: np.ndarray
 ) -> None:
+    """Write ``(values - offset) * factor`` to ``out``, computing it in float64."""
     for i in range(values.shape[0]):
         for j in range(values.shape[1]):
             out[i, j] = (values[i, j] - offset[j]) * factor[j]
 
 
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and variance over the trials of ``values`` (..., n_trials, n_features)."""
+    *leading, n_trials, n_features = values.shape
+    both = _moments_of_all(values.reshape(-1, n_trials, n_features), np.ones(n_trials))
+    mean, variance = both.reshape(2, *leading, n_features)
+    return mean, variance
+
+
 @jit
-def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments_of_all(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    both = np.empty((2, len(values), values.shape[2]))
+    for window in range(len(values)):
+        mean, variance = weighted_moments(values[window], weights)
+        for j in range(len(mean)):
+            both[0, window, j], both[1, window, j] = mean[j], variance[j]
+    return both
+
+
+@jitable
+def weighted_moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and the variance of ``values`` (n_trials, n_features) over the trials."""
     n_trials, n_features = values.shape
     mean, variance = np.zeros(n_features), np.zeros(n_features)
     total = 0.0

@@ -1,14 +1,25 @@
-"""The pattern of one SVM: a direction and an amplitude."""
+"""The pattern of an SVM: a direction from its pre-images, and an amplitude from the trials."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .design import Design
-from .jit import argsort, combine, dot, jit, project, times, unit
-from .kernels import EXP, POWER, Form, Kernel, offsets
-from .normalization import Cloud, Trials
-from .preimage import MAX_ITER, Witness, find_mirrored, find_preimage, fixed_point
+from .jit import argsort, combine, dot, jit, jitable, mix, project, take, times, unit
+from .kernels import EXP, LINEAR, POWER, RBF, Expansion, Kernel, expand, offsets
+from .normalization import NormalizedTrials, normalize_subset
+from .preimage import MAX_ITER, Witness, find_preimage, fixed_point
+
+DIAGNOSTICS = {
+    "shift_share": float,
+    "signed": bool,
+    "second_wider": bool,
+    "mirrored": bool,
+    "n_artefacts": int,
+    "n_iter": int,
+    "converged": bool,
+}
 
 # In radians. A mirrored pre-image is sought roughly, and finished only if it is chosen.
 _TOL = 4e-3
@@ -17,6 +28,18 @@ _ROUGH_TOL = 0.05
 # A pattern has a sign if it is mostly shift, or if its shift is beyond doubt.
 SIGNED_SHARE = 0.5
 _SIGNED_STANDARD_ERRORS = 3.5
+
+_VALUES_PER_CALL = 2**25  # of the trials, over all SVMs: such a call ends within a second
+
+
+class Regression(NamedTuple):
+    """The least-squares regression of any values on the levels of one SVM's trials."""
+
+    levels: np.ndarray  # less their weighted mean
+    groups: np.ndarray
+    weights: np.ndarray
+    leverage: np.ndarray  # ``leverage @ values`` is the slope
+    group_leverage: np.ndarray  # the same for one value from each group
 
 
 class Separation(NamedTuple):
@@ -29,33 +52,170 @@ class Separation(NamedTuple):
     widening: float  # their trend over the quantiles: positive if the higher level is the wider
 
 
-class Contrast(NamedTuple):
-    """Trials, their design, and an SVM whose decision values are ``outputs + intercept``."""
+def find_patterns(
+    kernel: Kernel,
+    trials: NormalizedTrials,
+    design: Design,
+    outputs: np.ndarray,
+    intercepts: np.ndarray,
+    seeds: Sequence[int] | None = None,
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Find the pattern of each SVM of ``design`` in each window, from its solution's outputs.
 
-    cloud: Cloud  # about their weighted mean
-    outputs: np.ndarray
-    intercept: float
-    margin: float  # 1 for a classifier; a regression has none, which is infinity
-    design: Design
+    ``seeds``, one for each window, choose the paper's Algorithm 1 and start it.
 
-
-class Pattern(NamedTuple):
-    """A pattern, the change for one unit of the design, in the space that the SVM saw."""
-
-    centre: np.ndarray
-    vector: np.ndarray
-    shift: np.ndarray  # the same if that is a signed shift; else the shift that it was chosen over
-    preimages: np.ndarray  # (2, n_features): of the first class, then the second
-    shift_share: float
-    signed: bool
-    second_wider: bool
-    mirrored: bool
-    n_iter: int
-    converged: bool
-    n_artefacts: int = 0
+    Returns
+    -------
+    points : array, shape (n_windows, n_svms, 5, n_features)
+        In the units of ``trials.values``: the mean of the SVM's trials; that plus the pattern; that
+        plus its signed shift; and the pre-images of the first and the second class.
+    diagnostics : dict of array, each of shape (n_windows, n_svms)
+    """
+    points = np.empty((*intercepts.shape, 5, trials.values.shape[2]))
+    table = np.empty((*intercepts.shape, len(DIAGNOSTICS)))
+    entries = (design.starts, design.rows, design.levels, design.groups, design.weights)
+    if seeds is None:
+        # The linear kernel's pattern stays Haufe's, with every output as it is.
+        margin = np.inf if design.classes is None or kernel.kind == LINEAR else 1.0
+        weighted, count = bool((design.weights != 1).any()), intercepts.size
+        size = max(1, _VALUES_PER_CALL // trials.values[0].size)
+        for first in range(0, count, size):
+            span = (first, min(first + size, count))
+            fit = (outputs, intercepts, margin)
+            _find_robust(kernel, trials, entries, weighted, fit, span, points, table)
+    else:
+        for window, svm in np.ndindex(intercepts.shape):
+            own = slice(*design.starts[svm : svm + 2])
+            rows, *columns = (each[own] for each in entries[1:])
+            _find_by_algorithm1(
+                kernel.take(slice(window, window + 1)),
+                trials.take(slice(window, window + 1)),
+                rows,
+                jit(make_regression)(*columns),
+                outputs[window, own],
+                np.random.default_rng(seeds[window]),
+                (points[window, svm], table[window, svm]),
+            )
+    return points, {
+        key: table[..., k].astype(kind) for k, (key, kind) in enumerate(DIAGNOSTICS.items())
+    }
 
 
 @jit
+def _find_robust(
+    kernel: Kernel,
+    trials: NormalizedTrials,
+    entries: tuple[np.ndarray, ...],
+    weighted: bool,
+    fit: tuple[np.ndarray, np.ndarray, float],
+    span: tuple[int, int],
+    found: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Take the pre-image, linear or mirrored, along which the classes differ most.
+
+    ``span`` counts the SVMs of one window after another.
+    """
+    (starts, rows, levels, groups, weights), (outputs, intercepts, margin) = entries, fit
+    for index in range(span[0], span[1]):
+        window, svm = divmod(index, len(starts) - 1)
+        values, factor = trials.values[window], trials.factor[window]
+        mean, radius, points = trials.mean[window], trials.radius[window], trials.points[window]
+        start, stop = starts[svm], starts[svm + 1]
+        if weighted or stop - start < len(points):
+            mean, radius, points = normalize_subset(
+                values, factor, rows[start:stop], weights[start:stop]
+            )
+
+        # The linear kernel's pattern has every trial, as Haufe's does.
+        is_artefact = find_artefacts(points, groups[start:stop])
+        kept, count = np.empty(len(points), np.intp), 0
+        for i in range(len(points)):
+            kept[count] = start + i
+            count += kernel.kind == LINEAR or not is_artefact[i]
+        kept, n_artefacts = kept[:count], len(points) - count
+        regression = make_regression(take(levels, kept), take(groups, kept), take(weights, kept))
+        if n_artefacts:
+            mean, radius, points = normalize_subset(
+                values, factor, take(rows, kept), regression.weights
+            )
+
+        # An RBF kernel narrower than the trials' spread gives a witness with a peak at every trial.
+        gamma = min(kernel.gamma[window], 1 / radius**2 if kernel.kind == RBF else np.inf)
+        expansion = expand(kernel, gamma, _centre(trials, window, mean), radius)
+        bounds = (-margin - intercepts[window, svm], margin - intercepts[window, svm])
+        linear_shift, direction, separation, preimages, mirrored, n_iter, converged = (
+            _choose_direction(expansion, points, take(outputs[window], kept), bounds, regression)
+        )
+        vectors = (times(separation.amplitude, direction), linear_shift, preimages[0], preimages[1])
+        course = (1.0 * mirrored, 1.0 * n_artefacts, 1.0 * n_iter, 1.0 * converged)
+        out = (found[window, svm], table[window, svm])
+        _write_pattern(mean, times(1 / radius, factor), vectors, separation, course, out)
+
+
+def _find_by_algorithm1(
+    kernel: Kernel,
+    trials: NormalizedTrials,
+    rows: np.ndarray,
+    regression: Regression,
+    outputs: np.ndarray,
+    rng: np.random.Generator,
+    out: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Take the one pre-image of the paper's Algorithm 1 in one window, at its own length."""
+    factor, weights = trials.factor[0], regression.weights
+    mean, radius, points = jit(normalize_subset)(trials.values[0], factor, rows, weights)
+    centre, points = jit(_centre)(trials, 0, mean), points.astype(np.float64)
+    expansion = jit(expand)(kernel, kernel.gamma[0], centre, radius)
+    witness = Witness(
+        expansion, points, jit(offsets)(expansion, points), jit(kernel_pattern)(outputs, weights)
+    )
+    point, n_iter, converged = fixed_point(kernel.kind, witness, centre, radius, rng)
+    separation, course = (
+        jit(separate)(points @ point, regression),
+        (0.0, 0.0, 1.0 * n_iter, 1.0 * converged),
+    )
+    jit(_write_pattern)(mean, factor / radius, (point,) * 4, separation, course, out)
+
+
+@jitable
+def _centre(trials: NormalizedTrials, window: int, mean: np.ndarray) -> np.ndarray:
+    """Send the ``mean`` of some of a window's trials through its scaler."""
+    centre = mix(1.0, mean, -1.0, trials.mean[window])
+    for j in range(len(centre)):
+        centre[j] = trials.centre[window, j] + centre[j] * trials.factor[window, j]
+    return centre
+
+
+@jitable
+def _write_pattern(
+    mean: np.ndarray,
+    factor: np.ndarray,
+    vectors: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    separation: Separation,
+    course: tuple[float, float, float, float],
+    out: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Give a pattern the sign of the shift along it, and undo the normalization by ``factor``.
+
+    ``vectors`` are the pattern, the linear shift and the two pre-images. ``course`` holds the last
+    four diagnostics.
+    """
+    (pattern, linear_shift, first, second), (points, diagnostics) = vectors, out
+    shift, _, amplitude, standard_error, widening = separation
+    share = min(1.0, (shift / amplitude) ** 2) if amplitude else 0.0
+    signed = share >= SIGNED_SHARE or abs(shift) > _SIGNED_STANDARD_ERRORS * standard_error
+    pattern = times(1.0 if shift >= 0 else -1.0, pattern)
+    # For an axis of spread, the signed part is the shift that it was chosen over.
+    signed_part = linear_shift if course[0] else times(1.0 if signed else np.sqrt(share), pattern)
+    for k, vector in enumerate((times(0.0, mean), pattern, signed_part, first, second)):
+        for j in range(len(mean)):
+            points[k, j] = mean[j] + vector[j] / factor[j]
+    diagnostics[0], diagnostics[1], diagnostics[2] = share, signed, widening > 0
+    diagnostics[3], diagnostics[4], diagnostics[5], diagnostics[6] = course
+
+
+@jitable
 def kernel_pattern(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the ``p`` of ``W = sum_i p_i phi(z_i)``, the covariance of phi with the outputs."""
     total, mean = 0.0, 0.0
@@ -70,118 +230,55 @@ def kernel_pattern(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return coefs
 
 
-def robust_pattern(kernel: Kernel, contrast: Contrast) -> Pattern:
-    """Take the pre-image, linear or mirrored, along which the classes differ most."""
-    # The linear kernel's pattern stays Haufe's, with every trial and every output as it is.
-    n_artefacts = 0
-    if kernel.name == "linear":
-        contrast = contrast._replace(margin=np.inf)
-    else:
-        contrast, n_artefacts = _without_artefacts(contrast)
-    cloud, outputs, intercept, margin, design = contrast
-    if kernel.name == "rbf":
-        # A kernel narrower than the cloud gives a witness with a peak at every trial.
-        kernel = kernel._replace(gamma=min(kernel.gamma, cloud.radius**-2))
-    form, bounds = kernel.on(cloud), (-margin - intercept, margin - intercept)
-    linear_shift, direction, separation, *course = _choose_direction(
-        form, _sees_spread(form), _float32(cloud), outputs, bounds, design
-    )
-    pattern = _pattern(cloud, separation.amplitude * direction, separation, *course)
-    shift = cloud.radius * linear_shift if pattern.mirrored else pattern.shift
-    return pattern._replace(shift=shift, n_artefacts=n_artefacts)
-
-
-def paper_pattern(kernel: Kernel, contrast: Contrast, rng: np.random.Generator) -> Pattern:
-    """Take the one pre-image of the paper's Algorithm 1, at the length that it has."""
-    cloud, outputs, _, _, design = contrast
-    cloud = cloud._replace(points=cloud.points.astype(np.float64))
-    coefs = kernel_pattern(outputs, design.weights)
-    point, n_iter, converged = fixed_point(kernel, cloud, coefs, rng)
-    separation = separate(cloud.points @ point, design)
-    return _pattern(cloud, point, separation, np.array([point, point]), False, n_iter, converged)
-
-
-def _float32(cloud: Cloud) -> np.ndarray:
-    return cloud.points.astype(np.float32, copy=False)
-
-
-def _without_artefacts(contrast: Contrast) -> tuple[Contrast, int]:
-    cloud, outputs, intercept, margin, design = contrast
-    marked = find_artefacts(_float32(cloud), design.groups, len(design.group_leverage))
-    if count := int(np.count_nonzero(marked)):
-        kept = ~marked
-        design = Design.of(design.levels[kept], design.groups[kept], design.weights[kept])
-        cloud = Trials.of(cloud.restore(cloud.points[kept]), design.weights).cloud()
-        contrast = Contrast(cloud, outputs[kept], intercept, margin, design)
-    return contrast, count
-
-
-def _pattern(
-    cloud: Cloud,
-    vector: np.ndarray,
-    separation: Separation,
-    preimages: np.ndarray,
-    mirrored: bool,
-    n_iter: int,
-    converged: bool,
-) -> Pattern:
-    """Leave the cloud's coordinates, and give ``vector`` the sign of the shift along it."""
-    shift, _, amplitude, standard_error, widening = separation
-    share = min(1.0, (shift / amplitude) ** 2) if amplitude else 0.0
-    signed = share >= SIGNED_SHARE or abs(shift) > _SIGNED_STANDARD_ERRORS * standard_error
-    vector = vector * (cloud.radius if shift >= 0 else -cloud.radius)
-    course = (share, signed, widening > 0, mirrored, n_iter, converged)
-    signed_part = vector if signed else vector * share**0.5
-    return Pattern(cloud.centre, vector, signed_part, cloud.restore(preimages), *course)
-
-
-@jit
+@jitable
 def _choose_direction(
-    form: Form,
-    sees_spread: bool,
+    kernel: Expansion,
     points: np.ndarray,
     outputs: np.ndarray,
     bounds: tuple[float, float],
-    design: Design,
+    regression: Regression,
 ) -> tuple[np.ndarray, np.ndarray, Separation, np.ndarray, bool, int, bool]:
     """Return the linear shift; the unit direction, its separation, pre-images and how it went."""
-    coefs, point_offsets = unit(kernel_pattern(outputs, design.weights)), offsets(form, points)
+    coefs, point_offsets = (
+        unit(kernel_pattern(outputs, regression.weights)),
+        offsets(kernel, points),
+    )
     # Beyond its margin nothing holds an SVM's output down, and noise can drive it far.
     clipped = np.empty(len(outputs))
     for i in range(len(outputs)):
         clipped[i] = min(max(outputs[i], bounds[0]), bounds[1])
-    linear = unit(combine(kernel_pattern(clipped, design.weights), points))
-    direction, best = linear, separate(project(points, linear), design)
+    linear = unit(combine(kernel_pattern(clipped, regression.weights), points))
+    direction, best = linear, separate(project(points, linear), regression)
     linear_shift = times(best.shift, linear)
     preimages, winner = np.zeros((2, len(linear))), 0.0
-    trials, n_iter, converged = _telling_trials(points, coefs), 0, True
+    trials, n_iter, converged = _extreme_trials(points, coefs), 0, True
 
     for side in range(2):
         sign = 2.0 * side - 1
-        witness = Witness(form, points, point_offsets, times(sign, coefs))
+        witness = Witness(kernel, points, point_offsets, times(sign, coefs))
         trial = trials[side]
-        preimage = find_preimage(witness, times(sign, linear), trial, _TOL, MAX_ITER)
+        preimage = find_preimage(witness, (times(sign, linear), trial), False, _TOL, MAX_ITER)
         for k in range(len(linear)):
             preimages[side, k] = preimage.point[k]
         n_iter, converged = n_iter + preimage.n_iter, converged and preimage.converged
-        if sees_spread:
-            axis = find_mirrored(witness, preimage.point, trial, _ROUGH_TOL, MAX_ITER)
+        if _sees_spread(kernel):
+            axis = find_preimage(witness, (preimage.point, trial), True, _ROUGH_TOL, MAX_ITER)
             n_iter += axis.n_iter
-            separation = separate(project(points, unit(axis.point)), design)
+            separation = separate(project(points, unit(axis.point)), regression)
             if separation.distance > best.distance:
                 direction, best, winner = axis.point, separation, sign
 
     if winner:
-        witness = Witness(form, points, point_offsets, times(winner, coefs))
-        axis = find_mirrored(witness, direction, times(0.0, direction), _TOL, MAX_ITER)
+        witness = Witness(kernel, points, point_offsets, times(winner, coefs))
+        axis = find_preimage(witness, (direction, times(0.0, direction)), True, _TOL, MAX_ITER)
         n_iter, converged = n_iter + axis.n_iter, converged and axis.converged
         direction = unit(axis.point)
-        best = separate(project(points, direction), design)
+        best = separate(project(points, direction), regression)
     return linear_shift, direction, best, preimages, winner != 0, n_iter, converged
 
 
-@jit
-def _telling_trials(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@jitable
+def _extreme_trials(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a trial of each class as a start that needs no shift of the mean.
 
     The coefficients alone would not do: all trials on the margin have the same one.
@@ -196,18 +293,45 @@ def _telling_trials(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, 
     return times(abs(lowest), points[first]), times(highest, points[second])
 
 
-def _sees_spread(form: Form) -> bool:
+@jitable
+def _sees_spread(kernel: Expansion) -> bool:
     """Whether the witness has an even part. Without one, a search would climb rounding error."""
-    if form.profile == EXP or (form.profile == POWER and form.degree % 2 == 0):
+    if kernel.profile == EXP or (kernel.profile == POWER and kernel.degree % 2 == 0):
         return True
-    is_linear = form.profile == POWER and form.degree == 1
-    return not is_linear and bool(abs(form.base) + np.abs(form.tilt).max() > 1e-6 * form.scale)
+    largest = 0.0
+    for value in kernel.linear:
+        largest = max(largest, abs(value))
+    is_linear = kernel.profile == POWER and kernel.degree == 1
+    return not is_linear and abs(kernel.constant) + largest > 1e-6 * kernel.scale
 
 
-@jit
-def separate(projections: np.ndarray, design: Design) -> Separation:
-    """Relate ``projections`` of shape (n_trials,) to the design."""
-    levels, groups, weights, leverage, group_leverage = design
+@jitable
+def make_regression(levels: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> Regression:
+    """Prepare the slopes on ``levels``; each argument has shape (n_trials,)."""
+    total, n_groups = 0.0, 0
+    for trial in range(len(levels)):
+        total, n_groups = total + weights[trial], max(n_groups, groups[trial] + 1)
+    mean, centred, moments = (
+        dot(weights, levels) / total,
+        np.empty(len(levels)),
+        np.empty(len(levels)),
+    )
+    sums, totals, between = np.zeros(n_groups), np.zeros(n_groups), 0.0
+    for trial in range(len(levels)):
+        centred[trial] = levels[trial] - mean
+        moments[trial] = weights[trial] * centred[trial]
+        sums[groups[trial]] += moments[trial]
+        totals[groups[trial]] += weights[trial]
+    for group in range(n_groups):
+        between += sums[group] ** 2 / totals[group]
+    leverage = times(1 / dot(moments, centred), moments)
+    return Regression(centred, groups, weights, leverage, times(1 / between, sums))
+
+
+@jitable
+def separate(projections: np.ndarray, regression: Regression) -> Separation:
+    """Relate ``projections`` of shape (n_trials,) to the levels."""
+    levels, groups, weights, leverage, group_leverage = regression
     n, n_groups = len(projections), len(group_leverage)
     shift, total, mean = dot(leverage, projections), 0.0, dot(weights, projections)
     for trial in range(n):
@@ -251,8 +375,8 @@ def separate(projections: np.ndarray, design: Design) -> Separation:
     return Separation(shift, distance, np.sqrt(power), np.sqrt(variance), widening)
 
 
-@jit
-def find_artefacts(points: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+@jitable
+def find_artefacts(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Mark the trials that lie far out from the centre, if they are few in their group.
 
     Far is four times the group's median distance, and a little more in so few dimensions that
@@ -260,8 +384,9 @@ def find_artefacts(points: np.ndarray, groups: np.ndarray, n_groups: int) -> np.
     """
     n, n_features = points.shape
     squares, marked = np.empty(n), np.zeros(n, np.bool_)
+    n_groups = 0
     for i in range(n):
-        squares[i] = dot(points[i], points[i])
+        squares[i], n_groups = dot(points[i], points[i]), max(n_groups, groups[i] + 1)
     order, members = argsort(squares), np.empty(n, np.intp)
     for group in range(n_groups):
         count = 0

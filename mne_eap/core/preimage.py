@@ -1,23 +1,23 @@
 """Pre-images of the kernel-space pattern ``W = sum_i p_i phi(z_i)``.
 
-Both searches maximise the witness ``g(x) = <W, phi(x)> = sum_i p_i k(x, z_i)``, in a cloud's
-coordinates, by conjugate gradients along great circles. No step lowers the objective.
+Both searches maximise the witness ``g(x) = <W, phi(x)> = sum_i p_i k(x, z_i)``, on normalized
+points, by conjugate gradients along great circles. No step lowers the objective.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .jit import combine, dot, jit, mix, project, times
-from .kernels import Form, Kernel, offsets, profile_slopes, profile_values
-from .normalization import Cloud
+from .jit import combine, dot, jit, jitable, mix, project, times
+from .kernels import POLY, RBF, SIGMOID, Expansion, offsets, profile_slopes, profile_values
 
 # In RMS distances of the trials from their mean.
 BALL_RADIUS = 2.0  # wide enough to hold the RBF kernel's unconstrained pre-image
 MIRROR_RADIUS = 0.5  # further out, the RBF kernel sees too few trials
 MAX_ITER = 500
 
-_MAX_ITER = 1000
+# For Algorithm 1.
+_MAX_FIXED_POINT_ITER = 1000
 _MIN_CHANGE = 1e-3
 _FAR_AWAY = 100  # RMS distances from the mean; a saturated kernel can seem to converge there
 _COLLAPSED = 1e-9  # nearer than this, the direction from the mean is rounding error
@@ -26,7 +26,7 @@ _COLLAPSED = 1e-9  # nearer than this, the direction from the mean is rounding e
 class Witness(NamedTuple):
     """The function ``g``: a kernel, float32 points, their offsets and the coefficients ``p``."""
 
-    form: Form
+    kernel: Expansion
     points: np.ndarray
     offsets: np.ndarray
     coefs: np.ndarray
@@ -40,40 +40,24 @@ class Search(NamedTuple):
     converged: bool
 
 
-@jit
+@jitable
 def find_preimage(
-    witness: Witness, start: np.ndarray, other_start: np.ndarray, tol: float, max_iter: int
-) -> Search:
-    """Maximise ``g(x)`` inside the ball, from the better of two directions."""
-    # A bare 1 here and 2 below would each have numba compile a copy of the search.
-    return _search(witness, (start, other_start), 1.0, BALL_RADIUS, np.int64(1), tol, max_iter)
-
-
-@jit
-def find_mirrored(
-    witness: Witness, start: np.ndarray, other_start: np.ndarray, tol: float, max_iter: int
-) -> Search:
-    """Maximise ``g(x) + g(-x)`` on a sphere: the axis along which the class spreads."""
-    return _search(
-        witness, (start, other_start), MIRROR_RADIUS, MIRROR_RADIUS, np.int64(2), tol, max_iter
-    )
-
-
-@jit
-def _search(
     witness: Witness,
     starts: tuple[np.ndarray, np.ndarray],
-    start_length: float,
-    radius: float,
-    n_sides: int,
+    mirrored: bool,
     tol: float,
     max_iter: int,
 ) -> Search:
-    """Climb from the best start until a step turns by less than ``tol`` radians.
+    """Climb from the better of two directions until a step turns by less than ``tol`` radians.
+
+    It maximises ``g(x)`` inside a ball. If ``mirrored``, it maximises ``g(x) + g(-x)`` on a sphere,
+    which gives the axis along which the class varies more.
 
     A ball is the shadow of a sphere of one more dimension, so the state is a unit vector whose
     last entry is a height, and ``x`` is ``radius`` times the rest. A height of 0 stays 0.
     """
+    start_length, radius = (MIRROR_RADIUS, MIRROR_RADIUS) if mirrored else (1.0, BALL_RADIUS)
+    n_sides = 1 + mirrored
     n_features = len(starts[0])
     state, terms, value = np.zeros(n_features + 1), np.zeros(len(witness.coefs)), -np.inf
     for start in starts:
@@ -110,7 +94,7 @@ def _search(
     return Search(times(radius, state[:-1]), n_iter, converged)
 
 
-@jit
+@jitable
 def _conjugate(
     state: np.ndarray, gradient: np.ndarray, previous: np.ndarray, heading: np.ndarray
 ) -> np.ndarray:
@@ -123,7 +107,7 @@ def _conjugate(
     return mix(1.0, heading, -dot(heading, state), state)
 
 
-@jit
+@jitable
 def _line_search(
     witness: Witness,
     radius: float,
@@ -154,54 +138,54 @@ def _line_search(
     return best_angle, best_value
 
 
-@jit
+@jitable
 def _linear_terms(witness: Witness, radius: float, state: np.ndarray) -> np.ndarray:
     """Return the part of each kernel argument that is linear in the state.
 
     A line search mixes these, and so never touches the points.
     """
-    form = witness.form
-    terms, tilt = project(witness.points, state), dot(form.tilt, state)
+    kernel = witness.kernel
+    terms, shared = project(witness.points, state), dot(kernel.linear, state)
     for i in range(len(terms)):
-        terms[i] = radius * (form.scale * terms[i] + tilt)
+        terms[i] = radius * (kernel.scale * terms[i] + shared)
     return terms
 
 
-@jit
+@jitable
 def _arguments(
     witness: Witness, radius: float, side: float, terms: np.ndarray, height: float
 ) -> np.ndarray:
     """Return the kernel's argument between ``side * x`` and each point."""
-    own = witness.form.base + witness.form.bend * radius**2 * (1 - height**2)
+    own = witness.kernel.constant + witness.kernel.quadratic * radius**2 * (1 - height**2)
     arguments = np.empty(len(terms))
     for i in range(len(terms)):
         arguments[i] = side * terms[i] + witness.offsets[i] + own
     return arguments
 
 
-@jit
+@jitable
 def _objective(
     witness: Witness, radius: float, n_sides: int, terms: np.ndarray, height: float
 ) -> float:
     values, total = np.empty(len(terms)), 0.0
     for flip in range(n_sides):
         arguments = _arguments(witness, radius, 1.0 - 2 * flip, terms, height)
-        profile_values(witness.form.profile, witness.form.degree, arguments, values)
+        profile_values(witness.kernel.profile, witness.kernel.degree, arguments, values)
         total += dot(witness.coefs, values)
     return total
 
 
-@jit
+@jitable
 def _gradient(
     witness: Witness, radius: float, n_sides: int, terms: np.ndarray, state: np.ndarray
 ) -> np.ndarray:
     """Return the objective's gradient in the plane tangent to the state."""
-    form, n = witness.form, len(terms)
+    kernel, n = witness.kernel, len(terms)
     slopes, pulls, radial = np.empty(n), np.zeros(n), 0.0
     for flip in range(n_sides):
         side = 1.0 - 2 * flip
         arguments = _arguments(witness, radius, side, terms, state[-1])
-        profile_slopes(form.profile, form.degree, arguments, slopes)
+        profile_slopes(kernel.profile, kernel.degree, arguments, slopes)
         radial += dot(witness.coefs, slopes)
         for i in range(n):
             pulls[i] += side * witness.coefs[i] * slopes[i]
@@ -210,43 +194,47 @@ def _gradient(
     for i in range(n):
         total += pulls[i]
     for k in range(len(pulled)):
-        gradient[k] = radius * (form.scale * pulled[k] + total * form.tilt[k])
-    gradient[-1] = -2 * form.bend * radius**2 * state[-1] * radial
+        gradient[k] = radius * (kernel.scale * pulled[k] + total * kernel.linear[k])
+    gradient[-1] = -2 * kernel.quadratic * radius**2 * state[-1] * radial
     return mix(1.0, gradient, -dot(gradient, state), state)
 
 
 def fixed_point(
-    kernel: Kernel, cloud: Cloud, coefs: np.ndarray, rng: np.random.Generator
+    kind: int,
+    witness: Witness,
+    centre: np.ndarray,
+    radius: float,
+    rng: np.random.Generator,
 ) -> Search:
-    """Iterate Eq. 7, 8 or 9 from a standard normal start, on a float64 ``cloud``.
+    """Run Algorithm 1 of doi:10.1016/j.eswa.2024.123993, with its misprints corrected.
 
-    The result is in the cloud's coordinates. If the iteration diverges it is the centre.
+    It iterates Eq. 7, 8 or 9 from a standard normal start, on float64 points that stand for the
+    trials ``centre + radius * x``. If the iteration diverges, the result is the centre.
     """
+    kernel, points, point_offsets, coefs = witness
     if not coefs.any():
-        return Search(np.zeros_like(cloud.centre), 0, True)
-    form = kernel.on(cloud)
-    point_offsets = offsets(form, cloud.points)
+        return Search(np.zeros_like(centre), 0, True)
     values, slopes = np.empty((2, len(coefs) + 1))
     # Eqs. 8 and 9 measure the trials from the origin; the other kernels do not mind.
-    origin = -cloud.centre / cloud.radius * (kernel.name in ("poly", "sigmoid"))
-    point = cloud.locate(rng.standard_normal((1, len(cloud.centre))))[0]
+    origin = -centre / radius * (kind in (POLY, SIGMOID))
+    point = (rng.standard_normal(len(centre)) - centre) / radius
     errors: list[float] = []
     converged = False
     with np.errstate(all="ignore"):
-        for n_iter in range(_MAX_ITER + 1):
-            own = offsets(form, point[np.newaxis])[0]
-            inner = np.append(cloud.points @ point, point @ point)
-            arguments = form.scale * inner + np.append(point_offsets, own) + own
-            profile_values(form.profile, form.degree, arguments, values)
+        for n_iter in range(_MAX_FIXED_POINT_ITER + 1):
+            own = jit(offsets)(kernel, point[np.newaxis])[0]
+            inner = np.append(points @ point, point @ point)
+            arguments = kernel.scale * inner + np.append(point_offsets, own) + own
+            jit(profile_values)(kernel.profile, kernel.degree, arguments, values)
             error = values[-1] - 2 * coefs @ values[:-1]  # Eq. 6
             converged = any(abs(old - error) <= _MIN_CHANGE * abs(old) for old in errors[-2:])
-            if converged or not np.isfinite(error) or n_iter == _MAX_ITER:
+            if converged or not np.isfinite(error) or n_iter == _MAX_FIXED_POINT_ITER:
                 break
             errors.append(error)
-            profile_slopes(form.profile, form.degree, arguments, slopes)
+            jit(profile_slopes)(kernel.profile, kernel.degree, arguments, slopes)
             pulls = coefs * slopes[:-1]
-            denominator = pulls.sum() if kernel.name == "rbf" else slopes[-1]
-            point = origin + (pulls @ cloud.points - pulls.sum() * origin) / denominator
+            denominator = pulls.sum() if kind == RBF else slopes[-1]
+            point = origin + (pulls @ points - pulls.sum() * origin) / denominator
         if not _COLLAPSED < np.linalg.norm(point) < _FAR_AWAY:
             return Search(np.zeros_like(point), n_iter, False)
     return Search(point, n_iter, converged)

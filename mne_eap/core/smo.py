@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import jit
+from .jit import jit, jitable
 
 MAX_ITER = 10_000_000  # libsvm's own limit
 _STEPS_PER_TRIAL = 4  # between chances to shrink the problem, and to notice Ctrl-C
+_VALUES_PER_CALL = 2**26  # of Gram matrices, over all SVMs: such a call ends within a second
 _SLACK = 0.1  # of the violation: solving a part further is undone by the next
 _MIN_CURVATURE = 1e-12  # libsvm's stand-in where the kernel is not positive definite
 _ROUNDING = 1e-12  # of a coefficient: what the rounding of earlier steps can add up to
@@ -22,95 +23,127 @@ _MAGNITUDE_MASK = (1 << 63) - 1
 
 
 class Dual(NamedTuple):
-    """Minimise ``c.K.c / 2 - targets.c + epsilon * sum|c|`` within bounds, with ``sum(c) = 0``.
+    """The dual problems of several SVMs on one set of trials, laid end to end as in a design.
 
-    A classifier has targets of -1 and 1, no ``epsilon``, and one bound of each trial at zero.
+    Each minimises ``c.K.c / 2 - targets.c + epsilon * sum|c|`` within the bounds, with
+    ``sum(c) = 0``. A classifier has targets of -1 and 1, no ``epsilon``, and one bound of each
+    trial at zero. A trial with both bounds at zero is held out, but still gets its output.
     """
 
+    starts: np.ndarray
+    rows: np.ndarray
     targets: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
-    epsilon: float
+    epsilon: np.ndarray  # (n_svms,)
+    tol: float  # the largest violation of the optimality conditions to accept
+    max_iter: int = MAX_ITER
+
+    def entries(self, svm: int) -> slice:
+        """Return the entries of one SVM."""
+        return slice(self.starts[svm], self.starts[svm + 1])
+
+    def subset(self, svm: int, trials: slice | np.ndarray = slice(None)) -> "Dual":
+        """Return the problem of one SVM on some of its trials, which are numbered anew."""
+        targets, lower, upper = (each[self.entries(svm)][trials] for each in self[2:5])
+        starts, rows = np.array([0, len(targets)]), np.arange(len(targets))
+        return Dual(starts, rows, targets, lower, upper, self.epsilon[[svm]], *self[-2:])
+
+
+class DualSolution(NamedTuple):
+    """SVMs whose decision values on their own trials are ``outputs + intercepts``."""
+
+    coefs: np.ndarray  # (n_windows, n_entries)
+    outputs: np.ndarray  # (n_windows, n_entries)
+    intercepts: np.ndarray  # (n_windows, n_svms), as are the next two
+    n_iter: np.ndarray
+    converged: np.ndarray
 
     @classmethod
-    def of_classes(cls, is_second: np.ndarray, costs: np.ndarray) -> "Dual":
-        """Pose a C-SVC; ``costs`` is ``C`` for each trial."""
-        lower, upper = np.where(is_second, 0.0, -costs), np.where(is_second, costs, 0.0)
-        return cls(2.0 * is_second - 1, lower, upper, 0.0)
+    def zeros(cls, n_windows: int, dual: Dual) -> "DualSolution":
+        """Return the point at which a solver starts."""
+        shapes = [(n_windows, len(dual.rows))] * 2 + [(n_windows, len(dual.epsilon))] * 3
+        return cls(*map(np.zeros, shapes, (float, float, float, np.intp, bool)))
 
-    def subset(self, rows: np.ndarray) -> "Dual":
-        """Return the terms of some of the trials."""
-        return Dual(self.targets[rows], self.lower[rows], self.upper[rows], self.epsilon)
+    def view(self, window: int, svm: int, dual: Dual) -> "DualSolution":
+        """Return one SVM of one window, in arrays that share their memory with these."""
+        parts = [dual.entries(svm)] * 2 + [slice(svm, svm + 1)] * 3
+        return DualSolution(
+            *(each[window, part][np.newaxis] for each, part in zip(self, parts, strict=True))
+        )
 
-
-class Solution(NamedTuple):
-    """An SVM whose decision values on its trials are ``outputs + intercept``."""
-
-    coefs: np.ndarray
-    outputs: np.ndarray
-    intercept: float
-    n_iter: int
-    converged: bool
+    def is_unfinished(self, dual: Dual) -> np.ndarray:
+        """Mark the SVMs that have not converged, overflowed or run out of steps."""
+        return ~self.converged & np.isfinite(self.intercepts) & (self.n_iter < dual.max_iter)
 
 
 def solve(
-    gram: np.ndarray,
-    dual: Dual,
-    tol: float,
-    max_iter: int = MAX_ITER,
-    spare: float = math.inf,
-    start: tuple[np.ndarray, np.ndarray] | None = None,
-) -> Solution:
-    """Solve the dual problem of an SVM.
+    gram: np.ndarray, dual: Dual, spare: float = math.inf, start: DualSolution | None = None
+) -> DualSolution:
+    """Solve every problem of ``dual`` on the Gram matrix of every window.
 
     Parameters
     ----------
-    gram : array, shape (n_trials, n_trials)
+    gram : array, shape (n_windows, n_trials, n_trials)
         The kernel between the trials, float32 or float64. It is not changed.
     dual : Dual
-        The problem. A trial with both bounds at 0 is held out, but still gets its output.
-    tol : float
-        The largest violation of the optimality conditions to accept.
-    max_iter : int
-        The most steps to take.
+        The problems.
     spare : float
-        The bytes that copies of parts of ``gram`` may take; a third of its size is plenty.
-    start : tuple of two arrays of shape (n_trials,) | None
-        Coefficients within the bounds, and their outputs. None is zeros.
+        The bytes that copies of parts of one matrix may take; a third of its size is plenty.
+    start : DualSolution | None
+        Coefficients within the bounds, with their outputs. It is updated in place. None is zeros.
     """
-    coefs, outputs = np.zeros((2, len(gram))) if start is None else np.array(start)
-    n_iter = 0
-    while True:
-        budget = min(max_iter - n_iter, _STEPS_PER_TRIAL * len(gram))
-        taken, converged, intercept = _advance(gram, dual, tol, budget, coefs, outputs)
-        n_iter += taken
-        if converged or n_iter >= max_iter or not math.isfinite(intercept):
-            return Solution(coefs, outputs, intercept, n_iter, converged)
+    solution, n_svms = start or DualSolution.zeros(len(gram), dual), len(dual.epsilon)
+    size = max(1, _VALUES_PER_CALL // gram.size)
+    for first in range(0, n_svms, size):
+        _advance_all(gram, dual, first, min(first + size, n_svms), solution)
+    if not solution.converged.all():
+        for window, svm in np.argwhere(solution.is_unfinished(dual)):
+            rows = dual.rows[dual.entries(svm)]
+            own = gram[window] if len(rows) == gram.shape[1] else jit(submatrix)(gram[window], rows)
+            _finish(own, dual.subset(svm), spare, solution.view(window, svm, dual))
+    return solution
 
-        # Hard problems are decided among a few trials: those that some step could still move.
-        rising, falling = aims(dual, coefs)
+
+def _finish(gram: np.ndarray, dual: Dual, spare: float, solution: DualSolution) -> None:
+    """Solve one hard problem, mostly among the few trials that some step could still move."""
+    coefs, outputs = solution.coefs[0], solution.outputs[0]
+    while solution.is_unfinished(dual).item():
+        rising, falling = jit(kkt_bounds)(dual, 0, coefs)
         shortfall, excess = rising - outputs, outputs - falling
         rows = np.flatnonzero((shortfall + excess.max() > 0) | (excess + shortfall.max() > 0))
         left = spare - gram.itemsize * len(rows) ** 2
         if 2 * len(rows) <= len(gram) and left >= 0:
-            part = solve(
-                submatrix(gram, rows),
-                dual.subset(rows),
-                part_tolerance(tol, shortfall.max() + excess.max()),
-                max_iter - n_iter,
-                left,
-                (coefs[rows], outputs[rows]),
-            )
-            _move(gram, rows, part.coefs, coefs, outputs)
-            n_iter += part.n_iter
+            violation = shortfall.max() + excess.max()
+            part = solve_part(jit(submatrix)(gram, rows), dual, solution, rows, violation, left)
+            _move(gram, rows, part.coefs[0], coefs, outputs)
+        _advance_all(gram[np.newaxis], dual, 0, 1, solution)
 
 
-def part_tolerance(tol: float, violation: float) -> float:
-    """Return how far to solve some of the trials, given the ``violation`` among all."""
-    return max(tol / 2, _SLACK * violation)
+def solve_part(
+    gram: np.ndarray,
+    dual: Dual,
+    solution: DualSolution,
+    rows: np.ndarray,
+    violation: float,
+    spare: float = math.inf,
+    max_iter: int = MAX_ITER,
+) -> DualSolution:
+    """Solve ``rows`` of one SVM, whose Gram matrix is given, and count the steps in ``solution``.
+
+    ``violation`` is that among all the trials.
+    """
+    part = dual.subset(0, rows)._replace(
+        tol=max(dual.tol / 2, _SLACK * violation),
+        max_iter=min(max_iter, dual.max_iter - solution.n_iter.item()),
+    )
+    start = DualSolution.zeros(1, part)
+    start.coefs[:], start.outputs[:] = solution.coefs[:, rows], solution.outputs[:, rows]
+    solution.n_iter[:] += np.maximum(1, solve(gram[np.newaxis], part, spare, start).n_iter)
+    return start
 
 
-@jit
+@jitable
 def submatrix(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Return the Gram matrix of some of the trials."""
     block = np.empty((len(rows), len(rows)), gram.dtype)
@@ -133,12 +166,32 @@ def _move(
 
 
 @jit
+def _advance_all(
+    gram: np.ndarray, dual: Dual, first: int, stop: int, solution: DualSolution
+) -> None:
+    """Give the SVMs from ``first`` to ``stop`` a bounded number of steps in every window."""
+    for window in range(len(gram)):
+        for svm in range(first, stop):
+            start, end = dual.starts[svm], dual.starts[svm + 1]
+            own = gram[window]
+            if end - start < len(own):
+                own = submatrix(own, dual.rows[start:end])
+            left = dual.max_iter - solution.n_iter[window, svm]
+            coefs, outputs = solution.coefs[window][start:end], solution.outputs[window][start:end]
+            taken, solution.converged[window, svm], solution.intercepts[window, svm] = _advance(
+                own, dual, svm, min(left, _STEPS_PER_TRIAL * len(own)), coefs, outputs
+            )
+            solution.n_iter[window, svm] += taken
+
+
+@jitable
 def _advance(
-    gram: np.ndarray, dual: Dual, tol: float, budget: int, coefs: np.ndarray, outputs: np.ndarray
+    gram: np.ndarray, dual: Dual, svm: int, budget: int, coefs: np.ndarray, outputs: np.ndarray
 ) -> tuple[int, bool, float]:
     """Take up to ``budget`` steps in place; return their number, success and the intercept."""
-    targets, lower, upper, epsilon = dual
-    rising, falling = aims(dual, coefs)
+    start, epsilon, tol = dual.starts[svm], dual.epsilon[svm], dual.tol
+    targets, lower, upper = dual.targets[start:], dual.lower[start:], dual.upper[start:]
+    rising, falling = kkt_bounds(dual, svm, coefs)
     diagonal = np.empty(len(coefs))
     for k in range(len(coefs)):
         diagonal[k] = gram[k, k]
@@ -161,26 +214,27 @@ def _advance(
         coefs[i] = floor if room_i <= reach else coefs[i] - step
         coefs[j] = ceiling if room_j <= reach else coefs[j] + step
         for k in (i, j):
-            rising[k], falling[k] = _aim(targets[k], lower[k], upper[k], epsilon, coefs[k])
+            rising[k], falling[k] = _kkt_bound(targets[k], lower[k], upper[k], epsilon, coefs[k])
         taken += 1
     return taken, violation < tol, find_intercept(outputs, rising, falling)
 
 
-@jit
-def aims(dual: Dual, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@jitable
+def kkt_bounds(dual: Dual, svm: int, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the decision values below which each coefficient should rise, and above which fall.
 
     Where a bound forbids the move, the value is an infinity that never wins.
     """
-    targets, lower, upper, epsilon = dual
+    start, epsilon = dual.starts[svm], dual.epsilon[svm]
+    targets, lower, upper = dual.targets[start:], dual.lower[start:], dual.upper[start:]
     rising, falling = np.empty(len(coefs)), np.empty(len(coefs))
     for k in range(len(coefs)):
-        rising[k], falling[k] = _aim(targets[k], lower[k], upper[k], epsilon, coefs[k])
+        rising[k], falling[k] = _kkt_bound(targets[k], lower[k], upper[k], epsilon, coefs[k])
     return rising, falling
 
 
-@jit
-def _aim(
+@jitable
+def _kkt_bound(
     target: float, lower: float, upper: float, epsilon: float, coef: float
 ) -> tuple[float, float]:
     rising = target + epsilon if coef < 0 else target - epsilon
@@ -188,7 +242,7 @@ def _aim(
     return rising if coef < upper else -np.inf, falling if coef > lower else np.inf
 
 
-@jit
+@jitable
 def _update_and_pick_first(
     outputs: np.ndarray, step: float, row_i: np.ndarray, row_j: np.ndarray, falling: np.ndarray
 ) -> int:
@@ -202,7 +256,7 @@ def _update_and_pick_first(
     return best & _INDEX_MASK
 
 
-@jit
+@jitable
 def _pick_second(
     outputs: np.ndarray,
     excess: float,
@@ -221,20 +275,20 @@ def _pick_second(
     return best & _INDEX_MASK, np.int64(widest).view(np.float64)
 
 
-@jit
+@jitable
 def _bits(value: float) -> int:
     # Positive floats order as their bits do. With the index in the lowest bits, an argmax
     # becomes an integer maximum, which vectorises and breaks ties as libsvm does.
     return np.float64(value).view(np.int64)  # type: ignore[return-value]
 
 
-@jit
+@jitable
 def _curvature(diagonal_i: float, diagonal_j: float, between: float) -> float:
     curvature = diagonal_i + diagonal_j - 2.0 * between
     return curvature if curvature > 0 else _MIN_CURVATURE
 
 
-@jit
+@jitable
 def find_intercept(outputs: np.ndarray, rising: np.ndarray, falling: np.ndarray) -> float:
     """Average over the free trials, or take the middle of the range that the others allow."""
     total, n_free, highest, lowest = 0.0, 0, -np.inf, np.inf

@@ -3,11 +3,11 @@
 import numpy as np
 
 from .design import class_pairs
-from .jit import brief_jit
+from .jit import jit
 from .normalization import divide
 
 
-@brief_jit
+@jit
 def areas_under_curve(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return, for each row, how often a value of ``second`` exceeds one of ``first``.
 

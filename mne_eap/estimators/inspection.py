@@ -11,15 +11,13 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from ..core.design import class_pairs
 from ..core.kernels import KERNEL_NAMES, Kernel
-from ..core.normalization import Trials
-from ..core.svm import Machine
+from ..core.normalization import NormalizedTrials
 
-USUAL_SCALERS = (StandardScaler, RobustScaler, MinMaxScaler, MaxAbsScaler)
 _TUNABLE = ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "class_weight")
 
 Steps = list[tuple[str, Any]]
@@ -46,16 +44,17 @@ def steps_of(model: BaseEstimator) -> Steps:
     return [(name, step) for name, step in steps if step is not None and step != "passthrough"]
 
 
-def with_steps(template: BaseEstimator, steps: Steps) -> BaseEstimator:
-    """Undo :func:`steps_of`, with other steps."""
+def with_steps(template: BaseEstimator, steps: list[Any]) -> BaseEstimator:
+    """Return a model like ``template``, with ``steps`` in place of its working steps."""
     if not isinstance(template, Pipeline):
-        return steps[0][1]
-    return Pipeline(list((dict(template.steps) | dict(steps)).items()))
+        return steps[0]
+    new = dict(zip(dict(steps_of(template)), steps, strict=True))
+    return Pipeline(list((dict(template.steps) | new).items()))
 
 
 def suits_engine(model: BaseEstimator) -> bool:
-    """Whether an unfitted ``model`` is one SVM whose every parameter the engine can honour."""
-    svm = _after_usual_scalers(model)
+    """Whether an unfitted ``model`` ends in an SVM whose every parameter the engine can honour."""
+    svm = _last_step(model)
     return (
         type(svm) in (SVC, SVR)
         and svm.kernel in KERNEL_NAMES
@@ -66,7 +65,7 @@ def suits_engine(model: BaseEstimator) -> bool:
 
 def suits_engine_search(model: BaseEstimator) -> bool:
     """Whether it is a search over such an SVM, whose candidates can share inner products."""
-    search = _after_usual_scalers(model)
+    search = _last_step(model)
     if type(search) not in (GridSearchCV, RandomizedSearchCV) or not suits_engine(search.estimator):
         return False
     inner = search.estimator
@@ -87,14 +86,13 @@ def spaces_of(search: BaseEstimator) -> list[Any]:
     return space if isinstance(space, list) else [space]
 
 
-def _after_usual_scalers(model: BaseEstimator) -> Any:
+def _last_step(model: BaseEstimator) -> Any:
     """Return the last step, if the engine can stand in for all that is around it."""
     if isinstance(model, Pipeline) and (
         type(model) is not Pipeline or model.memory or model.verbose
     ):
         return None
-    *scalers, last = (step for _, step in steps_of(model))
-    return last if all(type(scaler) in USUAL_SCALERS for scaler in scalers) else None
+    return steps_of(model)[-1][1]
 
 
 def is_own_splitter(cv: Any) -> bool:
@@ -174,6 +172,20 @@ def restrict_scalers(model: BaseEstimator, info: mne.Info | None) -> BaseEstimat
     return clone(model).set_params(**changes) if changes else model
 
 
+def narrow_scalers(model: BaseEstimator, channels: np.ndarray, n_channels: int) -> BaseEstimator:
+    """Return ``model`` with any ``mne.decoding.Scaler`` told of some of its channels only."""
+    changes = {}
+    for name, step in model.get_params().items():
+        if isinstance(step, mne.decoding.Scaler) and step.info is not None:
+            if step.info["nchan"] != n_channels:
+                raise ValueError(
+                    f"The info of the Scaler has {step.info['nchan']} channels, but {n_channels} "
+                    "are decoded. Give it the info of these trials."
+                )
+            changes[f"{name}__info"] = mne.pick_info(step.info, channels, verbose="error")
+    return clone(model).set_params(**changes)
+
+
 def inner_model(step: BaseEstimator) -> BaseEstimator:
     """Return the fitted model inside a search or another wrapper; any other step is its own."""
     if isinstance(step, CalibratedClassifierCV) and len(step.calibrated_classifiers_) == 1:
@@ -215,29 +227,18 @@ def _kernel_name(svm: BaseEstimator) -> Any:
     return "poly" if svm.kernel == "polynomial" else svm.kernel  # KernelRidge takes both
 
 
-def kernel_of(svm: BaseEstimator, trials: Trials) -> Kernel:
-    """Resolve a kernel machine's kernel as scikit-learn does, on its training trials."""
-    gamma, n_features = svm.gamma, len(trials.mean)
-    if gamma == "scale":
+def kernel_of(svm: BaseEstimator, trials: NormalizedTrials) -> Kernel:
+    """Resolve a kernel machine's kernel as scikit-learn does, on each window's training trials."""
+    n_windows, n_features = trials.centre.shape
+    if svm.gamma == "scale":
         # n_features times the variance of all values taken together.
-        offsets = trials.mean - trials.mean.sum() / n_features
-        gamma = 1 / (trials.variance.sum() + offsets @ offsets or 1.0)
-    elif gamma in ("auto", None):
-        gamma = 1 / n_features
-    return Kernel(_kernel_name(svm), float(gamma), int(svm.degree), float(svm.coef0))
-
-
-def machine_of(svm: SVC | NuSVC, kernel: Kernel) -> Machine:
-    """Read what libsvm fitted, so that BLAS can evaluate it."""
-    n_classes = len(svm.classes_)
-    labels = np.repeat(np.arange(n_classes), svm.n_support_)
-    sign, pair, row, vector = libsvm_layout(labels, n_classes)
-    coefs = np.zeros((len(svm.intercept_), len(labels)))
-    coefs[pair, vector] = sign * svm.dual_coef_[row, vector]
-    vectors = np.ascontiguousarray(svm.support_vectors_, np.float64)
-    support = Trials.of(vectors).cloud(np.float64)
-    machine = Machine(kernel, support, coefs, sign * svm.intercept_)
-    return machine._replace(intercepts=machine.intercepts + machine.intercept_shift())
+        offsets = trials.centre - trials.centre.sum(axis=1, keepdims=True) / n_features
+        gamma = 1 / (trials.radius**2 + np.vecdot(offsets, offsets))
+    else:
+        gamma = np.full(
+            n_windows, 1 / n_features if svm.gamma in ("auto", None) else svm.gamma, float
+        )
+    return Kernel(KERNEL_NAMES.index(_kernel_name(svm)), gamma, int(svm.degree), float(svm.coef0))
 
 
 def libsvm_sign(n_classes: int) -> int:

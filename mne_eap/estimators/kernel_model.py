@@ -1,27 +1,29 @@
-"""One kernel SVM and its pattern."""
+"""One kernel SVM and its pattern, in the forms that scikit-learn and MNE expect."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .explanation import Explanation, require_finite, require_pattern
 from .inspection import or_default, steps_of, unwrap
-from .responses import Fitted, Responses
-from .trainer import Trainer
+from .patterns import Patterns, check_method, require_finite, require_pattern, warn_unless_converged
+from .runner import make_fitter
 
 Seed = int | np.random.Generator | None
 
 
-def draw_seeds(rng: Seed, count: int) -> list[int]:
-    """Draw a seed for each fit, so that the results do not depend on who runs which."""
-    return np.random.default_rng(rng).integers(2**63, size=count).tolist()
+def draw_seeds(rng: Seed, count: int, method: str) -> list[int] | None:
+    """Draw a seed for each window, so that Algorithm 1 does not depend on who runs which."""
+    check_method(method)
+    # They are drawn for either method, so that later draws do not depend on it.
+    seeds = np.random.default_rng(rng).integers(2**63, size=count).tolist()
+    return seeds if method == "paper" else None
 
 
 def _model_has(name: str) -> Callable[["KernelModel"], bool]:
@@ -106,50 +108,48 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         self : KernelModel
             The fitted estimator.
         """
-        trials, y = validate_data(self, X, y, dtype=np.float64, order="C", allow_nd=True)
-        trainer = Trainer(or_default(self.model), y, trials.ndim, self.method, fit_params)
-        fitted = trainer.fit(draw_seeds(self.rng, 1)[0], trials)
-        trainer.report([fitted.outcome])
-        return self._adopt(fitted, trials.shape[1])
-
-    def _adopt(self, fitted: Fitted, n_features: int) -> "KernelModel":
-        self.model_, self._fitted = fitted.model, fitted
-        self.n_features_in_ = n_features
+        trials, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True, allow_nd=True)
+        seeds = draw_seeds(self.rng, 1, self.method)
+        fitter = make_fitter(clone(or_default(self.model)), y, trials.ndim, fit_params)
+        fitted = fitter.fit_block(trials[np.newaxis], seeds=seeds)
+        warn_unless_converged(fitted.converged, fitted.patterns, self.method)
+        (self.model_,), self._fitter, self._fitted = fitter.make_estimators(fitted), fitter, fitted
         return self
 
     @available_if(_model_has("predict"))
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict labels, shape (n_trials,), for ``X`` of shape (n_trials, n_features)."""
-        return self._respond("predict", self._check(X))
+        return self._predict("predict", self._check(X))
 
     @available_if(_model_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Return the model's decision values for ``X`` of shape (n_trials, n_features)."""
-        return self._respond("decision_function", self._check(X))
+        return self._predict("decision_function", self._check(X))
 
     @available_if(_model_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the model's probabilities, shape (n_trials, n_classes)."""
-        return self._respond("predict_proba", self._check(X))
+        return self._predict("predict_proba", self._check(X))
 
     def score(self, X: ArrayLike, y: ArrayLike, **params: Any) -> float:
         """Return the model's own score on ``X`` and ``y``: the accuracy, for an SVM."""
-        trials = self._check(X).copy()
+        trials = self._check(X)
         return self.model_.score(trials, y, **params)
 
     def _check(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, order="C", allow_nd=True, reset=False)
+        return validate_data(
+            self, X, dtype=np.float64, order="C", copy=True, allow_nd=True, reset=False
+        )
 
-    def _respond(self, method: str, trials: np.ndarray) -> np.ndarray:
+    def _predict(self, method: str, trials: np.ndarray) -> np.ndarray:
         # Not quick: float32 would make a trial's value depend on the trials beside it.
-        return Responses(self._fitted, trials[np.newaxis], quick=False).of(method)[0]
+        return self._fitter.predictor(self._fitted, trials[np.newaxis], quick=False)(method)[0, 0]
 
     @property
-    def _explained(self) -> Explanation:
-        if not hasattr(self, "model_"):  # the check is too slow to repeat for every window
-            check_is_fitted(self)
-        return require_pattern(self._fitted.explanation)
+    def _explained(self) -> Patterns:
+        check_is_fitted(self)
+        return require_pattern(self._fitted.patterns)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -178,12 +178,17 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         return {key: _drop_lone_pair(rows) for key, rows in self._explained.diagnostics.items()}
 
 
-def _drop_lone_pair(rows: np.ndarray) -> np.ndarray:
-    return rows[0] if len(rows) == 1 else rows
+def _drop_lone_pair(values: np.ndarray) -> np.ndarray:
+    """Return the one window of ``values``, with no axis of pairs if there is one pair."""
+    return values[0, 0] if values.shape[1] == 1 else values[0]
 
 
 class _InInputUnits(np.ndarray):
-    """Marks a pattern that no step may change."""
+    """Marks a pattern that no step may change.
+
+    ``get_coef`` reads an attribute of a window's last step, and sends it back through the others.
+    That is right for a linear model's weights, but a scaler would add its mean to our pattern.
+    """
 
     @property
     def T(self) -> "_InInputUnits":
@@ -219,21 +224,12 @@ class _EarlierStep(_Proxy):
         return X if isinstance(X, _InInputUnits) else self.model_.inverse_transform(X)
 
 
-class _LastStep(_Proxy):
-    @property
-    def patterns_(self) -> np.ndarray:
-        # get_coef reverses all the axes of a window, so those of the features start out reversed.
-        patterns, n_axes = self._window.patterns_, self._window._explained.deviations.ndim
-        patterns = np.moveaxis(patterns, range(-n_axes, 0), range(-1, -n_axes - 1, -1))
-        return patterns.view(_InInputUnits)
-
-
 class _Window(_Proxy):
     @property
     def steps(self) -> list[tuple[str, Any]]:
         *earlier, (name, last) = _flatten(self.model_)
         steps = [(key, _EarlierStep(step)) for key, step in earlier]
-        return [*steps, (name, _LastStep(last, _window=self._window))]
+        return [*steps, (name, _Proxy(last, patterns_=self._patterns.view(_InInputUnits)))]
 
     def __getitem__(self, index: Any) -> Any:
         return self.model_[index]
@@ -250,6 +246,8 @@ def _flatten(model: BaseEstimator) -> list[tuple[str, Any]]:
     return [each for part in parts for each in part]
 
 
-def as_mne_expects(window: KernelModel) -> Any:
-    """Return an entry of ``estimators_``: the fitted model, with any pattern for ``get_coef``."""
-    return _Window(window.model_, _window=window) if hasattr(window, "patterns_") else window.model_
+def with_pattern(model: BaseEstimator, patterns: np.ndarray) -> Any:
+    """Return a fitted model in which ``get_coef`` finds ``patterns`` (n_pairs, ...)."""
+    # get_coef reverses all the axes of a window, so those of the features start out reversed.
+    patterns = np.moveaxis(patterns.T, -1, 0)
+    return _Window(model, _patterns=patterns[0] if len(patterns) == 1 else patterns)

@@ -2,13 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
@@ -16,7 +15,6 @@ from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from ..io.messages import Verbose, at_level, logger
-from ..io.windows import WindowedData
 
 # Looking for the loaded BLAS libraries takes longer than a small fit.
 _controller = cache(ThreadpoolController)
@@ -49,26 +47,6 @@ def run_tasks(
 def _run_task(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
     with one_blas_thread():  # a worker process does not inherit the caller's limit
         return function(*task)
-
-
-def map_windows(
-    function: Callable[[Any, np.ndarray], Any],
-    items: Sequence[Any],
-    windows: WindowedData,
-    n_jobs: int | None,
-    compiled: bool,
-) -> Iterator[Any]:
-    """Yield ``function(item, trials)`` for each window and its item, in order."""
-    blocks = windows.blocks(effective_n_jobs(n_jobs))
-    tasks = ((function, items[block], windows.of_windows(block)) for block in blocks)
-    for results in run_tasks(_run, tasks, len(blocks), n_jobs, compiled):
-        yield from results
-
-
-def _run(
-    function: Callable[[Any, np.ndarray], Any], items: Sequence[Any], block: WindowedData
-) -> list[Any]:
-    return [function(item, trials) for item, trials in zip(items, block[:], strict=True)]
 
 
 def progress_bar(label: str, total: int, verbose: Verbose, position: int = 0) -> tqdm:

@@ -1,114 +1,159 @@
-"""Through the steps before an SVM, and back."""
+"""The steps before an SVM: fitting them, and going through them in either direction."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from mne.decoding import Scaler, Vectorizer
 from scipy.sparse import issparse
+from scipy.special import ndtri
 from sklearn.base import clone
-from sklearn.preprocessing import FunctionTransformer, RobustScaler, StandardScaler
+from sklearn.decomposition import PCA
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    RobustScaler,
+    StandardScaler,
+)
+from sklearn.utils import check_array
 
-from ..core.normalization import Trials, shift_and_scale
-from .inspection import USUAL_SCALERS, PatternError, Steps
+from .inspection import PatternError, Steps
 
+_SCALERS = (StandardScaler, RobustScaler, MinMaxScaler, MaxAbsScaler)
 _UNIT_GAP = 1e4  # between channel sizes: volts and tesla differ by 1e7, channels of a type by 1e2
 _FLAT = 1e-12  # of the largest channel: rounding error, not another unit
 
 
-def check_scalers(templates: Steps) -> None:
-    """Have scikit-learn check the parameters, which :func:`fit_scalers` does not."""
-    for _, template in templates:
-        clone(template).fit(np.eye(2))
-
-
-def fit_scalers(templates: Steps, raw: Trials) -> tuple[Steps, Trials]:
-    """Fit copies of usual scalers, one after another; return them and the scaled trials."""
-    steps: Steps = []
-    trials = raw
-    for name, template in templates:
-        if type(template) is StandardScaler:
-            steps.append((name, _fit_standard_scaler(template, trials)))
-            trials = trials.scaled(*_affine(steps[-1][1]))
-        else:
-            fit = _fit_robust_scaler if type(template) is RobustScaler else type(template).fit
-            steps.append((name, fit(clone(template), forward(steps, raw.values))))
-            trials = Trials.of(forward(steps, raw.values))
-    return steps, trials
-
-
-def _fit_standard_scaler(template: StandardScaler, trials: Trials) -> StandardScaler:
-    """Fit from known moments: ``StandardScaler.fit`` would take as long as the SVM."""
-    scaler = StandardScaler(
-        copy=template.copy, with_mean=template.with_mean, with_std=template.with_std
+def is_lone_scaler(steps: Steps) -> bool:
+    """Whether ``steps`` are at most one scaler, of a kind that :func:`fit_scaler` knows."""
+    return len(steps) < 2 and all(
+        type(step) in _SCALERS and not getattr(step, "clip", False) for _, step in steps
     )
-    rounding = len(trials.values) * 2.0**-52
-    is_constant = trials.variance <= (rounding * trials.mean) ** 2
-    scaler.n_samples_seen_, scaler.n_features_in_ = trials.values.shape
-    scaler.mean_ = trials.mean if scaler.with_mean or scaler.with_std else None
-    scaler.var_ = trials.variance if scaler.with_std else None
-    scaler.scale_ = (
-        np.where(is_constant, 1.0, np.sqrt(trials.variance)) if scaler.with_std else None
-    )
+
+
+def ignore_labels(steps: Steps) -> bool:
+    """Whether the steps are known to be fitted in the same way whatever the labels."""
+    return all(type(step) in (*_SCALERS, PCA, Scaler, Vectorizer) for _, step in steps)
+
+
+def fit_scaler(
+    scaler: Any, block: np.ndarray, mean: np.ndarray, variance: np.ndarray
+) -> tuple[dict[str, np.ndarray | None], Any, Any]:
+    """Fit a scaler to each window of ``block`` at once; its own ``fit`` would outlast the SVM's.
+
+    Return its fitted attributes, each (n_windows, n_features), and the ``offset`` and ``factor`` of
+    its transform, ``(values - offset) * factor``.
+    """
+
+    def or_one(scale: np.ndarray) -> np.ndarray:
+        return np.where(scale < 10 * np.finfo(float).eps, 1.0, scale)
+
+    if type(scaler) is StandardScaler:
+        is_constant = variance <= (block.shape[1] * np.finfo(float).eps * mean) ** 2
+        scale = np.where(is_constant, 1.0, np.sqrt(variance)) if scaler.with_std else None
+        centre = mean if scaler.with_mean else None
+        attributes = {
+            "mean_": mean if scaler.with_mean or scaler.with_std else None,
+            "var_": variance if scaler.with_std else None,
+            "scale_": scale,
+        }
+    elif type(scaler) is RobustScaler:
+        quantiles = np.array([*scaler.quantile_range, 50]) / 100
+        low, high, median = np.quantile(np.sort(block.mT, axis=2), quantiles, axis=2)
+        scale = or_one(high - low) / (np.ptp(ndtri(quantiles[:2])) if scaler.unit_variance else 1)
+        centre = median if scaler.with_centering else None
+        scale = scale if scaler.with_scaling else None
+        attributes = {"center_": centre, "scale_": scale}
+    elif type(scaler) is MinMaxScaler:
+        low, high = block.min(axis=1), block.max(axis=1)
+        factor = np.ptp(scaler.feature_range) / or_one(high - low)
+        centre, scale = low - scaler.feature_range[0] / factor, 1 / factor
+        attributes = {"data_min_": low, "data_max_": high, "data_range_": high - low}
+        attributes |= {"scale_": factor, "min_": -centre * factor}
+    else:
+        largest = np.abs(block).max(axis=1)
+        centre, scale = None, or_one(largest)
+        attributes = {"max_abs_": largest, "scale_": scale}
+    return attributes, 0.0 if centre is None else centre, 1.0 if scale is None else 1 / scale
+
+
+def make_scaler(
+    template: Any, attributes: dict[str, np.ndarray | None], window: int, shape: tuple[int, int]
+) -> Any:
+    """Return the scikit-learn scaler of one window, which was fitted on trials of this shape."""
+    scaler = copy.copy(template)
+    scaler.n_samples_seen_, scaler.n_features_in_ = shape
+    for name, values in attributes.items():
+        setattr(scaler, name, None if values is None else values[window])
     return scaler
 
 
-def _fit_robust_scaler(scaler: RobustScaler, values: np.ndarray) -> RobustScaler:
-    """Fit all features at once: ``RobustScaler.fit`` loops over them, and would outlast the SVM."""
-    if scaler.unit_variance:
-        return scaler.fit(values)
-    by_feature = np.sort(values.T, axis=1)
-    low, high, median = np.percentile(by_feature, [*scaler.quantile_range, 50], axis=1)
-    is_constant = high - low < 10 * np.finfo(np.float64).eps
-    scaler.n_features_in_ = values.shape[1]
-    scaler.center_ = median if scaler.with_centering else None
-    scaler.scale_ = np.where(is_constant, 1.0, high - low) if scaler.with_scaling else None
-    return scaler
+def fit_steps(templates: Steps, trials: np.ndarray, y: np.ndarray) -> tuple[Steps, np.ndarray]:
+    """Have scikit-learn fit copies of any steps; return them, and what they give the SVM."""
+    pipeline = Pipeline([(name, clone(step)) for name, step in templates])
+    # A step with copy=False would overwrite the trials.
+    features = pipeline.fit_transform(trials.copy(), y)
+    return pipeline.steps, check_features(_as_array(features))
+
+
+def check_features(features: np.ndarray) -> np.ndarray:
+    """Refuse, as ``SVC`` does, what is not a finite table of trials by features."""
+    if features.ndim != 2 or not features.size or not np.isfinite(features).all():
+        check_array(features, input_name="X", estimator="the SVM")
+    return features
 
 
 def forward(steps: Steps, trials: np.ndarray) -> np.ndarray:
-    """Send float64 ``trials`` through fitted steps, without writing to them."""
+    """Send ``trials`` through fitted steps, without writing to them."""
+    values = trials.copy()
     for _, step in steps:
-        if type(step) is StandardScaler:
-            trials = shift_and_scale(trials, *_affine(step))
-        else:
-            result = step.transform(trials.copy())
-            trials = np.ascontiguousarray(result.toarray() if issparse(result) else result, float)
-    return trials
+        values = step.transform(values)
+    return _as_array(values)
 
 
 def backward(steps: Steps, points: np.ndarray) -> np.ndarray:
     """Send ``points`` back through fitted steps, without writing to them."""
     for _, step in reversed(steps):
-        if type(step) is StandardScaler:
-            offset, factor = _affine(step)
-            points = points / factor + offset
-        else:
-            points = np.array(step.inverse_transform(points.copy()), np.float64)
+        points = np.array(step.inverse_transform(points.copy()), np.float64)
     return points
+
+
+def _as_array(values: Any) -> np.ndarray:
+    return np.require(values.toarray() if issparse(values) else values, float, ["C", "W", "E"])
 
 
 def check_invertible(steps: Steps, trials: np.ndarray) -> None:
     """Refuse a step whose ``inverse_transform`` is missing or does not undo it."""
     probes = trials[:: max(1, len(trials) // 8)]
-    for name, step in steps:
+    for count, (name, step) in enumerate(steps, 1):
         blame = f"There is no pattern, because the step {name!r} ({type(step).__name__}) "
         # With no inverse_func, FunctionTransformer passes the identity off as its inverse.
         one_way = isinstance(step, FunctionTransformer) and step.func and not step.inverse_func
         if one_way or not hasattr(step, "inverse_transform"):
             raise PatternError(blame + "cannot be inverted. Decoding works without one.")
-        alone = [(name, step)]
-        before, probes = probes, forward(alone, probes)
-        if type(step) in USUAL_SCALERS:
+        if type(step) in _SCALERS:
             continue
+        seen = forward(steps[:count], probes)
         try:
-            again = forward(alone, backward(alone, probes).reshape(before.shape))
+            again = forward(steps[:count], backward(steps[:count], seen).reshape(probes.shape))
         except (ValueError, AttributeError) as error:
             raise PatternError(blame + f"cannot be inverted: {error}") from error
-        if not np.linalg.norm(again - probes) <= 1e-3 * np.linalg.norm(probes) + 1e-9:
+        if not np.linalg.norm(again - seen) <= 1e-3 * np.linalg.norm(seen) + 1e-9:
             raise PatternError(blame + "is not undone by its inverse_transform.")
 
 
-def check_units(steps: Steps, trials: np.ndarray, deviations: np.ndarray) -> None:
-    """Refuse steps that leave channels in a much smaller unit unseen by the SVM."""
-    if steps and type(steps[0][1]) is StandardScaler and steps[0][1].with_std:
-        return
+def evens_units(steps: Steps) -> bool:
+    """Whether the first step brings every channel to one size, so that units cannot matter."""
+    return bool(steps) and type(steps[0][1]) is StandardScaler and steps[0][1].with_std
+
+
+def check_units(
+    transform: Callable[[np.ndarray], np.ndarray], trials: np.ndarray, deviations: np.ndarray
+) -> None:
+    """Refuse a ``transform`` that leaves channels in a much smaller unit unseen by the SVM."""
     live = np.sort(deviations[deviations > _FLAT * deviations.max()])
     gaps = live[1:] / live[:-1]
     if not (gaps > _UNIT_GAP).any():
@@ -117,8 +162,8 @@ def check_units(steps: Steps, trials: np.ndarray, deviations: np.ndarray) -> Non
     if n_small == 1 and len(live) > 2:
         return  # one dead channel, such as a reference
     muted = np.where(deviations <= live[n_small - 1], trials[0], trials)
-    seen = forward(steps, trials)
-    influence = np.linalg.norm(forward(steps, muted) - seen)
+    seen = transform(trials)
+    influence = np.linalg.norm(transform(muted) - seen)
     # No influence at all is a choice: a step selected other channels.
     if 0 < influence < np.linalg.norm(seen - seen.mean(axis=0)) / _UNIT_GAP:
         raise ValueError(
@@ -127,9 +172,3 @@ def check_units(steps: Steps, trials: np.ndarray, deviations: np.ndarray) -> Non
             "them, so it would not see them. Scale first, as in "
             "make_pipeline(StandardScaler(), SVC()), or pick one channel type."
         )
-
-
-def _affine(scaler: StandardScaler) -> tuple[np.ndarray, np.ndarray]:
-    n_features = scaler.n_features_in_
-    offset = scaler.mean_ if scaler.with_mean else np.zeros(n_features)
-    return offset, 1 / scaler.scale_ if scaler.with_std else np.ones(n_features)

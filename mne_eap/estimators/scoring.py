@@ -1,24 +1,22 @@
-"""Scorers for the names that mean more here than in scikit-learn."""
+"""Metrics, and the scores of fitted blocks. The usual metrics score many sets of trials at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import check_scoring
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from ..core.statistics import correlations, mean_pairwise_auc
-from ..io.labels import check_labels, count_classes
+from ..io.labels import count_classes
 from ..io.messages import advise
-from .inspection import find_search, inner_model, steps_of
-from .responses import has_decisions, pair_values
-from .svm import CompiledSVM
+from .fitter import BlockResult, Fitter, Predict, has_decisions, pair_values
+from .inspection import find_search, steps_of
 
 # Metrics of one class against the other, which scikit-learn takes to be labelled 1.
 ONE_SIDED = ("f1", "precision", "recall", "jaccard", "average_precision")
@@ -109,65 +107,63 @@ def pairwise_auc(model: BaseEstimator, X: np.ndarray, y: np.ndarray) -> float:
     return float(mean_pairwise_auc(pair_values(model, X)[np.newaxis], members)[0])
 
 
-def check_searches_chose(model: BaseEstimator) -> None:
-    """Refuse a fitted search that, having no score to go by, took its first candidate."""
-    for _, step in steps_of(model):
-        if hasattr(step, "best_params_") and np.isnan(getattr(step, "best_score_", 0.0)):
-            raise ValueError(
-                f"The search cannot choose: its scoring ({step.scoring!r}) is NaN for every "
-                "candidate. Use a metric that suits these classes, and folds that hold each."
+# Scores each set of outputs, which have the shape (n_sets, n_trials, ...).
+Metric = Callable[[Predict], np.ndarray]
+
+
+def predict_sets(
+    fitter: Fitter, fitted: BlockResult, test: np.ndarray, orders: np.ndarray | None = None
+) -> Predict:
+    """Return the outputs for ``test`` (n_windows or 1, n_sets, n_trials, ...), each computed once.
+
+    They are (n_variants, n_windows, n_sets, n_trials, ...). With ``orders``, output ``k`` of a
+    variant is that for trial ``order[k]``, so that it lines up with label ``k``.
+    """
+    predict = fitter.predictor(fitted, test.reshape(len(test), -1, *test.shape[3:]))
+
+    @cache
+    def unflatten(method: str) -> np.ndarray:
+        values = predict(method)
+        values = values.reshape(*values.shape[:2], *test.shape[1:3], *values.shape[3:])
+        if orders is None:
+            return values
+        variants = np.arange(len(orders))[:, np.newaxis] % len(values)
+        return np.moveaxis(values[variants, :, :, orders], 1, 3)
+
+    return unflatten
+
+
+def score(
+    metrics: Sequence[Any], fitter: Fitter, fitted: BlockResult, test: np.ndarray, predict: Predict
+) -> np.ndarray:
+    """Score those outputs, shape (n_variants, n_windows, n_sets, ..., n_metrics)."""
+
+    def flatten(method: str) -> np.ndarray:
+        values = predict(method)
+        return values.reshape(-1, *values.shape[3:])
+
+    n_windows, scores = len(fitted.converged), []
+    for metric in metrics:
+        if needs_model(metric):
+            models = enumerate(fitter.make_estimators(fitted))
+            scores.append(
+                metric((model, each) for k, model in models for each in test[k % len(test)])
             )
-        if (inner := inner_model(step)) is not step or isinstance(step, Pipeline):
-            check_searches_chose(inner)
-        elif isinstance(members := getattr(step, "estimators_", None), list):
-            for member in members:
-                check_searches_chose(member)
-
-
-class Answers(Protocol):
-    """What a metric needs; see :class:`~mne_eap.estimators.responses.Responses`."""
-
-    def __len__(self) -> int:
-        """Return the number of sets."""
-
-    def of(self, method: str) -> np.ndarray:
-        """Return the result of a method, shape (n_sets, n_trials, ...)."""
-
-    def decisions(self) -> np.ndarray:
-        """Return the decision values, shape (n_sets, n_trials, n_pairs)."""
-
-    def call(self, scorer: Callable[..., Any], y: np.ndarray) -> Sequence[Any]:
-        """Return a scorer's result for each set."""
-
-
-class Decided:
-    """The answers of compiled SVMs, of which only the decision values were kept."""
-
-    def __init__(self, svm: CompiledSVM, decisions: np.ndarray) -> None:
-        self._svm, self._decisions = svm, decisions
-
-    def __len__(self) -> int:
-        return len(self._decisions)
-
-    def of(self, method: str) -> np.ndarray:
-        """Return the result of a method, shape (n_sets, n_trials, ...)."""
-        return self._svm.interpret(method, self._decisions)
-
-    def decisions(self) -> np.ndarray:
-        """Return the decision values, shape (n_sets, n_trials, n_pairs)."""
-        return self._decisions
-
-    def call(self, scorer: Callable[..., Any], y: np.ndarray) -> Sequence[Any]:
-        """Refuse; see :func:`needs_model`."""
-        raise TypeError("A scorer needs the models.")
-
-
-Metric = Callable[[Answers], np.ndarray]
+        else:
+            scores.append(metric(flatten))
+    if len(shapes := {each.shape[1:] for each in scores}) > 1:
+        raise ValueError(
+            f"The metrics in scoring return values of different shapes, {sorted(shapes)}. Run "
+            "them in separate calls."
+        )
+    return np.stack(scores, axis=-1).reshape(
+        -1, n_windows, test.shape[1], *shapes.pop(), len(scores)
+    )
 
 
 def needs_model(metric: Metric) -> bool:
     """Whether a metric is the user's own function, which is given the fitted model."""
-    return isinstance(metric, partial) and metric.func is _call_scorer
+    return isinstance(metric, partial) and metric.func is _score_models
 
 
 def make_metric(
@@ -179,7 +175,6 @@ def make_metric(
     """
     scoring = own_scoring(model) if scoring is None else scoring
     if classes is not None:
-        y = check_labels(y)
         _check_known(y, classes)
         if scoring in ("roc_auc", pairwise_auc) and has_decisions(model):
             return partial(_pairwise_auc, _auc_groups(y, classes))
@@ -191,15 +186,15 @@ def make_metric(
         return partial(_r2 if scoring == "r2" else _pearson, y.astype(np.float64))
     scorer = check_scoring(model, resolve_scorer(scoring, classes))
     if isinstance(scorer, MADE_SCORER):
-        return partial(_score_responses, scorer, _Replay(model, classes), y)
-    return partial(_call_scorer, scorer, y)
+        return partial(_score_outputs, scorer, _StandIn(model, classes), y)
+    return partial(_score_models, scorer, y)
 
 
-def _model_has(name: str) -> Callable[["_Replay"], bool]:
+def _model_has(name: str) -> Callable[["_StandIn"], bool]:
     return lambda self: name in self.methods
 
 
-class _Replay:
+class _StandIn:
     """Stands in for a model before a scorer, so that many sets can be predicted in one call.
 
     In place of trials it is given a function that looks up the responses to them.
@@ -261,36 +256,41 @@ def _auc_groups(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(y == name) for name in names]
 
 
-def _call_scorer(scorer: Any, y: np.ndarray, answers: Answers) -> np.ndarray:
-    return np.array(answers.call(scorer, y))
+def _score_models(
+    scorer: Any, y: np.ndarray, cases: Iterable[tuple[Any, np.ndarray]]
+) -> np.ndarray:
+    return np.array([scorer(model, trials.copy(), y) for model, trials in cases])
 
 
-def _score_responses(scorer: Any, model: _Replay, y: np.ndarray, answers: Answers) -> np.ndarray:
-    respond = cache(answers.of)
+def _score_outputs(scorer: Any, model: _StandIn, y: np.ndarray, predict: Predict) -> np.ndarray:
+    outputs = {}
 
     def look_up(index: int, method: str) -> np.ndarray:
-        return respond(method)[index]
+        outputs[method] = predict(method)
+        return outputs[method][index]
 
-    return np.array([scorer(model, partial(look_up, index), y) for index in range(len(answers))])
+    first = scorer(model, partial(look_up, 0), y)
+    n_sets = max(map(len, outputs.values()))
+    return np.array([first, *(scorer(model, partial(look_up, k), y) for k in range(1, n_sets))])
 
 
-def _accuracy(y: np.ndarray, answers: Answers) -> np.ndarray:
-    return np.mean(answers.of("predict") == y, axis=1)
+def _accuracy(y: np.ndarray, predict: Predict) -> np.ndarray:
+    return np.mean(predict("predict") == y, axis=1)
 
 
-def _balanced_accuracy(y: np.ndarray, members: list[np.ndarray], answers: Answers) -> np.ndarray:
-    correct = answers.of("predict") == y
+def _balanced_accuracy(y: np.ndarray, members: list[np.ndarray], predict: Predict) -> np.ndarray:
+    correct = predict("predict") == y
     return np.mean([correct[:, rows].mean(axis=1) for rows in members], axis=0)
 
 
-def _r2(y: np.ndarray, answers: Answers) -> np.ndarray:
-    errors = answers.of("predict").reshape(-1, len(y)) - y
+def _r2(y: np.ndarray, predict: Predict) -> np.ndarray:
+    errors = predict("predict").reshape(-1, len(y)) - y
     return 1 - np.mean(errors**2, axis=1) / y.var()
 
 
-def _pearson(y: np.ndarray, answers: Answers) -> np.ndarray:
-    return correlations(answers.of("predict").reshape(-1, len(y)), y)
+def _pearson(y: np.ndarray, predict: Predict) -> np.ndarray:
+    return correlations(predict("predict").reshape(-1, len(y)), y)
 
 
-def _pairwise_auc(members: list[np.ndarray], answers: Answers) -> np.ndarray:
-    return mean_pairwise_auc(answers.decisions(), members)
+def _pairwise_auc(members: list[np.ndarray], predict: Predict) -> np.ndarray:
+    return mean_pairwise_auc(predict("pairwise"), members)

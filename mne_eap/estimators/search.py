@@ -1,10 +1,10 @@
-"""``GridSearchCV`` and ``RandomizedSearchCV`` on the compiled engine."""
+"""``GridSearchCV`` and ``RandomizedSearchCV`` on the compiled engine, and a ready-made grid."""
 
 import copy
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,18 +15,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from ..core.design import Design
 from ..core.kernels import KERNEL_NAMES
-from ..core.normalization import Trials
-from ..core.svm import Fit, Problem, fit_machines
-from ..io.labels import Targets, count_classes, read_classes, read_values
+from ..core.svm import fit_svms
+from ..io.labels import count_classes, read_classes, read_values
 from ..io.messages import advise
-from .inspection import Steps, kernel_of, steps_of, with_steps
-from .preprocessing import check_scalers, fit_scalers, forward
-from .recipe import Engine, Recipe, Solved, compile_svm
-from .scoring import Decided, Metric, make_metric
-from .svm import gram_budget
+from .compiled import CompiledFitter
+from .fitter import BlockResult
+from .inspection import kernel_of, steps_of, with_steps
+from .preprocessing import fit_steps
+from .scoring import Metric, make_metric, predict_sets, score
+from .svm import check_params, gram_budget
 
 _COSTS = [0.3, 1.0, 3.0, 10.0]
+
 
 # gamma is in units of 1 / n_channels, which is gamma="scale" on standardised data.
 _GRIDS: dict[str, dict[str, list[Any]]] = {
@@ -38,171 +40,156 @@ _GRIDS: dict[str, dict[str, list[Any]]] = {
 }
 
 
-class Unsuited(Exception):
+class UnsupportedSearch(Exception):
     """The search has a candidate or a fold that only scikit-learn knows how to pass over."""
 
 
-class _Family(NamedTuple):
-    """The candidates that have one kernel, and their problems as one."""
+class SearchFitter(CompiledFitter):
+    """Scores every candidate in every inner fold, and fits the best to the whole window.
 
-    members: list[int]
-    recipes: list[Recipe]
-    problem: Problem  # pair by pair, so that the members share each pair's Gram matrix
-
-    @classmethod
-    def of(cls, members: list[int], recipes: list[Recipe]) -> "_Family":
-        by_pair = zip(*(recipe.problem.duals for recipe in recipes), strict=True)
-        duals = [dual for pair in by_pair for dual in pair]
-        return cls(members, recipes, recipes[0].problem._replace(duals=duals))
-
-
-class _Fold(NamedTuple):
-    train: np.ndarray
-    test: np.ndarray
-    families: list[_Family]
-    metric: Metric
-
-
-class _FamilyAnswers(Decided):
-    """The responses of a family to one fold's test trials, with a set for each member."""
-
-    def __init__(self, family: _Family, steps: Steps, fit: Fit, raw: np.ndarray, seen: np.ndarray):
-        self._recipes, self._steps, self._fit, self._raw = family.recipes, steps, fit, raw
-        values = fit.machine.decide(seen, quick=True)
-        decisions = values.reshape(len(seen), -1, len(self._recipes)).transpose(2, 0, 1)
-        super().__init__(self._recipes[0].svm, decisions)
-
-    def call(self, scorer: Callable[..., Any], y: np.ndarray) -> Sequence[Any]:
-        scores = []
-        for index, recipe in enumerate(self._recipes):
-            own = self._fit.select(slice(index, None, len(self._recipes)))
-            model = recipe.assemble(Engine(self._steps, copy.copy(recipe.svm).adopt(own)))
-            scores.append(scorer(model, self._raw.copy(), y))
-        return scores
-
-
-class Search:
-    """A search that suits the engine, posed for one set of targets and any number of windows.
-
-    In each inner fold, all the candidates share one matrix of inner products, and those with
-    the same kernel share a Gram matrix. Folds and random candidates are drawn once.
+    In an inner fold, all the candidates share one matrix of inner products, and those with the
+    same kernel share a Gram matrix. Folds and random candidates are drawn once.
     """
 
     def __init__(
-        self, model: BaseEstimator, y: np.ndarray, targets: Targets, groups: ArrayLike | None
+        self, model: BaseEstimator, y: np.ndarray, design: Design, groups: ArrayLike | None
     ) -> None:
-        self.model = model
-        *self.scalers, (self.name, self.search) = steps_of(model)
-        inner = self.search.estimator
-        *self.inner_scalers, (_, svm) = steps_of(inner)
-        check_scalers(self.scalers + self.inner_scalers)
+        *self.outer_steps, (_, self.search) = steps_of(model)
+        *inner_steps, (_, svm) = steps_of(self.search.estimator)
         self.candidates = _list_candidates(self.search)
-        changes = [
-            {name.rpartition("__")[2]: value for name, value in candidate.items()}
-            for candidate in self.candidates
+        svms, params = [], svm.get_params()
+        checked: set[str] = set()  # a value need not be checked again in another combination
+        for candidate in self.candidates:
+            changes = {key.rpartition("__")[2]: value for key, value in candidate.items()}
+            svms.append(type(svm)(**params | changes))
+            if svms[-1].kernel not in KERNEL_NAMES:
+                raise UnsupportedSearch
+            if not checked or not checked.issuperset(map(repr, changes.items())):
+                checked.update(map(repr, changes.items()))
+                try:
+                    check_params(svms[-1], design.classes)
+                except ValueError as error:
+                    raise UnsupportedSearch from error
+        if not svms:
+            raise UnsupportedSearch
+        # A step outside the search may have the name of one inside.
+        inner_steps = [
+            (f"{name}_" if name in dict(self.outer_steps) else name, step)
+            for name, step in inner_steps
         ]
-        if not changes or any(
-            each.get("kernel", svm.kernel) not in KERNEL_NAMES for each in changes
-        ):
-            raise Unsuited
-        try:
-            self.svms = [compile_svm(svm, targets, **each) for each in changes]
-        except ValueError as error:
-            raise Unsuited from error
-        self.recipes = [Recipe(inner, targets, each) for each in self.svms]
-        self.scorer = check_scoring(inner, self.search.scoring)
-        splitter = check_cv(
-            copy.deepcopy(self.search.cv), y, classifier=targets.classes is not None
-        )
+        super().__init__(model, y, design, svms, self.outer_steps + inner_steps)
+        kernels: dict[tuple[Any, ...], list[int]] = {}
+        for index, each in enumerate(svms):
+            kernels.setdefault((each.kernel, each.gamma, each.degree, each.coef0), []).append(index)
+        self.by_kernel = list(kernels.values())
+        self.scorer = check_scoring(self.search.estimator, self.search.scoring)
+        splitter = check_cv(copy.deepcopy(self.search.cv), y, classifier=self.classes is not None)
         try:
             splits = list(splitter.split(np.zeros((len(y), 1)), y, groups))
         except ValueError as error:
             fix = advise(str(error), "They are too few for --tune.")
             raise ValueError(f"The search cannot split {len(y)} training trials. {fix}") from error
-        self.folds = [self._pose(y, targets.classes, train, test) for train, test in splits]
-        self.n_kernels = sum(len(fold.families) for fold in self.folds)
-        self.columns = {
-            f"param_{name}": np.ma.array(
-                column, mask=[name not in each for each in self.candidates]
-            )
-            for name, column in tabulate(self.candidates).items()
-        }
+        self.folds = [self._prepare_fold(train, test) for train, test in splits]
 
-    def _pose(
-        self, y: np.ndarray, classes: np.ndarray | None, train: np.ndarray, test: np.ndarray
-    ) -> _Fold:
+    def _prepare_fold(self, train: np.ndarray, test: np.ndarray) -> tuple[Any, ...]:
+        """Return an inner fold's trials, its fitter and its metric."""
+        y, classes = self.y, self.classes
         if classes is not None and len(np.unique(y[train])) < len(classes):
             raise ValueError(
                 f"A fold of the search would train on {count_classes(y[train])} alone, out of "
                 f"{count_classes(y)}. "
                 + advise("Give the search fewer folds, stratified by y.", "Leave out --tune.")
             )
-        targets = read_values(y[train]) if classes is None else read_classes(y[train])
-        if targets is None:
-            raise Unsuited
-        recipes = [Recipe(self.search.estimator, targets, svm) for svm in self.svms]
-        kernels: dict[tuple[Any, ...], list[int]] = {}
-        for index, svm in enumerate(self.svms):
-            kernels.setdefault((svm.kernel, svm.gamma, svm.degree, svm.coef0), []).append(index)
-        families = [_Family.of(each, [recipes[k] for k in each]) for each in kernels.values()]
+        if (design := (read_values if classes is None else read_classes)(y[train])) is None:
+            raise UnsupportedSearch
+        fitter = CompiledFitter(
+            self.search.estimator, y[train], design, self.svms, sharing=self.by_kernel
+        )
         metric = make_metric(self.search.scoring, self.svms[0], classes, y[test])
-        return _Fold(train, test, families, metric)
+        rows = np.arange(len(y))
+        return rows[train], rows[test], fitter, metric
 
-    def fit(self, raw: Trials) -> Solved:
-        """Score every candidate in every fold, and fit the best to the whole window."""
-        steps = fit_scalers(self.scalers, raw)[0]
-        trials = Trials.of(forward(steps, raw.values)) if steps else raw
-        tables, converged = zip(
-            *(self._try(fold, trials.values) for fold in self.folds), strict=True
+    def _choose(self, block: np.ndarray) -> BlockResult:
+        """Start the result with each window's best candidate."""
+        converged = np.ones(len(block), bool)
+        tuning = np.empty((len(block), 3, len(self.svms), len(self.folds)))
+        # The steps outside the search may leave each window its own number of features.
+        for windows in np.arange(len(block)).reshape(len(block) if self.outer_steps else 1, -1):
+            values = block
+            if self.outer_steps:
+                values = fit_steps(self.outer_steps, block[windows[0]], self.y)[1][np.newaxis]
+            for index, fold in enumerate(self.folds):
+                tuning[windows, :, :, index], solved = self._score_candidates(values, *fold)
+                converged[windows] &= solved
+        means = tuning[:, 0].mean(axis=2)
+        if np.isnan(means).all(axis=1).any():
+            raise ValueError("The search cannot choose: its scoring is NaN for every candidate.")
+        best = np.where(np.isnan(means), -np.inf, means).argmax(axis=1)
+        choices = [self.candidates[k] for k in best]
+        return BlockResult(
+            converged, best_params=choices, candidates=best[np.newaxis], tuning=tuning
         )
-        search = self._summarise(*np.stack(tables, axis=-1))
-        start = time.perf_counter()
-        best = self.recipes[search.best_index_].fit(trials)
-        search.best_estimator_, search.refit_time_ = best.model, time.perf_counter() - start
-        return best._replace(
-            model=with_steps(self.model, [*steps, (self.name, search)]),
-            engine=Engine(steps + best.engine.scalers, best.engine.svm),
-            converged=best.converged and all(converged),
-        )
 
-    def _try(self, fold: _Fold, values: np.ndarray) -> tuple[np.ndarray, bool]:
-        """Return each candidate's score, fit time and score time, and whether all converged."""
-        table, converged, start = np.empty((3, len(self.candidates))), True, time.perf_counter()
-        steps, train = fit_scalers(self.inner_scalers, Trials.of(values[fold.train]))
-        test = values[fold.test]
-        seen = forward(steps, test)
-        settings = [(kernel_of(each.recipes[0].svm, train), each.problem) for each in fold.families]
-        fits = fit_machines(train, settings, gram_budget())
-        for family, fit in zip(fold.families, fits, strict=True):
-            fitted, members = time.perf_counter(), family.members
-            table[0, members] = fold.metric(_FamilyAnswers(family, steps, fit, test, seen))
-            converged &= all(solution.converged for solution in fit.solutions)
-            # Shared work is split evenly.
-            table[1, members], start = (fitted - start) / len(members), time.perf_counter()
-            table[2, members] = (start - fitted) / len(members)
-        return table, converged
+    def _score_candidates(
+        self,
+        block: np.ndarray,
+        train: np.ndarray,
+        test: np.ndarray,
+        fitter: CompiledFitter,
+        metric: Metric,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each candidate's score, fit time and score time, and which windows converged."""
+        table, start = np.empty((len(block), 3, len(self.svms))), time.perf_counter()
+        fitted = BlockResult(np.ones(len(block), bool))
+        fitted, batches, _ = fitter.preprocess(block.take(train, axis=1), fitted)
+        models = []
+        for trials in batches:
+            kernels = [kernel_of(self.svms[members[0]], trials) for members in self.by_kernel]
+            models.append(
+                fit_svms(trials, list(zip(kernels, fitter.duals, strict=True)), gram_budget())
+            )
+        middle, held_out = time.perf_counter(), block.take(test, axis=1)[:, np.newaxis]
+        for members, svms in zip(self.by_kernel, zip(*models, strict=True), strict=True):
+            own = fitted._replace(svms=svms, candidates=np.outer(members, np.ones(len(block), int)))
+            scores = score([metric], fitter, own, held_out, predict_sets(fitter, own, held_out))
+            table[:, 0, members] = scores.reshape(len(members), len(block)).T
+            fitted.converged[:] &= np.concatenate(
+                [each.solution.converged.all(axis=1) for each in svms]
+            )
+        # Shared work is split evenly.
+        table[:, 1], table[:, 2] = np.diff([start, middle, time.perf_counter()]) / table[:, 0].size
+        return table, fitted.converged
 
-    def _summarise(
-        self, scores: np.ndarray, fit_times: np.ndarray, score_times: np.ndarray
+    def _assemble(
+        self, steps: list[BaseEstimator], fitted: BlockResult, window: int
     ) -> BaseEstimator:
-        """Return a copy of the search with scikit-learn's fitted attributes, short of the refit."""
-        results: dict[str, Any] = self.columns | {"params": self.candidates}
+        """Put the steps together around a copy of the search, with its fitted attributes."""
+        assert fitted.tuning is not None
+        scores, fit_times, score_times = fitted.tuning[window]
+        results: dict[str, Any] = {
+            f"param_{name}": np.ma.array(
+                column, mask=[name not in each for each in self.candidates]
+            )
+            for name, column in tabulate(self.candidates).items()
+        }
         results |= {f"split{index}_test_score": column for index, column in enumerate(scores.T)}
         tables = {"fit_time": fit_times, "score_time": score_times, "test_score": scores}
         for name, table in tables.items():
             results |= {f"mean_{name}": table.mean(axis=1), f"std_{name}": table.std(axis=1)}
         means = scores.mean(axis=1)
-        if np.isnan(means).all():
-            raise ValueError("The search cannot choose: its scoring is NaN for every candidate.")
         losses = np.where(np.isnan(means), np.inf, -means)
         results["rank_test_score"] = np.searchsorted(np.sort(losses), losses).astype(np.int32) + 1
 
-        search = copy.copy(self.search)
-        search.cv_results_, search.best_index_ = results, losses.argmin()
-        search.best_params_ = dict(self.candidates[search.best_index_])
-        search.best_score_ = means[search.best_index_]
+        search, best, n_outer = copy.copy(self.search), losses.argmin(), len(self.outer_steps)
+        search.best_estimator_ = with_steps(search.estimator, steps[n_outer:])
+        search.cv_results_ = results | {"params": self.candidates}
+        search.best_index_, search.best_score_ = best, means[best]
+        search.best_params_, search.refit_time_ = (
+            dict(self.candidates[best]),
+            fit_times[best].mean(),
+        )
         search.scorer_, search.n_splits_, search.multimetric_ = self.scorer, len(self.folds), False
-        return search
+        return with_steps(self.model, [*steps[:n_outer], search])
 
 
 def _list_candidates(search: BaseEstimator) -> list[dict[str, Any]]:

@@ -1,16 +1,14 @@
 """A kernel SVM and its pattern for each time window, tested on that window or on all."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from operator import methodcaller
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import mne
 import numpy as np
-from joblib import effective_n_jobs
 from mne.decoding import GeneralizingEstimator, SlidingEstimator
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -19,27 +17,26 @@ from ..core.normalization import divide
 from ..core.signs import steady_signs
 from ..io.evoked import describe_contrast, make_map
 from ..io.features import FeatureLayout
+from ..io.labels import check_labels
 from ..io.messages import at_level, check_memory
 from ..io.trials import TrialData, read_epochs_or_array
 from ..io.windows import WindowedData
-from .explanation import Explanation
-from .inspection import chosen_params, or_default, restrict_scalers
-from .kernel_model import KernelModel, Seed, as_mne_expects, draw_seeds
-from .parallel import map_windows, progress_bar, run_tasks
-from .responses import Fitted, Responses
-from .scoring import make_metric
+from .fitter import NOT_SOUGHT, BlockResult, Fitter
+from .inspection import PatternError, or_default, restrict_scalers, unwrap
+from .kernel_model import Seed, draw_seeds, with_pattern
+from .parallel import progress_bar, run_tasks
+from .patterns import Patterns, require_finite, require_pattern, warn_unless_converged
+from .runner import Fold, make_fitter, run, split_test_windows
+from .scoring import Metric, make_metric, predict_sets, score
 from .search import tabulate
-from .trainer import Trainer
 
 Data: TypeAlias = mne.BaseEpochs | ArrayLike
-
-_FITS_PER_TASK = 8  # enough to pay for averaging the test windows again
 
 
 def _base_has(name: str) -> Callable[["EAPSlidingEstimator"], bool]:
     def check(self: "EAPSlidingEstimator") -> bool:
-        fitted = getattr(self, "_windows", None)
-        return hasattr(fitted[0].model_ if fitted else or_default(self.base_estimator), name)
+        is_fitted = hasattr(self, "_blocks")
+        return hasattr(self._example if is_fitted else or_default(self.base_estimator), name)
 
     return check
 
@@ -180,28 +177,30 @@ class EAPSlidingEstimator(SlidingEstimator):
             else value
             for name, value in fit_params.items()
         }
-        model = restrict_scalers(or_default(self.base_estimator), layout.info)
-        trainer = Trainer(
-            model, trial_data.training_labels(y), trial_data.data.ndim - 1, self.method, params
-        )
+        # A copy, because the models are built from it later.
+        model = restrict_scalers(clone(or_default(self.base_estimator)), layout.info)
+        labels = trial_data.training_labels(y).copy()
+        fitter = make_fitter(model, labels, trial_data.data.ndim - 1, params)
         windows = layout.extract(trial_data)
-        seeds = draw_seeds(self.rng, len(windows))
+        results = run(
+            [Fold.of_all_trials(fitter)],
+            layout.feature_sets(),
+            windows,
+            seeds=draw_seeds(self.rng, len(windows), self.method),
+            patterns=True,
+            keep_models=True,
+            n_jobs=self.n_jobs,
+            progress=(f"Fitting {type(self).__name__}", self.verbose, self.position),
+        )
+        blocks = [(span, fitted) for (_, span, _), (fitted,) in results]
+        found = _join_patterns([each.patterns for _, each in blocks], layout)
+        converged = np.concatenate([each.converged for _, each in blocks])
+        warn_unless_converged(converged, found, self.method)
 
-        label, fits = f"Fitting {type(self).__name__}", []
-        with progress_bar(label, len(windows), self.verbose, self.position) as bar:
-            for fit in map_windows(trainer.fit, seeds, windows, self.n_jobs, trainer.compiled):
-                fits.append(fit)
-                bar.update()
-        trainer.report([fit.outcome for fit in fits])
-        if layout.windows.intervals is None:
-            _steady(fits)
-
-        self._windows = [
-            KernelModel(model, method=self.method, rng=seed)._adopt(fit, len(layout.picks))
-            for fit, seed in zip(fits, seeds, strict=True)
-        ]
-        self.estimators_ = np.fromiter(map(as_mne_expects, self._windows), object)
-        self._layout, self._y, self._classes = layout, trainer.y.copy(), trainer.classes
+        self.__dict__.pop("estimators_", None)
+        self._blocks = [(span, each._replace(patterns=NOT_SOUGHT)) for span, each in blocks]
+        self._fitter, self._layout, self._patterns = fitter, layout, found
+        self._y, self._classes = fitter.y, fitter.classes
         self.times_, self.info_ = layout.windows.times, layout.info
         self.fit_params_, self.n_features_in_ = fit_params, layout.shape[0]
         return self
@@ -224,7 +223,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         pattern : mne.EvokedArray
             Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast.
         """
-        patterns = self._stack(lambda model: model._explained.patterns)
+        patterns = self._arrange(self._explained.patterns, keep_pairs=True)
         pair, sign, name, nave = describe_contrast(self._y, self._classes, contrast)
         return make_map(sign * patterns[..., pair, :], self._layout, interval, name, nave)
 
@@ -279,7 +278,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         labels : ndarray, shape (n_trials, n_windows)
             The predicted labels.
         """
-        return self._respond("predict", X)
+        return self._predict("predict", X)
 
     @available_if(_base_has("decision_function"))
     def decision_function(self, X: Data) -> np.ndarray:
@@ -295,7 +294,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         values : ndarray, shape (n_trials, n_windows[, n_classes])
             As the base estimator returns them; for two classes, positive for ``classes_[1]``.
         """
-        return self._respond("decision_function", X)
+        return self._predict("decision_function", X)
 
     @available_if(_base_has("predict_proba"))
     def predict_proba(self, X: Data) -> np.ndarray:
@@ -311,12 +310,12 @@ class EAPSlidingEstimator(SlidingEstimator):
         probabilities : ndarray, shape (n_trials, n_windows, n_classes)
             In the order of ``classes_``.
         """
-        return self._respond("predict_proba", X)
+        return self._predict("predict_proba", X)
 
     def transform(self, X: Data) -> np.ndarray:
         """Apply the base estimator's ``transform``, or else its ``predict``, to each window."""
-        has_transform = hasattr(self._models[0].model_, "transform")
-        result = self._respond("transform" if has_transform else "predict", X, squeeze=False)
+        has_transform = hasattr(self._example, "transform")
+        result = self._predict("transform" if has_transform else "predict", X, squeeze=False)
         return result.astype(np.float64) if result.dtype.kind in "biuf" else result
 
     def fit_transform(self, X: Data, y: ArrayLike | None = None, **fit_params: Any) -> np.ndarray:
@@ -338,116 +337,92 @@ class EAPSlidingEstimator(SlidingEstimator):
         scores : ndarray, shape (n_windows,)
             The score of each window.
         """
-        example, trial_data = self._models[0], self._read(X)
-        metric = make_metric(self.scoring, example.model_, self._classes, trial_data.labels(y))
-        return self._apply(metric, trial_data, per_trial=False)
+        example, trial_data = self._example, self._read(X)
+        labels = trial_data.labels(y)
+        labels = labels if self._classes is None else check_labels(labels)
+        metric = make_metric(self.scoring, example, self._classes, labels)
+        return self._apply(metric, trial_data)
+
+    @cached_property
+    def estimators_(self) -> np.ndarray:
+        """The fitted model of each window. They are built when they are first asked for."""
+        check_is_fitted(self)
+        models = [each for _, block in self._blocks for each in self._fitter.make_estimators(block)]
+        if isinstance(self._patterns, Patterns):
+            models = list(map(with_pattern, models, self._patterns.patterns))
+        return np.fromiter(models, object)
 
     @property
     def best_params_(self) -> dict[str, np.ndarray]:
         """The values that a search chose in each window."""
-        choices = [chosen_params(model.model_) for model in self._models]
-        if choices[0] is None:
+        check_is_fitted(self)
+        choices = [each for _, block in self._blocks for each in block.best_params]
+        if not choices or choices[0] is None:
             raise AttributeError("best_params_ needs a search, such as GridSearchCV, as the model.")
         return tabulate(choices)
 
     @property
     def classes_(self) -> np.ndarray:
         """The sorted labels."""
-        return self._models[0].classes_
+        return self._example.classes_
 
     @property
     def patterns_(self) -> np.ndarray:
         """The patterns, in the units of the input."""
-        return self._stack(lambda model: model.patterns_)
+        return self._arrange(self._explained.patterns)
 
     @property
     def preimages_(self) -> np.ndarray:
         """The pre-image of each class, in the units of the input."""
-        return self._stack(lambda model: model.preimages_)
+        require_finite(self._explained.preimages, unwrap(self._example)[:-1])
+        return self._arrange(self._explained.preimages)
 
     @property
     def importances_(self) -> np.ndarray:
         """The importance of each feature, from 0 to 1."""
-        return self._stack(lambda model: model.importances_)
+        return self._arrange(self._explained.importances)
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
         """What kind of effect each pattern is, and how its search went."""
-        windows = [model.diagnostics_ for model in self._models]
-        return {key: np.stack([each[key] for each in windows], axis=-1) for key in windows[0]}
+        tables = self._explained.diagnostics.items()
+        return {key: (each[:, 0] if each.shape[1] == 1 else each.T).copy() for key, each in tables}
 
     @property
-    def _models(self) -> list[KernelModel]:
+    def _example(self) -> BaseEstimator:
+        """The model of the first window."""
         check_is_fitted(self)
-        return self._windows
+        return next(self._fitter.make_estimators(self._blocks[0][1]))
 
-    def _stack(self, read: Callable[[KernelModel], np.ndarray]) -> np.ndarray:
-        """Gather each window's array, with the features first and the windows last."""
-        stacked = np.stack([read(model) for model in self._models], axis=-1)
+    @property
+    def _explained(self) -> Patterns:
+        check_is_fitted(self)
+        return require_pattern(self._patterns)
+
+    def _arrange(self, values: np.ndarray, keep_pairs: bool = False) -> np.ndarray:
+        """Lay (n_windows, n_pairs, ...) out with the features first and the windows last."""
+        values = np.moveaxis(values if keep_pairs or values.shape[1] > 1 else values[:, 0], 0, -1)
         n_axes = len(self._layout.shape) - 1
-        return np.moveaxis(stacked, range(-1 - n_axes, -1), range(n_axes))
+        return np.moveaxis(values, range(-1 - n_axes, -1), range(n_axes)).copy()
 
     def _read(self, X: Data, **description: Any) -> TrialData:
         with at_level(self.verbose):
             return read_epochs_or_array(X, axis=self.axis, allow_2d=self.allow_2d, **description)
 
-    def _apply(
-        self, read: Callable[[Responses], np.ndarray], trial_data: TrialData, per_trial: bool
-    ) -> np.ndarray:
-        """Return what ``read`` makes of each window's responses, with the windows first."""
-        fits, windows = [model._fitted for model in self._models], self._layout.extract(trial_data)
-        compiled = fits[0].engine is not None
-        parts = map_windows(partial(_read_window, read), fits, windows, self.n_jobs, compiled)
+    def _apply(self, output: str | Metric, trial_data: TrialData) -> np.ndarray:
+        """Return the result of a method or a metric, with the windows first."""
+        windows, fitter = self._layout.extract(trial_data), self._fitter
+        tasks = [(output, fitter, block, windows.of_windows(span)) for span, block in self._blocks]
+        parts = run_tasks(_apply_in_own_window, tasks, len(tasks), self.n_jobs, fitter.releases_gil)
         return np.concatenate(list(parts))
 
-    def _respond(self, method: str, X: Data, squeeze: bool = True) -> np.ndarray:
+    def _predict(self, method: str, X: Data, squeeze: bool = True) -> np.ndarray:
         check_is_fitted(self)
         trial_data = self._read(X)
-        result = self._apply(methodcaller("of", method), trial_data, per_trial=True)
-        result = np.moveaxis(result, self._n_time_axes, 0)
+        result = np.moveaxis(self._apply(method, trial_data), self._n_time_axes, 0)
         if trial_data.was_2d and squeeze:
             return result.reshape(len(result), *result.shape[1 + self._n_time_axes :])
         return result
-
-
-def _read_window(
-    read: Callable[[Responses], np.ndarray], fit: Fitted, trials: np.ndarray
-) -> np.ndarray:
-    return read(Responses(fit, trials[np.newaxis]))
-
-
-def _steady(fits: list[Fitted]) -> None:
-    """Flip, in place, the patterns whose sign would flicker over time."""
-    explanations = [fit.explanation for fit in fits if isinstance(fit.explanation, Explanation)]
-    if len(explanations) < 2:
-        return
-    signed, shares = (
-        np.array([each.diagnostics[key] for each in explanations])
-        for key in ("signed", "shift_share")
-    )
-    deviations = np.mean([each.deviations for each in explanations], axis=0)
-    for pair in range(signed.shape[1]):
-        course = np.array(
-            [divide(each.patterns[pair], deviations).ravel() for each in explanations]
-        )
-        for window in np.flatnonzero(steady_signs(course, signed[:, pair], shares[:, pair]) < 0):
-            explanations[window].patterns[pair] *= -1
-
-
-def sweep(
-    read: Callable[[Responses], np.ndarray],
-    fits: Sequence[Fitted],
-    load: Callable[[slice], np.ndarray],
-    windows: WindowedData,
-) -> np.ndarray:
-    """Return what ``read`` makes of each fit's responses to each window, (n_fits, n_windows, ...).
-
-    ``load`` gives one block of ``windows`` at a time, which meets a fit in large matrix products.
-    """
-    # The engine is fastest on blocks that fit the cache. scikit-learn pays for each call.
-    blocks = windows.blocks() if fits[0].engine else windows.blocks(most=len(windows))
-    columns = [[read(Responses(fit, block)) for fit in fits] for block in map(load, blocks)]
-    return np.concatenate(columns, axis=1)
 
 
 class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
@@ -466,31 +441,63 @@ class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
 
     _n_time_axes = 2
 
-    def _apply(
-        self, read: Callable[[Responses], np.ndarray], trial_data: TrialData, per_trial: bool
-    ) -> np.ndarray:
-        fits = [model._fitted for model in self._models]
-        windows = self._layout.at_times_of(trial_data).extract(trial_data)
+    def _apply(self, output: str | Metric, trial_data: TrialData) -> np.ndarray:
+        windows, fitter = self._layout.at_times_of(trial_data).extract(trial_data), self._fitter
         # Scores take little room beside one value for each trial.
-        n_values = len(fits) * len(windows) * (len(windows.rows) if per_trial else 1)
-        request = f"Generalizing over {len(fits)} x {len(windows)} windows"
+        count = len(self.times_)
+        n_values = count * len(windows) * (len(windows.rows) if isinstance(output, str) else 1)
+        request = f"Generalizing over {count} x {len(windows)} windows"
         check_memory(n_values, request, "Use a longer step, or crop the epochs.")
-        n_tasks = min(len(fits), max(effective_n_jobs(self.n_jobs), len(fits) // _FITS_PER_TASK))
-        shares = np.array_split(np.arange(len(fits)), n_tasks)
-        tasks = ((read, fits[share[0] : share[-1] + 1], windows) for share in shares)
-        parts = run_tasks(_sweep_windows, tasks, n_tasks, self.n_jobs, fits[0].engine is not None)
+        tasks = [(output, fitter, block, windows) for _, block in self._blocks]
+        parts = run_tasks(
+            _apply_in_all_windows, tasks, len(tasks), self.n_jobs, fitter.releases_gil
+        )
         result: Any = None
         label = f"Testing {type(self).__name__}"
-        with progress_bar(label, len(fits), self.verbose, self.position) as bar:
-            for share, part in zip(shares, parts, strict=True):
+        with progress_bar(label, count, self.verbose, self.position) as bar:
+            for (span, _), part in zip(self._blocks, parts, strict=True):
                 if result is None:  # filled in place: predictions can be larger than the input
-                    result = np.empty((len(fits), *part.shape[1:]), part.dtype)
-                result[share] = part
-                bar.update(len(share))
+                    result = np.empty((count, *part.shape[1:]), part.dtype)
+                result[span] = part
+                bar.update(len(part))
         return result
 
 
-def _sweep_windows(
-    read: Callable[[Responses], np.ndarray], fits: Sequence[Fitted], windows: WindowedData
+def _apply_in_own_window(
+    output: str | Metric, fitter: Fitter, fitted: BlockResult, windows: WindowedData
 ) -> np.ndarray:
-    return sweep(read, fits, windows.__getitem__, windows)
+    return _evaluate(output, fitter, fitted, windows[:][:, np.newaxis])[:, 0]
+
+
+def _apply_in_all_windows(
+    output: str | Metric, fitter: Fitter, fitted: BlockResult, windows: WindowedData
+) -> np.ndarray:
+    blocks = (windows[block][np.newaxis] for block in split_test_windows(fitter, fitted, windows))
+    return np.concatenate([_evaluate(output, fitter, fitted, each) for each in blocks], axis=1)
+
+
+def _evaluate(
+    output: str | Metric, fitter: Fitter, fitted: BlockResult, test: np.ndarray
+) -> np.ndarray:
+    """Return the result of a method or a metric, shape (n_windows, n_sets, ...)."""
+    predict = predict_sets(fitter, fitted, test)
+    if isinstance(output, str):
+        return predict(output)[0]
+    return score([output], fitter, fitted, test, predict)[0, ..., 0]
+
+
+def _join_patterns(
+    parts: list[Patterns | PatternError], layout: FeatureLayout
+) -> Patterns | PatternError:
+    """Join the blocks' patterns, and flip those whose sign would flicker over time."""
+    try:
+        found = Patterns.join(list(map(require_pattern, parts)))
+    except PatternError as error:
+        return PatternError(*error.args)
+    if layout.windows.intervals is None:
+        signed, shares = (found.diagnostics[key] for key in ("signed", "shift_share"))
+        for pair in range(signed.shape[1]):
+            course = divide(found.patterns[:, pair], found.deviations.mean(axis=0))
+            signs = steady_signs(course.reshape(len(course), -1), signed[:, pair], shares[:, pair])
+            found.patterns[signs < 0, pair] *= -1
+    return found

@@ -1,5 +1,6 @@
 """The channels and windows that a decoder uses, and finding them again in new data."""
 
+import math
 import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from .hdf5 import stored
 from .messages import advise, option
-from .trials import Described, Sources, TrialData
+from .trials import NAMES, SFREQ, Sources, TrialData
 from .windows import WindowedData, Windows, make_windows
 
 
 @stored("Layout")
 @dataclass(frozen=True)
-class FeatureLayout(Described):
+class FeatureLayout:
     """What a decoder was fitted on."""
 
     shape: tuple[int, ...]  # of one trial before picking
@@ -29,6 +30,8 @@ class FeatureLayout(Described):
     freqs: np.ndarray | None
     sources: Sources | None  # those that are picked, in place of info
     with_references: mne.Info | None = None  # the same and the sensors that compensate them
+
+    sfreq, names = SFREQ, NAMES
 
     @classmethod
     def of(
@@ -60,6 +63,16 @@ class FeatureLayout(Described):
     def grid(self) -> tuple[int, ...]:
         """The shape of what is decoded apart: ([n_freqs, ]n_windows)."""
         return (*(() if self.freqs is None else self.freqs.shape), len(self.windows.spans))
+
+    def feature_sets(self, patches: list[np.ndarray] | None = None) -> list[np.ndarray]:
+        """List what is decoded apart in a window: each patch, of one frequency after another.
+
+        Each set indexes the picked features, flattened. None is one patch of all the channels.
+        """
+        shape = (len(self.picks), *self.shape[1:-1])
+        features = np.arange(math.prod(shape)).reshape(shape)
+        of_freqs = [features] if self.freqs is None else list(features.T)
+        return of_freqs if patches is None else [each[own] for each in of_freqs for own in patches]
 
     @property
     def row_order(self) -> np.ndarray | slice:

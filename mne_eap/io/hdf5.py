@@ -136,8 +136,8 @@ def serialize(value: Any) -> Any:
             }
     if isinstance(value, np.generic):
         return serialize(value.item())
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str | Exception):
+        return value if isinstance(value, str) else str(value)
     if isinstance(value, _SCALARS):  # h5io has no booleans and no long integers
         return {"type": "json", "text": json.dumps(value)}
     if isinstance(value, np.ndarray):
@@ -213,7 +213,7 @@ def deserialize(serialized: Any) -> Any:
                 return mne.io.read_info(file, verbose="error")
     kind = _STORED[parts["type"]]
     names = [name for name in signature(kind).parameters if name.lstrip("_") in parts]
-    return kind(**{name: parts[name.lstrip("_")] for name in names})
+    return getattr(kind, "_from_file", kind)(**{name: parts[name.lstrip("_")] for name in names})
 
 
 def checksum(serialized: Any, running: int = 0) -> int:

@@ -8,17 +8,54 @@ from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..core.design import Comparison, class_pairs, compare_classes, compare_values
+from ..core.design import Design, class_pairs, compare_classes, compare_values
+from .features import FeatureLayout
+from .messages import option
 from .trials import TrialData
+from .windows import WindowedData
 
 
-class Targets(NamedTuple):
-    """What is decoded: classes, or a continuous target if ``classes`` is None."""
+class LabelledTrials(NamedTuple):
+    """The trials that a contrast selects. Each array has an entry for each of them."""
 
-    classes: np.ndarray | None  # sorted
-    values: np.ndarray  # each trial's index into the classes, or its target
-    weights: np.ndarray
-    comparisons: list[Comparison]  # one for each pair of classes, or one in all
+    layout: FeatureLayout
+    windows: WindowedData
+    rows: np.ndarray  # their indices in the input
+    y: np.ndarray
+    conditions: list[Any] | None  # the contrast's labels, in its own order
+    events: np.ndarray  # see TrialData
+    has_true_onsets: bool
+
+    @classmethod
+    def of(
+        cls,
+        data: TrialData,
+        layout: FeatureLayout,
+        y: ArrayLike | None,
+        contrast: Any,
+        classify: bool,
+    ) -> "LabelledTrials":
+        """Select, label and window the trials."""
+        rows, labels, conditions = select_trials(data, y, contrast, classify)
+        # The trials of an array are taken in the order in which they come.
+        events = np.outer(rows, [1, 1, 0]) if data.events is None else data.events[rows]
+        windows = layout.extract(data, rows)
+        return cls(layout, windows, rows, labels, conditions, events, data.has_true_onsets)
+
+    def of_trials(self, trials: np.ndarray) -> "LabelledTrials":
+        """Narrow to some of the trials."""
+        return self._replace(
+            windows=self.windows.of_trials(trials),
+            rows=self.rows[trials],
+            y=self.y[trials],
+            events=self.events[trials],
+        )
+
+    @property
+    def sign(self) -> int:
+        """-1 if the contrast is of two conditions, the first of which sorts first; else 1."""
+        conditions = self.conditions or []
+        return -1 if len(conditions) == 2 and conditions[0] < conditions[1] else 1
 
 
 def check_labels(y: ArrayLike) -> np.ndarray:
@@ -60,13 +97,21 @@ def check_values(y: ArrayLike) -> np.ndarray:
     return values
 
 
+def read_groups(trial_data: TrialData, groups: ArrayLike, rows: np.ndarray) -> np.ndarray:
+    """Return the group of each of ``rows``."""
+    values = trial_data.per_trial(groups, "groups")
+    if values.size != len(values):
+        raise ValueError(f"groups must hold one value for each trial; its shape is {values.shape}.")
+    return check_complete(values.ravel(), option("groups"), rows)
+
+
 def count_classes(labels: np.ndarray) -> dict[Any, int]:
     """Return the number of trials of each class."""
     names, counts = np.unique(labels, return_counts=True)
     return dict(zip(names.tolist(), counts.tolist(), strict=True))
 
 
-def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> Targets:
+def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> Design:
     """Index checked ``labels``; there must be two classes or more, each with some weight."""
     names, indices = np.unique(labels, return_inverse=True)
     if len(names) < 2:
@@ -76,15 +121,15 @@ def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> 
         )
     weights = _read_weights(sample_weight, len(labels))
     check_weighted(names, indices, weights, "sample_weight")
-    return Targets(names, indices, weights, compare_classes(indices, len(names), weights))
+    return compare_classes(names, indices, weights)
 
 
-def read_values(values: np.ndarray, sample_weight: ArrayLike | None = None) -> Targets | None:
+def read_values(values: np.ndarray, sample_weight: ArrayLike | None = None) -> Design | None:
     """Describe checked ``values``; None unless they are a single target that varies."""
     weights = _read_weights(sample_weight, len(values))
     if values.size != len(values) or len(np.unique(values[weights > 0])) < 2:
         return None
-    return Targets(None, values.ravel(), weights, [compare_values(values.ravel(), weights)])
+    return compare_values(values.ravel(), weights)
 
 
 def _read_weights(sample_weight: ArrayLike | None, n_trials: int) -> np.ndarray:
@@ -122,18 +167,13 @@ def find_pair(classes: np.ndarray, contrast: Any) -> tuple[int, int, list[Any]]:
     raise ValueError(f"contrast must be one of {choices}, in either order; got {contrast!r}.")
 
 
-class Selection(NamedTuple):
-    """Trials of a recording with their targets, and the contrast's labels in its own order."""
-
-    rows: np.ndarray
-    y: np.ndarray
-    conditions: list[Any] | None = None
-
-
 def select_trials(
     trial_data: TrialData, y: ArrayLike | None, contrast: Any, classify: bool
-) -> Selection:
-    """Label the trials of each condition in ``contrast`` by it; None keeps all as they are."""
+) -> tuple[np.ndarray, np.ndarray, list[Any] | None]:
+    """Return the trials of the conditions in ``contrast``, their labels and those conditions.
+
+    Without a contrast, all the trials keep their labels.
+    """
     everything = np.arange(len(trial_data.data))
     if not classify:
         if contrast is not None:
@@ -141,9 +181,9 @@ def select_trials(
         values = check_values(trial_data.labels(y))
         if values.size != len(values):
             raise ValueError(f"y must hold one number for each trial; its shape is {values.shape}.")
-        return Selection(everything, values.ravel())
+        return everything, values.ravel(), None
     if contrast is None:
-        return Selection(everything, check_labels(trial_data.labels(y)))
+        return everything, check_labels(trial_data.labels(y)), None
 
     if not isinstance(contrast, list | tuple | np.ndarray) or len(contrast) < 2:
         raise ValueError(
@@ -160,7 +200,7 @@ def select_trials(
             f"{np.count_nonzero(members[first] & members[second])} trials in common."
         )
     rows, conditions = np.flatnonzero(members.any(axis=0)), np.array(names)
-    return Selection(rows, conditions[members.argmax(axis=0)[rows]], conditions.tolist())
+    return rows, conditions[members.argmax(axis=0)[rows]], conditions.tolist()
 
 
 def name_pool(condition: Any) -> Any:

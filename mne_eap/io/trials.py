@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import mne
 import numpy as np
@@ -12,9 +12,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from .hdf5 import SCALAR_ESTIMATES, stored
-
-_LONG_GAP = 1.75  # times a short one: another trial would fit in
-_FEW = 0.25  # of the gaps; rejected trials and breaks leave that many
 
 # Kept as they are, so that a large input is not copied.
 _DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
@@ -63,82 +60,25 @@ class Sources:
         return self.kind(maps[self.order], by_space, tmin, stride / self.sfreq, self.subject)
 
 
-class Timing(NamedTuple):
-    """Each array has an entry for each trial."""
-
-    onsets: np.ndarray  # in samples
-    numbers: np.ndarray  # among all the events, also those that were ignored
-    codes: np.ndarray
-    # Only Epochs that were cut from a recording have true onsets for certain. concatenate_epochs,
-    # EpochsArray and the readers of other formats make them up.
-    is_certain: bool
-
-    @classmethod
-    def of(cls, parts: list[Any]) -> "Timing":
-        """Read Epochs. Those that were not picked from one list of events follow each other."""
-        events = [np.array(part.events, np.int64) for part in parts]
-        numbers = np.concatenate([part.selection for part in parts])
-        are_distinct = len(set(numbers)) == len(numbers)
-        is_one = are_distinct and len({len(part.drop_log) for part in parts}) == 1
-        if not is_one:
-            for before, own in pairwise(events):
-                own[:, 0] += before[:, 0].max() + 1
-        onsets, _, codes = np.concatenate(events).T
-        return cls(
-            onsets, numbers, codes, is_one and all(isinstance(each, mne.Epochs) for each in parts)
-        )
-
-    @classmethod
-    def unknown(cls, n_trials: int) -> "Timing":
-        """Take the trials in the order in which they come."""
-        return cls(np.arange(n_trials), np.arange(n_trials), np.zeros(n_trials, int), False)
-
-    def of_trials(self, trials: np.ndarray) -> "Timing":
-        """Narrow to some of the trials."""
-        return Timing(
-            self.onsets[trials], self.numbers[trials], self.codes[trials], self.is_certain
-        )
-
-    def shows_blocks(self, order: np.ndarray, classes: np.ndarray) -> bool:
-        """Whether the trials of a class that are neighbours in ``order`` were recorded so.
-
-        Conditions that were picked out and concatenated leave gaps where the others lay.
-        """
-        if self.is_certain:
-            return True
-        alike = classes[order[1:]] == classes[order[:-1]]
-        gaps, owners = np.abs(np.diff(self.onsets[order]))[alike], classes[order[1:]][alike]
-        # Onsets on a grid may be made up.
-        if not gaps.size or not gaps.all() or not (gaps % gaps.min()).any():
-            return False
-        skips = np.diff(self.numbers[order])[alike] > 1
-        has_room = skips | (gaps > _LONG_GAP * np.quantile(gaps, 0.1))
-        return all(has_room[owners == each].mean() < _FEW for each in np.unique(owners))
+def _get_sfreq(self: Any) -> float | None:
+    if self.info is not None:
+        return self.info["sfreq"]
+    return None if self.sources is None else self.sources.sfreq
 
 
-class Described:
-    """What has channels by ``info`` or points by ``sources``; a bare array has neither."""
+def _get_names(self: Any) -> list[str] | None:
+    if self.info is not None:
+        return self.info.ch_names
+    return None if self.sources is None else self.sources.names
 
-    info: mne.Info | None
-    sources: Sources | None
 
-    @property
-    def sfreq(self) -> float | None:
-        """The sampling rate."""
-        if self.info is not None:
-            return self.info["sfreq"]
-        return None if self.sources is None else self.sources.sfreq
-
-    @property
-    def names(self) -> list[str] | None:
-        """The name of each channel or source."""
-        if self.info is not None:
-            return self.info.ch_names
-        return None if self.sources is None else self.sources.names
+# For what has channels by ``info`` or points by ``sources``. A bare array has neither.
+SFREQ = property(_get_sfreq, doc="The sampling rate.")
+NAMES = property(_get_names, doc="The name of each channel or source.")
 
 
 @dataclass(frozen=True)
-class TrialData(Described):
+class TrialData:
     """Trials with what is known about them. ``data`` may be the caller's: never write to it."""
 
     data: np.ndarray  # (n_trials, n_channels, ..., n_times)
@@ -151,7 +91,13 @@ class TrialData(Described):
     metadata: Any = None  # the table of Epochs that came in one piece
     freqs: np.ndarray | None = None  # of the third axis, if the input was an EpochsTFR
     sources: Sources | None = None  # in place of info
-    timing: Timing | None = None  # None for an array
+    # Of each trial: its onset, its number among all the events (ignored ones too), and its code.
+    events: np.ndarray | None = None
+    # Only Epochs that were cut from a recording have true onsets for certain. concatenate_epochs,
+    # EpochsArray and the readers of other formats make them up.
+    has_true_onsets: bool = False
+
+    sfreq, names = SFREQ, NAMES
 
     def per_trial(self, values: ArrayLike, name: str) -> np.ndarray:
         """Line up ``values``, given for each trial or for each event, with the trials."""
@@ -269,8 +215,23 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
         np.concatenate(survivors),
         is_fold=len(parts) == len(data) > 1,
         metadata=loaded.metadata if len(parts) == 1 else None,
-        timing=Timing.of(all_loaded),
+        **_read_events(all_loaded),
     )
+
+
+def _read_events(parts: list[Any]) -> dict[str, Any]:
+    """Return the events of Epochs. Those not picked from one list of events follow each other."""
+    events = [np.array(part.events, np.int64) for part in parts]
+    numbers = np.concatenate([part.selection for part in parts])
+    are_distinct = len(set(numbers)) == len(numbers)
+    is_one = are_distinct and len({len(part.drop_log) for part in parts}) == 1
+    if not is_one:
+        for before, own in pairwise(events):
+            own[:, 0] += before[:, 0].max() + 1
+    table = np.concatenate(events)
+    table[:, 1] = numbers
+    are_true = is_one and all(isinstance(each, mne.Epochs) for each in parts)
+    return {"events": table, "has_true_onsets": are_true}
 
 
 def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> TrialData:
@@ -316,7 +277,7 @@ def _read_power(tfr: EpochsTFR) -> TrialData:
         names,
         metadata=tfr.metadata,
         freqs=freqs,
-        timing=Timing.of([tfr]),
+        **_read_events([tfr]),
     )
 
 

@@ -13,8 +13,8 @@ from ..core.jit import jit
 from .hdf5 import stored
 from .messages import advise, option
 
-_BLOCK_WINDOWS = 8  # fewer would waste part of each cache line of samples
-_BLOCK_VALUES = 2**22
+BLOCK_WINDOWS = 8  # fewer would waste part of each cache line of samples
+BLOCK_VALUES = 2**22
 
 
 @stored("Windows")
@@ -150,9 +150,9 @@ class WindowedData:
             np.linspace(0, len(self) - 1, min(len(self), most)).round().astype(int)
         )
 
-    def of_channels(self, channels: np.ndarray) -> "WindowedData":
-        """Narrow to some of the channels, with no copy."""
-        return replace(self, features=self.features[channels])
+    def of_features(self, indices: np.ndarray) -> "WindowedData":
+        """Narrow to some of the flattened features, in the shape of ``indices``, with no copy."""
+        return replace(self, features=self.features.take(indices))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send another process only these averages, not the recording behind them."""
@@ -161,15 +161,16 @@ class WindowedData:
         spans = np.arange(len(self))[:, np.newaxis] + [0, 1]
         return WindowedData, (np.ascontiguousarray(data), np.arange(len(data)), features, spans)
 
-    def blocks(self, n_workers: int = 1, most: int = _BLOCK_WINDOWS) -> list[slice]:
-        """Split the windows into runs of bounded size, enough of them to share out evenly."""
-        size = min(most, _BLOCK_VALUES // (self.rows.size * self.features.size))
-        return split_evenly(len(self), max(1, size), n_workers)
+    def blocks(self, most: int = BLOCK_WINDOWS) -> list[slice]:
+        """Split the windows into runs of at most ``most``, and of bounded memory."""
+        return split_evenly(
+            len(self), min(most, BLOCK_VALUES // (self.rows.size * self.features.size))
+        )
 
 
-def split_evenly(count: int, size: int, n_workers: int = 1) -> list[slice]:
-    """Split ``range(count)`` into runs of at most ``size``, as many for each worker."""
-    n_runs = min(count, n_workers * math.ceil(math.ceil(count / size) / n_workers))
+def split_evenly(count: int, size: int, multiple: int = 1) -> list[slice]:
+    """Split ``range(count)`` into runs of at most ``size``, a ``multiple`` of them if possible."""
+    n_runs = min(count, multiple * math.ceil(math.ceil(count / max(1, size)) / multiple))
     edges = np.arange(n_runs + 1) * count // n_runs
     return [slice(start, stop) for start, stop in pairwise(edges.tolist())]
 

@@ -138,7 +138,7 @@ class DecodingResult(Result):
             Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
         """
         if self.fold_patterns is None:
-            raise PatternError(self._maps)
+            raise PatternError(str(self._maps))
         index, _, name, nave = self._find_contrast(contrast)
         maps = self.fold_patterns[index]
         if len(maps) < 2:
@@ -170,7 +170,7 @@ class DecodingResult(Result):
             True where ``pattern_p_values`` is at most ``alpha``.
         """
         if self.fold_patterns is None:
-            raise PatternError(self._maps)
+            raise PatternError(str(self._maps))
         index, p_values = self._find_contrast(contrast)[0], self.pattern_p_values
         mask = self._mask(None if p_values is None else p_values[index], interval, alpha)
         return self._layout.pad(mask[self._layout.row_order])
@@ -182,8 +182,8 @@ class DecodingResult(Result):
         )
 
     def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str:
-        if isinstance(self._maps, str):
-            return self._maps
+        if isinstance(self._maps, PatternError):
+            return str(self._maps)
         index, sign, name, _ = self._find_contrast(contrast or next(iter(self.pairs), None))
         p_values = self.pattern_p_values
         return make_topomaps(

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..core.normalization import divide, rescale
 from ..core.signs import grand_average, holds_spread
+from ..estimators.inspection import PatternError
 from ..estimators.kernel_model import Seed
 from ..io.evoked import Measure, make_course, make_map
 from ..io.features import FeatureLayout, match_names
@@ -250,7 +251,9 @@ class GroupResult(ScoresMixin):
             return first._score_topomaps(
                 self._patches, self._score_summary(), self._significance(alpha)[0], contrast
             )
-        if reasons := [each._maps for each in self.results if isinstance(each._maps, str)]:
+        if reasons := [
+            str(each._maps) for each in self.results if isinstance(each._maps, PatternError)
+        ]:
             return reasons[0]
         layout, name, maps = self._gather(contrast or next(iter(first.pairs), None))
         return make_topomaps(

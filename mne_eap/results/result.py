@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import mne
 import numpy as np
 from scipy import stats
 
 from ..core.statistics import corrected_p_values
-from ..estimators.explanation import require_pattern
+from ..estimators.inspection import PatternError
+from ..estimators.patterns import require_pattern
 from ..io.evoked import Measure, describe_contrast
 from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
@@ -47,10 +48,6 @@ class MeanPatterns(NamedTuple):
     deviations: np.ndarray  # the same without pairs
     spreading: np.ndarray  # the same without channels: the mean of :func:`find_spreading`
 
-    def arranged(self, layout: FeatureLayout) -> "MeanPatterns":
-        """Bring arrays that have the axes of :func:`arrange` into these shapes."""
-        return MeanPatterns(self.channels, *(arrange(each, layout) for each in self[1:]))
-
 
 def find_spreading(diagnostics: dict[str, np.ndarray]) -> np.ndarray:
     """Return 0 for a signed fit, and else 1 if the second class is the wider or -1 if the first."""
@@ -72,16 +69,20 @@ class Result(ScoresMixin):
     _scorer: str  # the first metric's own name, whatever its key in all_scores
     _layout: FeatureLayout
     _training_y: np.ndarray
-    _maps: MeanPatterns | str  # or the reason why there are none
+    _maps: MeanPatterns | PatternError  # the error says why there are none
     # Files of format 1 lack these.
     _digest: str | None = None  # of the first metric's code, if it is a function
     _range: tuple[float, float] | None = None
     _n_independent: float | None = None  # the effective number of test trials
     _n_value_axes: int = 0  # at the end of scores, if the first metric returns an array
 
-    def __post_init__(self) -> None:
-        if self._scorer == "r2":  # format 1 holds 0 for it, which is not its level in noise
-            object.__setattr__(self, "chance", None)
+    @classmethod
+    def _from_file(cls, **fields: Any) -> Self:
+        if fields["_scorer"] == "r2":  # format 1 holds 0 for it, which is not its level in noise
+            fields["chance"] = None
+        if isinstance(fields["_maps"], str):  # a file holds an error as its message
+            fields["_maps"] = PatternError(fields["_maps"])
+        return cls(**fields)
 
     def __repr__(self) -> str:
         what = "a continuous target" if self.classes is None else self.classes.tolist()
@@ -166,7 +167,9 @@ class Result(ScoresMixin):
             "Design": " ".join(methods.describe_dependence(settings)),
             "Pseudo-trials": settings["pseudo_trials"] and f"means of {settings['pseudo_trials']}",
             "Noise": settings["whiten"] and "whitened",
-            "Patterns": self._maps if isinstance(self._maps, str) else settings["method"],
+            "Patterns": str(self._maps)
+            if isinstance(self._maps, PatternError)
+            else settings["method"],
             "Best mean score": describe_best(self._score_summary()),
             "Permutations": str(settings["n_permutations"] or "none"),
             "Smallest p-value": self.p_values is not None
@@ -299,7 +302,7 @@ def check_level(level: Any, name: str) -> None:
 
 
 def arrange(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
-    """Lay (n_bands, n_windows, n_pairs, ...) out as (..., [n_freqs, ][n_pairs, ]n_windows)."""
-    values = np.moveaxis(values, (0, 2, 1), (-3, -2, -1))
+    """Lay (n_freqs, n_windows, ..., n_pairs) out as (..., [n_freqs, ][n_pairs, ]n_windows)."""
+    values = np.moveaxis(values, (0, -1, 1), (-3, -2, -1))
     values = values[..., 0, :, :] if layout.freqs is None else values
     return values[..., 0, :] if values.shape[-2] == 1 else values

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.covariance import ledoit_wolf
 
-from ..core.normalization import Trials, divide
+from ..core.normalization import divide, moments
 from ..io.windows import WindowedData
+from .patterns import Patterns
 
 _MAX_WINDOWS = 32  # spread over the epoch; their neighbours would add time and little else
 _FLOOR = 1e-6  # of the largest variance, for trials so few that they ask for no shrinkage
@@ -24,9 +25,14 @@ class Whitener(NamedTuple):
         """Map trials of shape (n_windows, n_trials, ...)."""
         return _multiply(windows, self.matrix)
 
-    def restore(self, patterns: np.ndarray) -> np.ndarray:
-        """Bring patterns of shape (n_windows, n_pairs, ...) back to the sensors."""
-        return _multiply(patterns, self.inverse)
+    def restore(self, found: Patterns) -> Patterns:
+        """Bring the patterns and their shifts back to the sensors."""
+        deviations = self.deviations.reshape(found.deviations.shape[1:])
+        return found._replace(
+            patterns=_multiply(found.patterns, self.inverse),
+            shifts=_multiply(found.shifts, self.inverse),
+            deviations=np.broadcast_to(deviations, found.deviations.shape),
+        )
 
 
 def _multiply(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -45,7 +51,7 @@ def fit_whitener(windows: WindowedData, y: np.ndarray, classify: bool) -> Whiten
             yield from windows[block].reshape(-1, len(y), windows.features.size)
 
     # Shrinkage pulls all channels to one size, so they must first be free of their units.
-    deviations = np.sqrt(sum(Trials.of(each).variance for each in each_window()) / len(windows))
+    deviations = np.sqrt(sum(moments(each)[1] for each in each_window()) / len(windows))
     live = deviations > 0
     matrix, inverse = np.zeros((2, len(live), len(live)))
     if live.any():
@@ -59,4 +65,4 @@ def fit_whitener(windows: WindowedData, y: np.ndarray, classify: bool) -> Whiten
         # later scaler blow up the directions that a reference or SSS has emptied.
         matrix[np.ix_(live, live)] = (axes / roots) @ axes.T / deviations[live, np.newaxis]
         inverse[np.ix_(live, live)] = (axes * roots) @ axes.T * deviations[live]
-    return Whitener(matrix, inverse, deviations.reshape(windows.features.shape))
+    return Whitener(matrix, inverse, deviations)

@@ -1,0 +1,370 @@
+"""The arguments of an analysis, checked and turned into folds that are ready to run."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import mne
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+
+from ..core.drift import progress_in_class
+from ..estimators import inspection
+from ..estimators.fitter import BlockResult, Fitter
+from ..estimators.kernel_model import Seed, draw_seeds
+from ..estimators.runner import Fold, Index, make_fitter, run
+from ..estimators.scoring import (
+    ONE_SIDED,
+    make_metric,
+    needs_model,
+    own_scoring,
+    resolve_scorer,
+    resolve_searches,
+)
+from ..io.features import FeatureLayout
+from ..io.labels import LabelledTrials, count_classes, read_classes, read_groups
+from ..io.messages import Verbose, advise, at_level, check_memory, option
+from ..io.trials import TrialData, read_trials
+from ..io.windows import are_same_times
+from .dependence import check_transfer, find_dependence, neighbours_are_alike
+from .metrics import name_metrics, standard_name
+from .permutations import Permutations, draw_permutations
+from .splits import (
+    Split,
+    check_copies_even,
+    check_repeats_differ,
+    count_folds,
+    draw_examples,
+    follows_order,
+    make_splits,
+)
+
+
+@dataclass(eq=False, repr=False)
+class Analysis:
+    """The arguments of :func:`decode`, and what follows from them. Nothing is fitted until ``run``.
+
+    ``training`` and ``held_out`` are the trials that the folds index. In a cross-validation they
+    are one object, and so are ``dependence`` and ``test_dependence``.
+    """
+
+    epochs: Any
+    y: ArrayLike | None
+    contrast: Any
+    estimator: BaseEstimator | None
+    cv: Any
+    groups: ArrayLike | None
+    n_repeats: int
+    scoring: Any
+    generalize: bool
+    patterns: bool
+    n_permutations: int
+    test: Any
+    test_y: ArrayLike | None
+    test_groups: ArrayLike | None
+    pseudo_trials: int | None
+    whiten: bool
+    info: mne.Info | None
+    tmin: float
+    picks: Any
+    window: float | None
+    step: float | None
+    intervals: ArrayLike | None
+    method: str
+    n_jobs: int | None
+    rng: Seed
+    verbose: Verbose
+
+    def __post_init__(self) -> None:
+        self.model = inspection.or_default(self.estimator)
+        self.classify, self.random = is_classifier(self.model), np.random.default_rng(self.rng)
+        self.n_averaged = 1 if self.pseudo_trials is None else self.pseudo_trials
+        self._check_options()
+        self.scorers = name_metrics(self.scoring, self.classify)
+        splits = self._read_and_split()
+        if self.n_averaged == 1:
+            cv = None if self.is_transfer else self.cv
+            check_repeats_differ(splits, self.n_repeats, cv, self.dependence.groups)
+        else:
+            check_copies_even(self.training.y, self.dependence.is_copy)
+            check_copies_even(self.held_out.y, self.test_dependence.is_copy)
+        self._resolve_metrics()
+        self.folds = [self._make_fold(*split, check=k == 0) for k, split in enumerate(splits)]
+        self.seeds = draw_seeds(self.random, len(self.training.windows), self.method)
+        self.permutations = self._draw_permutations(splits) if self.n_permutations else None
+
+    @property
+    def is_transfer(self) -> bool:
+        """Whether the model is tested on another set of trials."""
+        return self.test is not None
+
+    def run(
+        self,
+        label: str,
+        folds: list[Fold],
+        patches: list[np.ndarray] | None = None,
+        permutations: Permutations | None = None,
+        patterns: bool = False,
+    ) -> Iterator[tuple[Index, Sequence[BlockResult]]]:
+        """Hand ``folds`` to the runner. Those that have metrics are tested."""
+        test = all_test = None
+        if folds[0].metrics:
+            test = self.held_out.windows
+            if self.generalize:
+                same = are_same_times(self.layout.windows.times, self.held_out.layout.windows.times)
+                test, all_test = test if same and permutations is None else None, test
+        moves: dict[str, Any] = {}
+        if permutations is not None and permutations.fixed_folds and self._shares_fits(folds[0]):
+            moves["ranks"] = permutations.ranks(
+                (self.held_out if folds[0].metrics else self.training).y
+            )
+        elif permutations is not None:
+            moves["orders"] = permutations.orders
+        if patches is not None and inspection.has_channel_scaler(self.model):
+            moves["folds_of_set"] = partial(self._narrow_scalers, folds, patches)
+        return run(
+            folds,
+            self.layout.feature_sets(patches),
+            self.training.windows,
+            test,
+            all_test,
+            seeds=self.seeds,
+            whiten=self.whiten,
+            patterns=patterns,
+            n_jobs=self.n_jobs,
+            progress=(label, self.verbose, 0),
+            **moves,
+        )
+
+    def fold_of_all_trials(self) -> Fold:
+        """Prepare a fit to all the training trials, which has a pattern and no score."""
+        members = self._draw_training(np.arange(len(self.training.y)))
+        fitter = self._make_fitter(self.model, members)
+        return Fold(fitter, members, members, fitter.y)
+
+    def _shares_fits(self, fold: Fold) -> bool:
+        """Whether permutations that leave the trials in their folds can share most of each fit."""
+        if self.n_averaged > 1 or any(map(needs_model, fold.metrics)):
+            return False
+        moves_test_alone = self.is_transfer and bool(fold.metrics)
+        return moves_test_alone or (fold.fitter.shares_gram and not self.whiten)
+
+    def _narrow_scalers(
+        self, folds: list[Fold], patches: list[np.ndarray], index: int
+    ) -> list[Fold]:
+        """Return the folds for one feature set, with MNE's ``Scaler`` told of its channels."""
+        model = inspection.narrow_scalers(
+            self.model, patches[index % len(patches)], len(self.layout.picks)
+        )
+        return [fold._replace(fitter=self._make_fitter(model, fold.train)) for fold in folds]
+
+    def _check_options(self) -> None:
+        model, size = self.model, self.n_averaged
+        if not (is_classifier(model) or is_regressor(model)):
+            raise TypeError(f"The estimator must be a classifier or a regressor; got {model!r}.")
+        for name, count, least in (
+            ("n_repeats", self.n_repeats, 1),
+            ("pseudo_trials", size, 1),
+            ("n_permutations", self.n_permutations, 0),
+        ):
+            if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < least:
+                raise ValueError(f"{name} must be a whole number, {least} or more; got {count!r}.")
+        if size > 1 and not is_classifier(model):
+            raise ValueError("pseudo_trials averages within classes, and a regressor has none.")
+        if self.whiten and inspection.scales_by_channel_type(model):
+            raise ValueError(
+                "whiten=True frees the channels of their units, which the estimator's Scaler would "
+                "then take for volts and tesla. Leave it out, or use StandardScaler."
+            )
+        if not isinstance(self.patterns, bool | np.bool_):
+            raise TypeError(f"patterns must be True or False; got {self.patterns!r}.")
+
+    def _read_and_split(self) -> list[Split]:
+        """Read the trials, find those that depend on each other, and make the splits."""
+        with at_level(self.verbose):
+            data = read_trials(self.epochs, self.info, self.tmin)
+            test_data = read_trials(self.test) if self.is_transfer else None
+        self.layout = FeatureLayout.of(data, self.picks, self.window, self.step, self.intervals)
+        self.input_info, self.model = (
+            data.info,
+            inspection.restrict_scalers(self.model, self.layout.info),
+        )
+        self.training = LabelledTrials.of(data, self.layout, self.y, self.contrast, self.classify)
+        self.n_dims = 1 + self.layout.feature_sets()[0].ndim
+        if self.estimator is None and self.n_dims > 2:
+            raise ValueError(
+                f"The trials have shape {self.layout.shape}. To decode each frequency pass an "
+                "EpochsTFR, or to use them all at once, an estimator that starts with MNE's "
+                "Vectorizer."
+            )
+        self.classes = read_classes(self.training.y).classes if self.classify else None
+        groups = None if self.groups is None else read_groups(data, self.groups, self.training.rows)
+        self.dependence = find_dependence(self.training, groups, self.classify)
+        self.tunes_by_groups = groups is not None and inspection.is_tuned_by_groups(self.model)
+        if (
+            isinstance(self.cv, Integral)
+            and not self.tunes_by_groups
+            and self.dependence.has_lone_groups
+        ):
+            # Such groups only say that the trials are independent.
+            self.dependence = self.dependence._replace(groups=None)
+        self.n_left_out = int(np.sum(~self.dependence.kept)) * (test_data is None)
+        return self._cross_validate() if test_data is None else self._read_test_set(test_data)
+
+    def _cross_validate(self) -> list[Split]:
+        """Make the splits, and leave out the epochs that would lie on both sides of one."""
+        self._check_size(self.training)
+        if self.test_y is not None or self.test_groups is not None:
+            raise ValueError("test_y or test_groups was given without test.")
+        kept = self.dependence.kept
+        if kept.mean() < 0.5:
+            raise ValueError(
+                f"Overlapping epochs share their labels, and {np.sum(~kept)} of the {len(kept)} "
+                "also overlap an epoch of another block or group. Too few are left that a fold "
+                "could keep apart. Cut the epochs with less overlap, or use longer blocks."
+            )
+        splits = make_splits(
+            self.cv, self.training.y, self.dependence, self.classify, self.n_repeats, self.random
+        )
+        self.training = self.held_out = self.training.of_trials(kept)
+        self.dependence = self.test_dependence = self.dependence.of_trials(kept)
+        places = np.cumsum(kept) - 1
+        return [(places[train[kept[train]]], places[test[kept[test]]]) for train, test in splits]
+
+    def _read_test_set(self, data: TrialData) -> list[Split]:
+        """Read the trials of ``test``. Each repeat trains on one set and tests on the other."""
+        needless = self.groups is not None and not self.tunes_by_groups and not self.n_permutations
+        if self.cv not in (5, None) or needless:
+            raise ValueError("With test, all of epochs train the model. Leave out cv and groups.")
+        if self.test_y is None and (self.y is not None or data.event_names is None):
+            raise ValueError("test needs its labels in test_y, unless both sets use event names.")
+        may_move = self.generalize or self.intervals is not None
+        layout = self.layout.at_times_of(data) if may_move else self.layout
+        self.held_out = test = LabelledTrials.of(
+            data, layout, self.test_y, self.contrast, self.classify
+        )
+        check_transfer(self.training, test, self.classify)
+        groups = (
+            None if self.test_groups is None else read_groups(data, self.test_groups, test.rows)
+        )
+        self._check_size(test)
+        self.test_dependence = find_dependence(test, groups, self.classify)
+        return [(np.arange(len(self.training.y)), np.arange(len(test.y)))] * self.n_repeats
+
+    def _check_size(self, test: LabelledTrials) -> None:
+        """Refuse, before any work, a request whose arrays cannot fit in memory."""
+        train, n_folds = self.training, int(self.n_repeats)
+        n_trials = len(train.y) + len(test.y) * self.is_transfer
+        request = option("n_permutations", self.n_permutations)
+        check_memory(2 * int(self.n_permutations) * n_trials, request, "A few thousand are enough.")
+        n_folds *= 1 if self.is_transfer else count_folds(self.cv, len(train.y))
+        repeats = advise(f" and n_repeats={self.n_repeats}", "")
+        request = f"{option('cv')}{repeats}, with {n_folds} folds in all,"
+        n_values = n_folds * (len(train.windows) * train.windows.features.size + n_trials)
+        check_memory(n_values, request, f"Use fewer folds, or a longer {option('step')}.")
+        if self.generalize:
+            request = f"generalize=True, over {len(train.windows)} x {len(test.windows)} windows,"
+            n_rows = n_folds * math.prod(self.layout.grid) + 2 * len(
+                train.windows
+            )  # with the interval
+            check_memory(
+                n_rows * len(test.windows), request, "Use a longer step, or crop the epochs."
+            )
+
+    def _resolve_metrics(self) -> None:
+        """Tell the metrics of one class against the other, also in a search, which is positive."""
+        first = next(iter(self.scorers.values()))
+        self.metric_name = standard_name(own_scoring(self.model) if first is None else first)
+        positive = (self.training.conditions or [None])[0]
+        self.scorers = {
+            name: resolve_scorer(each, self.classes, positive) if each in ONE_SIDED else each
+            for name, each in self.scorers.items()
+        }
+        self.given_model, self.model = (
+            self.model,
+            resolve_searches(self.model, self.classes, positive),
+        )
+
+    def _make_fold(self, train_rows: np.ndarray, test_rows: np.ndarray, check: bool) -> Fold:
+        """Build a fold's training and test examples, its fitter and its metrics."""
+        train = self._draw_training(train_rows)
+        fitter = self._make_fitter(self.model, train, check)
+        test = draw_examples(test_rows, self.held_out.y, self.n_averaged, self.random)
+        y = self.held_out.y[test[:, 0]]
+        _check_scorable(self.scorers, fitter.classes, y)
+        metrics = [
+            make_metric(each, self.model, fitter.classes, y) for each in self.scorers.values()
+        ]
+        return Fold(fitter, train, test, y, metrics)
+
+    def _draw_training(self, rows: np.ndarray) -> np.ndarray:
+        y, groups = self.training.y, self.dependence.groups if self.tunes_by_groups else None
+        if self.classes is not None and len(np.unique(y[rows])) < len(self.classes):
+            raise ValueError(
+                f"A fold would train on {count_classes(y[rows])} alone, out of "
+                f"{count_classes(y)}. Every class needs trials on the training side of each fold."
+            )
+        return draw_examples(rows, y, self.n_averaged, self.random, groups)
+
+    def _make_fitter(
+        self, model: BaseEstimator, members: np.ndarray, check: bool = False
+    ) -> Fitter:
+        rows, params = members[:, 0], {}
+        if self.tunes_by_groups and self.dependence.groups is not None:
+            params[inspection.groups_key(model)] = self.dependence.groups[rows]
+        return make_fitter(model, self.training.y[rows], self.n_dims, params, check)
+
+    def _draw_permutations(self, splits: list[Split]) -> Permutations:
+        """Draw those of the scores. With a test set, it is the test labels that are shuffled.
+
+        Shuffling the others would ask whether the training trials hold an effect, not whether it
+        carries over.
+        """
+        sides, times, y = [], None, self.held_out.y
+        if not self.is_transfer:
+            sides = [side for split in splits for side in split]
+            # The span of time that an unshuffled, stratified fold covers depends on the labels. If
+            # the signal drifts, a permutation needs the folds that its own labels would get.
+            in_order = self.dependence.groups is None and follows_order(self.cv, self.n_repeats)
+            if self.classify and in_order and neighbours_are_alike(self.training):
+                is_sorted = self.dependence.looks_sorted
+                times = (
+                    progress_in_class(y[:, np.newaxis] == self.classes)
+                    if is_sorted
+                    else np.arange(len(y))
+                )
+        shares = self._shares_fits(self.folds[0])
+        return draw_permutations(
+            y,
+            self.classify,
+            self.test_dependence,
+            sides,
+            self.n_permutations,
+            self.random,
+            times,
+            shares,
+        )
+
+
+def _check_scorable(scorers: dict[str, Any], classes: np.ndarray | None, y: np.ndarray) -> None:
+    """Refuse test sides on which a metric would be undefined, or lose its level of chance."""
+    n_distinct = len(np.unique(y))
+    if (
+        classes is not None
+        and n_distinct < len(classes)
+        and "balanced_accuracy" in scorers.values()
+    ):
+        raise ValueError(
+            f"balanced_accuracy needs test trials of each of the classes {classes.tolist()}, but a "
+            f"fold has {count_classes(y)}. Use fewer, stratified folds, or score accuracy."
+        )
+    for name in ("r2", "pearson"):
+        if n_distinct < 2 and name in scorers.values():
+            raise ValueError(
+                f"{name} needs y to vary within each test fold, but the {len(y)} trial(s) of "
+                "one have a single value. Use fewer folds, or score 'neg_mean_squared_error'."
+            )

@@ -1,0 +1,336 @@
+"""The one loop of the package, over patches, windows, permutations and folds."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVR
+
+from ..io.labels import check_labels, check_values, read_classes, read_values
+from ..io.messages import Verbose, warn
+from ..io.windows import BLOCK_VALUES, BLOCK_WINDOWS, WindowedData, split_evenly
+from . import inspection
+from .compiled import CompiledFitter
+from .fitter import BlockResult, Fitter, SklearnFitter, has_decisions
+from .parallel import progress_bar, run_tasks
+from .patterns import Patterns
+from .preprocessing import is_lone_scaler
+from .scoring import Metric, predict_sets, resolve_searches, score
+from .search import SearchFitter, UnsupportedSearch
+from .svm import check_params
+from .whitening import Whitener, fit_whitener
+
+_TASK_WORK = 4e8  # in the units of _plan_blocks: about 5 ms, ten times the Python of a task
+_CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS windows
+_MIN_TASKS = 16  # to share among workers, if the work allows it
+_PERMUTATIONS_PER_TASK = 128  # that share a Gram matrix, which costs about five of them
+
+# The indices of some feature sets, a run of windows and a run of permutations.
+Index = tuple[np.ndarray, slice, slice]
+
+
+def make_fitter(
+    model: BaseEstimator, y: ArrayLike, n_dims: int, params: dict[str, Any], check: bool = True
+) -> Fitter:
+    """Return the fastest fitter for ``model``, for windows of ``n_dims`` axes with the trials'.
+
+    ``params`` are for the model's ``fit``. ``check`` may be False if it and ``y`` were checked.
+    """
+    routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
+    key = "sample_weight" if routed else inspection.weight_key(model)
+    params = {key if name == "sample_weight" else name: value for name, value in params.items()}
+    y, design, steps = np.asarray(y), None, inspection.steps_of(model)
+    if is_classifier(model):
+        y = check_labels(y) if check else y
+        design = read_classes(y, params.get(key))
+    elif is_regressor(model):
+        design = read_values(y := check_values(y), params.get(key))
+        _warn_if_out_of_scale(steps[-1][1], float(y.std()))
+    model = resolve_searches(model, None if design is None else design.classes)
+
+    fitter, groups_key = None, inspection.groups_key(model)
+    if design is not None and y.ndim == 1:
+        if inspection.suits_engine(model) and set(params) <= (set() if routed else {key}):
+            if check:
+                check_params(steps[-1][1], design.classes)
+            fitter = CompiledFitter(model, y, design)
+        elif inspection.suits_engine_search(model) and set(params) <= {groups_key}:
+            with suppress(UnsupportedSearch):
+                fitter = SearchFitter(model, y, design, params.get(groups_key))
+    # scikit-learn has the words for a window with too many axes.
+    if fitter is None or (n_dims > 2 and is_lone_scaler(fitter.steps)):
+        return SklearnFitter(model, y, design, params)
+    if check and fitter.steps and is_lone_scaler(fitter.steps):
+        clone(fitter.steps[0][1]).fit(np.eye(2))  # checks its parameters
+    return fitter
+
+
+def _warn_if_out_of_scale(machine: BaseEstimator, deviation: float) -> None:
+    """Say when ``SVR``'s defaults, which are in the units of y, would leave it nothing to fit."""
+    if (
+        isinstance(machine, SVR)
+        and deviation
+        and (deviation < machine.epsilon == 0.1 or (deviation > 30 and machine.C == 1))
+    ):
+        warn(
+            "SVR's default epsilon and C suit a y whose standard deviation is near 1, and this "
+            "one's is far from that. Scale y, or wrap the model in "
+            "TransformedTargetRegressor(model, transformer=StandardScaler())."
+        )
+
+
+class Fold(NamedTuple):
+    """A fitter with its training and test examples. An example is a trial, or a mean of several."""
+
+    fitter: Fitter
+    train: np.ndarray  # (n_examples, n_averaged): indices of trials
+    test: np.ndarray  # the same
+    test_y: np.ndarray
+    metrics: Sequence[Metric] = ()
+    whitener: Whitener | None = None
+
+    @classmethod
+    def of_all_trials(cls, fitter: Fitter) -> "Fold":
+        """Return a fold that trains on every trial, and has no score."""
+        trials = np.arange(len(fitter.y))[:, np.newaxis]
+        return cls(fitter, trials, trials, fitter.y)
+
+    def whitened(self, windows: WindowedData) -> "Fold":
+        """Return the fold with a whitener for the noise of its training trials in ``windows``."""
+        y, classify = np.repeat(self.fitter.y, self.train.shape[1]), self.fitter.classes is not None
+        return self._replace(
+            whitener=fit_whitener(windows.of_trials(self.train.ravel()), y, classify)
+        )
+
+    def examples(self, block: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """Turn (n_windows, n_trials, n_sets, ...) into (n_windows * n_sets, n_examples, ...)."""
+        values = np.ascontiguousarray(block.swapaxes(1, 2))
+        if members.shape[1] > 1:
+            values = values.take(members, axis=2).mean(axis=3)
+        elif not np.array_equal(members[:, 0], np.arange(block.shape[1])):
+            values = values.take(members[:, 0], axis=2)
+        values = values.reshape(-1, *values.shape[2:])
+        return values if self.whitener is None else self.whitener.whiten(values)
+
+
+class Task(NamedTuple):
+    """One fold's work on some windows of some feature sets. It carries only the data it needs."""
+
+    fold: Fold
+    train: WindowedData | np.ndarray  # either gives (n_windows, n_trials, n_sets, ...) when sliced
+    test: WindowedData | np.ndarray | None  # the same windows of the test trials
+    all_test: WindowedData | None  # all their windows, to generalize to
+    blocks: list[slice]  # of the windows; several only if a whitener must see them all first
+    seeds: Sequence[int] | None
+    ranks: np.ndarray | None  # see run
+    transfer: bool  # whether the test trials are another set, so that only their labels move
+    whiten: bool
+    patterns: bool
+    keep_models: bool
+
+    def run(self) -> list[BlockResult]:
+        """Fit and test each block."""
+        fold = self.fold
+        if self.whiten:
+            assert isinstance(self.train, WindowedData)
+            fold = fold.whitened(self.train)
+        train_orders = None if self.transfer else self._orders(fold.train, fold.fitter.y)
+        test_orders = self._orders(fold.test, fold.test_y) if fold.metrics else None
+        results = []
+        for block in self.blocks:
+            values = self.train[block]
+            fitted = fold.fitter.fit_block(
+                fold.examples(values, fold.train),
+                patterns=self.patterns,
+                seeds=self.seeds and np.repeat(self.seeds[block], values.shape[2]).tolist(),
+                permutations=train_orders,
+            )
+            if fold.whitener is not None and isinstance(fitted.patterns, Patterns):
+                fitted = fitted._replace(patterns=fold.whitener.restore(fitted.patterns))
+            if self.test is not None:
+                values = values if self.test is self.train else self.test[block]
+                fitted = self._test(fold, fitted, fold.examples(values, fold.test), test_orders)
+            if self.all_test is not None:
+                fitted = fitted._replace(scores=self._generalize(fold, fitted, test_orders))
+            results.append(fitted if self.keep_models else fitted.without_models())
+        return results
+
+    def _orders(self, members: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+        """Return, for each permutation, which example of one side gets each of its labels ``y``."""
+        if self.ranks is None:
+            return None
+        rows, orders = members[:, 0], np.empty((len(self.ranks), len(y)), np.intp)
+        orders[:, np.lexsort((rows, y))] = np.argsort(self.ranks[:, rows], axis=1)
+        return orders
+
+    def _test(
+        self, fold: Fold, fitted: BlockResult, examples: np.ndarray, orders: np.ndarray | None
+    ) -> BlockResult:
+        """Add the scores and the decision values of each window's model in that window."""
+        test = examples[:, np.newaxis]
+        predict = predict_sets(fold.fitter, fitted, test, orders)
+        if self.all_test is None:
+            scores = score(fold.metrics, fold.fitter, fitted, test, predict)
+            fitted = fitted._replace(scores=scores[:, :, 0])
+        if orders is None and (fitted.svms or all(map(has_decisions, fitted.estimators))):
+            fitted = fitted._replace(decisions=predict("pairwise")[0, :, 0])
+        return fitted
+
+    def _generalize(self, fold: Fold, fitted: BlockResult, orders: np.ndarray | None) -> np.ndarray:
+        """Return the scores of each window's model in every test window."""
+        assert self.all_test is not None
+        windows, scores = self.all_test.of_trials(fold.test.ravel()), []
+        members = np.arange(fold.test.size).reshape(fold.test.shape)
+        for block in split_test_windows(fold.fitter, fitted, windows):
+            test = fold.examples(windows[block], members)[np.newaxis]
+            predict = predict_sets(fold.fitter, fitted, test, orders)
+            scores.append(score(fold.metrics, fold.fitter, fitted, test, predict))
+        return np.concatenate(scores, axis=2)
+
+
+def split_test_windows(fitter: Fitter, fitted: BlockResult, windows: WindowedData) -> list[slice]:
+    """Split test windows into the blocks that each model meets in one matrix product."""
+    # The engine is fastest on blocks that fit the cache. scikit-learn pays for each call.
+    if not fitter.releases_gil:
+        return windows.blocks(len(windows))
+    n_outputs = len(fitted.converged) * len(fitted.svms[0].coefs) * len(windows.rows)
+    return windows.blocks(min(BLOCK_WINDOWS, _CACHE_VALUES // 4 // n_outputs))
+
+
+def run(
+    folds: list[Fold],
+    feature_sets: list[np.ndarray],
+    train: WindowedData,
+    test: WindowedData | None = None,
+    all_test: WindowedData | None = None,
+    *,
+    seeds: list[int] | None = None,
+    orders: np.ndarray | None = None,
+    ranks: np.ndarray | None = None,
+    whiten: bool = False,
+    patterns: bool = False,
+    keep_models: bool = False,
+    folds_of_set: Callable[[int], list[Fold]] | None = None,
+    n_jobs: int | None,
+    progress: tuple[str, Verbose, int],
+) -> Iterator[tuple[Index, Sequence[BlockResult]]]:
+    """Fit every fold to every window of every feature set, and yield the results block by block.
+
+    How the work is split does not depend on ``n_jobs``, so neither does any rounding.
+
+    Parameters
+    ----------
+    folds : list of Fold
+        Each block comes with a result for each. In one, the sets of a window are adjacent.
+    feature_sets : list of array
+        The flattened features that are decoded together: all, a frequency's or a patch's.
+    train, test, all_test : WindowedData | None
+        The training trials; the trials to test in the same windows; and those to test in all
+        windows. In a cross-validation they are one object.
+    seeds : list of int | None
+        One for each window, to find patterns by the paper's Algorithm 1.
+    orders : array, shape (n_permutations, n_trials) | None
+        Permutations that refit everything: trial ``order[k]`` takes the place of trial ``k``.
+    ranks : array, shape (n_permutations, n_trials) | None
+        Permutations that share each fold's Gram matrix: the trials stay, and each gets the label
+        of this rank among the sorted labels. Each side of a fold must keep its label counts.
+    folds_of_set : callable | None
+        Gives the folds for the index of a feature set, if the model depends on its channels.
+    progress : tuple
+        The label, the verbosity and the line of the progress bar.
+    """
+    tested = test if all_test is None else all_test
+    transfer = tested is not None and tested is not train
+    moves = ranks if orders is None else orders
+    if whiten and moves is None and len(feature_sets) == 1:
+        # With the whiteners at hand, the windows of a fold can go to several workers.
+        noise = train.of_features(feature_sets[0])
+        calls = [(fold, noise) for fold in folds]
+        folds, whiten = list(run_tasks(Fold.whitened, calls, len(calls), n_jobs, True)), False
+    n_moves = 1 if moves is None else len(moves)
+    runs = split_evenly(n_moves, 1 if ranks is None else _PERMUTATIONS_PER_TASK)
+    alone = whiten or all_test is not None or folds_of_set is not None
+    plan = _plan_blocks(folds, feature_sets, train, runs, alone, whiten)
+
+    def load(windows: WindowedData, sets: np.ndarray, span: slice, order: np.ndarray | None) -> Any:
+        own = windows.of_features(np.array([feature_sets[k] for k in sets])).of_windows(span)
+        return own if order is None else own.of_trials(order)
+
+    def tasks() -> Iterator[tuple[Task]]:
+        for (sets, span, blocks), permutations in product(plan, runs):
+            order = None if orders is None else orders[permutations.start]
+            own_train = load(train, sets, span, None if transfer else order)
+            own_test = None if test is None else load(test, sets, span, order)
+            if len(folds) > 1 and not whiten:
+                own_train = own_train[:]  # averaged once for all the folds
+            for fold in folds if folds_of_set is None else folds_of_set(sets[0]):
+                task = Task(
+                    fold=fold,
+                    train=own_train,
+                    test=own_train if test is train else own_test,
+                    all_test=all_test and load(all_test, sets, slice(None), order),
+                    blocks=blocks,
+                    seeds=seeds and seeds[span],
+                    ranks=None if ranks is None else ranks[permutations],
+                    transfer=transfer,
+                    whiten=whiten,
+                    patterns=patterns,
+                    keep_models=keep_models,
+                )
+                yield (task,)
+
+    n_tasks = len(plan) * len(runs) * len(folds)
+    results = run_tasks(Task.run, tasks(), n_tasks, n_jobs, folds[0].fitter.releases_gil)
+    places = zip(product(plan, runs), zip(*[results] * len(folds), strict=True), strict=True)
+    n_fits = len(folds) * n_moves * len(feature_sets) * len(train)
+    with progress_bar(progress[0], n_fits, *progress[1:]) as bar:
+        for ((sets, span, blocks), permutations), by_fold in places:
+            for block, found in zip(blocks, zip(*by_fold, strict=True), strict=True):
+                windows = slice(span.start + block.start, span.start + block.stop)
+                yield (sets, windows, permutations), found
+                bar.update(
+                    len(folds) * len(found[0].converged) * (permutations.stop - permutations.start)
+                )
+
+
+def _plan_blocks(
+    folds: list[Fold],
+    feature_sets: list[np.ndarray],
+    train: WindowedData,
+    runs: list[slice],
+    alone: bool,
+    whiten: bool,
+) -> list[tuple[np.ndarray, slice, list[slice]]]:
+    """Split the feature sets and the windows into tasks; give each its sets, windows and blocks.
+
+    Sets of one size are fitted together, unless each must be ``alone``.
+    """
+    fitter, sizes, plan = folds[0].fitter, np.array([each.size for each in feature_sets]), []
+    n_trials, n_windows, n_shared = len(fitter.y), len(train), runs[0].stop
+    n_passes = len(sizes) * len(folds) * len(runs)  # over the windows
+    for size in np.unique(sizes):
+        members, n_values = np.flatnonzero(sizes == size), train.rows.size * (size + n_shared)
+        # The kernel and the solver take time with the square of the trials, the pattern in step.
+        work = n_trials**2 * (size + 60 * n_shared) + 5e4 * n_trials * n_shared
+        least, most = 1, BLOCK_WINDOWS
+        if fitter.releases_gil:
+            least, most = math.ceil(_TASK_WORK / work), max(most, _CACHE_VALUES // n_values)
+        n_fits = max(least, min(most, n_windows * n_passes // _MIN_TASKS))
+        n_fits = min(n_fits, BLOCK_VALUES // n_values)
+        spans = split_evenly(n_windows, n_fits, 1 + n_passes % 2)
+        count = 1 if alone else n_fits // math.ceil(n_windows / len(spans))
+        for part in split_evenly(len(members), count):
+            if whiten:
+                plan.append((members[part], slice(0, n_windows), spans))
+            else:
+                plan += [
+                    (members[part], span, [slice(0, span.stop - span.start)]) for span in spans
+                ]
+    return plan
