@@ -9,6 +9,7 @@ import sklearn.svm
 import sklearnex.svm
 from joblib import Parallel, delayed
 from mne.decoding import GeneralizingEstimator, SlidingEstimator, cross_val_multiscore
+from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -32,9 +33,10 @@ class Contender(NamedTuple):
         """Whether it has patterns to compute as well."""
         return self.sliding is EAPSlidingEstimator
 
-    def model(self, kind="SVC", **params):
-        """Return an SVM after a scaler."""
-        return make_pipeline(StandardScaler(), getattr(self.svms, kind)(**params))
+    def model(self, kind="SVC", n_components=None, **params):
+        """Return an SVM after a scaler, and after a PCA if it has ``n_components``."""
+        reduction = [PCA(n_components)] if n_components else []
+        return make_pipeline(StandardScaler(), *reduction, getattr(self.svms, kind)(**params))
 
 
 def ours(n_jobs):
@@ -69,18 +71,19 @@ def fit(who, X, y, kind="SVC", **params):
     return Timed(run, lambda _: method(X[:50]))
 
 
-def cross_validate(who, X, y, generalize=False):
+def cross_validate(who, X, y, generalize=False, **params):
     # A peer does best with the same work in each process, which five folds on two cores are not.
     slider = who.generalizing if generalize else who.sliding
-    estimator = slider(who.model(), "roc_auc", who.n_jobs)
+    estimator = slider(who.model(**params), "roc_auc", who.n_jobs)
     return Timed(lambda: cross_val_multiscore(estimator, X, y, cv=5))
 
 
-def decode_with_pattern(who, X, y, generalize=False):
+def decode_over_time(who, X, y, generalize=False, patterns=True, **params):
     if not who.is_ours:
-        return cross_validate(who, X, y, generalize)
+        return cross_validate(who, X, y, generalize, **params)
 
-    run = partial(decode, X, y, cv=5, generalize=generalize, n_jobs=who.n_jobs)
+    options = {"estimator": who.model(**params), "generalize": generalize, "patterns": patterns}
+    run = partial(decode, X, y, cv=5, n_jobs=who.n_jobs, **options)
     return Timed(run, lambda result: result.scores)
 
 
@@ -122,10 +125,10 @@ def scan(who, X, y):
     )
 
 
-def permute(who, X, y, count=200):
+def permute(who, X, y, count=200, **options):
     """Find each permutation's largest mean score. The peers shuffle as mne-eap does."""
     if who.is_ours:
-        run = partial(decode, X, y, n_permutations=count, rng=0, n_jobs=who.n_jobs)
+        run = partial(decode, X, y, n_permutations=count, rng=0, n_jobs=who.n_jobs, **options)
         return Timed(run, lambda result: result.null_scores)
     orders = plan(X, y, n_permutations=count, rng=0).permutations.orders
     slider = SlidingEstimator(who.model(), "roc_auc", verbose=False)

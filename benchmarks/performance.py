@@ -11,7 +11,7 @@ import speed
 from machine import describe_machine, on_cores
 from page import header, row, write_section
 
-SEED = 20270104  # not one that the code was tuned on
+SEED = 20270105  # not one that the code was tuned on
 SHAPE = "Trials x channels x windows"
 
 
@@ -19,15 +19,11 @@ def describe(case):
     return case.name, " x ".join(map(str, case.shape))
 
 
-def ratio(value, target):
-    return f"{value:.1f}x" + ("" if value >= target else f" (aim: {target}x)")
-
-
 def against_peers(n_cores):
     yield header("Job", SHAPE, "Seconds", "Against SVC", "Against intelex", "Difference")
     results = on_cores(n_cores, speed.against_peers, [(case, SEED) for case in speed.CASES])
     for case, (ours, *peers, difference) in zip(speed.CASES, results, strict=True):
-        ratios = [ratio(peer / ours, aim) for peer, aim in zip(peers, case.targets, strict=True)]
+        ratios = [f"{peer / ours:.1f}x" for peer in peers]
         yield row(*describe(case), f"{ours:.3f}", *ratios, f"{difference:.4f}")
         if not difference <= speed.TOLERANCE:
             sys.exit(f"{case.name} disagrees with SVC.")
@@ -36,15 +32,20 @@ def against_peers(n_cores):
 def second_core():
     yield header("Job", SHAPE, "`n_jobs=1`", "`n_jobs=2`", "Gain")
     cases = [speed.FIT, speed.DECODE.over(331), speed.GENERALIZE.over(160), speed.TUNE.over(96)]
-    cases += [
-        speed.PERMUTE.over(8),
-        speed.SCAN.over(40),
-        speed.DECODE._replace(shape=(120, 60, 331)),
-    ]
+    cases += [speed.PERMUTE.over(8), speed.SCAN.over(40), speed.PCA.over(48)]
+    cases += [speed.SCAN._replace(shape=(300, 30, 16))]
+    cases += [case._replace(shape=(120, 60, 331)) for case in (speed.FIT, speed.DECODE, speed.TUNE)]
     results = on_cores(2, speed.second_core, [(case, SEED) for case in cases])
     for case, (one, two) in zip(cases, results, strict=True):
-        gain = f"{one / two:.2f}x" + ("" if one / two >= 1.7 else " (aim: 1.7x)")
-        yield row(*describe(case), f"{one:.2f} s", f"{two:.2f} s", gain)
+        yield row(*describe(case), f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}x")
+
+
+def repeats():
+    yield header(SHAPE, "`n_repeats=1`", "`n_repeats=3`", "`n_repeats=10`")
+    for shape in (580, 172, 2), (120, 60, 16):
+        calls = [(count, shape, SEED) for count in (1, 3, 10)]
+        costs = on_cores(1, speed.permutation_cost, calls)
+        yield row(" x ".join(map(str, shape)), *(f"{1e3 * each:.3f} ms" for each in costs))
 
 
 def memory_cells(seconds, kept, working):
@@ -89,6 +90,7 @@ SECTIONS = {
     "one-core": lambda: against_peers(1),
     "two-cores": lambda: against_peers(2),
     "n-jobs": second_core,
+    "repeats": repeats,
     "growth": growth,
     "budget": budget,
     "calls": every_call,

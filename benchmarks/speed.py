@@ -42,12 +42,11 @@ def relative_gap(found, expected):
 
 
 class Case(NamedTuple):
-    """A job on data of one shape, with the speed-ups to reach over SVC and over intelex."""
+    """A job on data of one shape, and how to compare its result with SVC's."""
 
     name: str
     job: Callable[..., jobs.Timed]
     shape: tuple[int, int, int]
-    targets: tuple[float, float] = (2, 2)
     compare: Callable[[np.ndarray, np.ndarray], float] = largest_gap
     n_classes: int = 2  # 0 is a continuous target
 
@@ -57,18 +56,25 @@ class Case(NamedTuple):
 
 
 USUAL = (580, 172, 48)
-FIT = Case("`fit` with patterns", jobs.fit, (580, 172, 331), (10, 2))
-DECODE = Case("`decode` with patterns", jobs.decode_with_pattern, USUAL, (10, 5))
-GENERALIZE = Case("Generalization, `fit` and `score`", jobs.generalize, USUAL, (15, 2))
-TUNE = Case("4 x 4 grid", jobs.tune, (580, 172, 6), (25, 12), regret)
-SCAN = Case("`searchlight` with patterns", jobs.scan, (580, 102, 4), (15, 2))
-PERMUTE = Case("200 permutations, with the mask", jobs.permute, (580, 172, 2), (50, 2))
+FIT = Case("`fit` with patterns", jobs.fit, (580, 172, 331))
+DECODE = Case("`decode` with patterns", jobs.decode_over_time, USUAL)
+GENERALIZE = Case("Generalization, `fit` and `score`", jobs.generalize, USUAL)
+TUNE = Case("4 x 4 grid", jobs.tune, (580, 172, 6), regret)
+SCAN = Case("`searchlight` with patterns", jobs.scan, (580, 102, 4))
+PERMUTE = Case("200 permutations, with the mask", jobs.permute, (580, 172, 2))
+PCA = Case(
+    "`decode` with patterns, after `PCA(30)`",
+    partial(jobs.decode_over_time, n_components=30),
+    (580, 172, 16),
+)
 CASES = [
     FIT,
     DECODE,
-    Case("`cross_val_multiscore`", jobs.cross_validate, USUAL, (8, 4)),
+    Case("`decode(patterns=False)`", partial(jobs.decode_over_time, patterns=False), USUAL),
+    PCA,
+    Case("`cross_val_multiscore`", jobs.cross_validate, USUAL),
     *[
-        Case(f"`{name}`", partial(jobs.apply, method=name), USUAL, (10, 2), compare)
+        Case(f"`{name}`", partial(jobs.apply, method=name), USUAL, compare)
         for name, compare in [
             ("predict", share_changed),
             ("decision_function", largest_gap),
@@ -78,16 +84,15 @@ CASES = [
     GENERALIZE,
     Case(
         "`decode(generalize=True)`",
-        partial(jobs.decode_with_pattern, generalize=True),
+        partial(jobs.decode_over_time, generalize=True),
         (580, 172, 24),
-        (15, 2),
     ),
     TUNE,
     PERMUTE,
     SCAN,
     SCAN._replace(shape=(300, 30, 16)),
     Case("`fit`", jobs.fit, (120, 60, 300)),
-    Case("`decode`", jobs.decode_with_pattern, (120, 60, 100)),
+    Case("`decode`", jobs.decode_over_time, (120, 60, 100)),
     Case("4 x 4 grid", jobs.tune, (120, 60, 8), compare=regret),
     Case("`fit`", jobs.fit, (2000, 64, 16)),
     Case("`fit`", jobs.fit, (9400, 306, 2)),
@@ -123,7 +128,7 @@ def race(case, contenders, seed, rounds=ROUNDS):
     """Return each contender's median seconds and its result. They take turns, to share the load."""
     X, y = simulate(case, seed)
     for who in contenders:
-        case.job(who, X[:100, :12, :2].copy(), y[:100]).run()
+        case.job(who, X[:100, :32, :2].copy(), y[:100]).run()
     calls = [case.job(who, X, y) for who in contenders]
     seconds, found = [[] for _ in calls], [None] * len(calls)
     for _, index in np.ndindex(rounds, len(calls)):
@@ -153,3 +158,11 @@ def second_core(case, seed):
     seconds, results = race(case, [jobs.ours(1), jobs.ours(2)], seed, 2 * ROUNDS + 1)
     np.testing.assert_array_equal(*results)
     return seconds
+
+
+def permutation_cost(n_repeats, shape, seed, count=200):
+    """Return the seconds that each fit of a permutation test of the scores takes."""
+    mne.set_log_level("warning")
+    options = {"n_repeats": n_repeats, "count": count, "patterns": False}
+    (seconds,), _ = race(Case("", partial(jobs.permute, **options), shape), [jobs.ours(1)], seed)
+    return seconds / (5 * n_repeats * shape[2] * (count + 1))

@@ -27,7 +27,7 @@ from .search import SearchFitter, UnsupportedSearch
 from .svm import check_params
 from .whitening import Whitener, fit_whitener
 
-_TASK_WORK = 4e8  # in the units of _plan_blocks: about 5 ms, ten times the Python of a task
+_TASK_WORK = 8e8  # in the units of _plan_blocks: about 10 ms, twenty times the Python of a task
 _CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS windows
 _MIN_TASKS = 16  # to share among workers, if the work allows it
 _PERMUTATIONS_PER_TASK = 128  # that share a Gram matrix, which costs about five of them
@@ -321,7 +321,8 @@ def _plan_blocks(
         work = n_trials**2 * (size + 60 * n_shared) + 5e4 * n_trials * n_shared
         least, most = 1, BLOCK_WINDOWS
         if fitter.releases_gil:
-            least, most = math.ceil(_TASK_WORK / work), max(most, _CACHE_VALUES // n_values)
+            least = math.ceil(_TASK_WORK / work)
+            most = max(most, min(2 * least, _CACHE_VALUES // n_values))
         n_fits = max(least, min(most, n_windows * n_passes // _MIN_TASKS))
         n_fits = min(n_fits, BLOCK_VALUES // n_values)
         spans = split_evenly(n_windows, n_fits, 1 + n_passes % 2)
