@@ -10,7 +10,6 @@ from scipy.sparse import issparse
 from scipy.special import ndtri
 from sklearn.base import clone
 from sklearn.decomposition import PCA
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
@@ -20,6 +19,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.utils import check_array
 
+from ..core.normalization import moments
 from .inspection import PatternError, Steps
 
 _SCALERS = (StandardScaler, RobustScaler, MinMaxScaler, MaxAbsScaler)
@@ -81,7 +81,7 @@ def fit_scaler(
 
 
 def make_scaler(
-    template: Any, attributes: dict[str, np.ndarray | None], window: int, shape: tuple[int, int]
+    template: Any, attributes: dict[str, np.ndarray | None], window: int, shape: tuple[int, ...]
 ) -> Any:
     """Return the scikit-learn scaler of one window, which was fitted on trials of this shape."""
     scaler = copy.copy(template)
@@ -92,11 +92,19 @@ def make_scaler(
 
 
 def fit_steps(templates: Steps, trials: np.ndarray, y: np.ndarray) -> tuple[Steps, np.ndarray]:
-    """Have scikit-learn fit copies of any steps; return them, and what they give the SVM."""
-    pipeline = Pipeline([(name, clone(step)) for name, step in templates])
-    # A step with copy=False would overwrite the trials.
-    features = pipeline.fit_transform(trials.copy(), y)
-    return pipeline.steps, check_features(_as_array(features))
+    """Fit copies of any steps, as a pipeline would; return them, and what they give the SVM."""
+    steps, values = [], trials.copy()  # a step with copy=False would overwrite the trials
+    for name, template in templates:
+        if not steps and trials.ndim == 2 and is_lone_scaler([(name, template)]):
+            attributes = fit_scaler(template, trials[np.newaxis], *moments(trials[np.newaxis]))[0]
+            step = make_scaler(template, attributes, 0, trials.shape)
+            values = step.transform(values)
+        elif hasattr(step := clone(template), "fit_transform"):
+            values = step.fit_transform(values, y)
+        else:
+            values = step.fit(values, y).transform(values)
+        steps.append((name, step))
+    return steps, check_features(_as_array(values))
 
 
 def check_features(features: np.ndarray) -> np.ndarray:
@@ -134,7 +142,7 @@ def check_invertible(steps: Steps, trials: np.ndarray) -> None:
         one_way = isinstance(step, FunctionTransformer) and step.func and not step.inverse_func
         if one_way or not hasattr(step, "inverse_transform"):
             raise PatternError(blame + "cannot be inverted. Decoding works without one.")
-        if type(step) in _SCALERS:
+        if type(step) in (*_SCALERS, PCA):
             continue
         seen = forward(steps[:count], probes)
         try:

@@ -41,7 +41,7 @@ def make_fitter(
 ) -> Fitter:
     """Return the fastest fitter for ``model``, for windows of ``n_dims`` axes with the trials'.
 
-    ``params`` are for the model's ``fit``. ``check`` may be False if it and ``y`` were checked.
+    ``params`` are for the model's ``fit``. ``check`` is False for the later folds of an analysis.
     """
     routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
     key = "sample_weight" if routed else inspection.weight_key(model)
@@ -53,7 +53,8 @@ def make_fitter(
     elif is_regressor(model):
         design = read_values(y := check_values(y), params.get(key))
         _warn_if_out_of_scale(steps[-1][1], float(y.std()))
-    model = resolve_searches(model, None if design is None else design.classes)
+    if check:
+        model = resolve_searches(model, None if design is None else design.classes)
 
     fitter, groups_key = None, inspection.groups_key(model)
     if design is not None and y.ndim == 1:
@@ -67,7 +68,7 @@ def make_fitter(
     # scikit-learn has the words for a window with too many axes.
     if fitter is None or (n_dims > 2 and is_lone_scaler(fitter.steps)):
         return SklearnFitter(model, y, design, params)
-    if check and fitter.steps and is_lone_scaler(fitter.steps):
+    if check and fitter.steps and is_lone_scaler(fitter.steps[:1]):
         clone(fitter.steps[0][1]).fit(np.eye(2))  # checks its parameters
     return fitter
 
