@@ -33,6 +33,9 @@ def null_case(name, seed):
         return lights.get_mask(alpha=ALPHA).any(), np.nan
     if name == "Classes of 4:1, accuracy":
         y, options = rng.permutation(60) < 12, {"scoring": "accuracy"}
+    elif name == "Three repeats, classes of 2:1, accuracy":
+        X, y = noise(rng, 120), rng.permutation(120) < 40
+        options = {"n_repeats": 3, "scoring": "accuracy"}
     elif name == "Runs that differ in signal and in labels":
         X += 2 * rng.standard_normal((4, N_CHANNELS, 1))[runs]
         y = np.concatenate([rng.permutation(15) < count for count in (4, 11, 4, 11)])
@@ -101,6 +104,7 @@ def null_table():
     for name in (
         "Default",
         "Classes of 4:1, accuracy",
+        "Three repeats, classes of 2:1, accuracy",
         "Runs that differ in signal and in labels",
         "Pseudo-trials and whitening",
         "Tuned",
