@@ -28,7 +28,7 @@ from mne_eap import (
     simulate_paper,
 )
 from mne_eap.comparison import LOCAL, METHODS
-from mne_eap.estimators.runner import make_fitter
+from mne_eap.estimators.factory import make_fitter
 from mne_eap.simulation.paper import PEAK
 from mne_eap.viz import topomaps
 

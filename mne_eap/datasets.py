@@ -206,7 +206,7 @@ def provide(runs: list[Run], root: Path, download: bool) -> list[Path]:
 
 
 def _is_on_disk(run: Run, file: Path) -> bool:
-    """Refuse what is there but is not the run: a download would overwrite it."""
+    """Whether the run is at ``file``. Any other file there is an error, so that it is not lost."""
     if file.is_symlink() and not file.exists():
         raise FileNotFoundError(
             f"{file} is a link to nothing. In a DataLad clone, fetch it with datalad get."

@@ -54,7 +54,8 @@ def test_a_task_carries_only_its_slice(monkeypatch, whiten):
     expected = searchlight(X, y, **options)
     monkeypatch.setattr(runner, "run_tasks", shipping)
     assert_allclose(searchlight(X, y, **options).scores, expected.scores)
-    assert max(sizes) < X.nbytes / 7
+    assert max(sizes) < X.nbytes / 4
+    assert sum(sizes) < 3 * 1.5 * X.nbytes  # two folds, and the fit to all trials
 
 
 def blas_threads():

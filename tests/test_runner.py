@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import (
     LibsvmSVC,
@@ -86,8 +87,32 @@ def test_steps_may_give_each_window_other_features_in_any_container():
     model = make_pipeline(*steps, SVC(**EXACT))
     ours, theirs = (kind(model).fit(X, y) for kind in (EAPSlidingEstimator, SlidingEstimator))
     assert all(isinstance(each[-1], CompiledSVC) for each in ours.estimators_)
+    assert ours.estimators_[1].score(X[..., 1], y) == theirs.estimators_[1].score(X[..., 1], y)
     assert len({each[-1].n_features_in_ for each in ours.estimators_}) > 1
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+
+
+def test_data_frames_between_steps_and_an_earlier_fit_raise_no_warning():
+    X, y = make_table()
+    model = make_pipeline(StandardScaler(), PCA(4), SVC(**EXACT)).set_output(transform="pandas")
+    expected = model.fit(pd.DataFrame(X).add_prefix("channel "), y).score(
+        pd.DataFrame(X).add_prefix("channel "), y
+    )
+    assert decode(X[..., None], y, estimator=model).scores.mean() > 0.8
+    assert KernelModel(model).fit(X, y).score(X, y) == expected
+
+
+def test_one_patch_is_whitened_as_it_is_among_others(epochs):
+    model = make_pipeline(Scaler(epochs.info, "mean"), Vectorizer(), SVC())
+    epochs.get_data(copy=False)[:, :4] += 5e-6 * np.random.default_rng(1).standard_normal(
+        (60, 1, 7)
+    )
+    alone, among = (
+        searchlight(epochs, estimator=model, patches=each, whiten=True, cv=2)
+        for each in ([[0, 1, 2]], [[0, 1, 2], [4, 5]])
+    )
+    assert_allclose(alone.scores[:, 0], among.scores[:, 0])
+    assert_same_maps(np.abs(alone.patch_patterns[0]), np.abs(among.patch_patterns[0]))
 
 
 def test_a_step_that_makes_nan_is_refused_as_svc_refuses_it():

@@ -10,13 +10,14 @@ from typing import Any
 import mne
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
 from ..core.drift import progress_in_class
 from ..estimators import inspection
+from ..estimators.factory import make_fitter
 from ..estimators.fitter import BlockResult, Fitter
 from ..estimators.kernel_model import Seed, draw_seeds
-from ..estimators.runner import Fold, Index, make_fitter, run
+from ..estimators.runner import Fold, Index, run
 from ..estimators.scoring import (
     ONE_SIDED,
     make_metric,
@@ -30,7 +31,7 @@ from ..io.labels import LabelledTrials, count_classes, read_classes, read_groups
 from ..io.messages import Verbose, advise, at_level, check_memory, option
 from ..io.trials import TrialData, read_trials
 from ..io.windows import are_same_times
-from .dependence import check_transfer, find_dependence, neighbours_are_alike
+from .dependence import check_transfer, find_dependence, is_autocorrelated
 from .metrics import name_metrics, standard_name
 from .permutations import Permutations, draw_permutations
 from .splits import (
@@ -80,7 +81,7 @@ class Analysis:
     verbose: Verbose
 
     def __post_init__(self) -> None:
-        self.model = inspection.or_default(self.estimator)
+        self.model = clone(inspection.or_default(self.estimator))
         self.classify, self.random = is_classifier(self.model), np.random.default_rng(self.rng)
         self.n_averaged = 1 if self.pseudo_trials is None else self.pseudo_trials
         self._check_options()
@@ -117,15 +118,15 @@ class Analysis:
             if self.generalize:
                 same = are_same_times(self.layout.windows.times, self.held_out.layout.windows.times)
                 test, all_test = test if same and permutations is None else None, test
-        moves: dict[str, Any] = {}
+        options: dict[str, Any] = {}
         if permutations is not None and permutations.fixed_folds and self._shares_fits(folds[0]):
-            moves["ranks"] = permutations.ranks(
+            options["label_ranks"] = permutations.ranks(
                 (self.held_out if folds[0].metrics else self.training).y
             )
         elif permutations is not None:
-            moves["orders"] = permutations.orders
+            options["trial_orders"] = permutations.orders
         if patches is not None and inspection.has_channel_scaler(self.model):
-            moves["folds_of_set"] = partial(self._narrow_scalers, folds, patches)
+            options["folds_of_set"] = partial(self._narrow_scalers, folds, patches)
         return run(
             folds,
             self.layout.feature_sets(patches),
@@ -137,7 +138,7 @@ class Analysis:
             patterns=patterns,
             n_jobs=self.n_jobs,
             progress=(label, self.verbose, 0),
-            **moves,
+            **options,
         )
 
     def fold_of_all_trials(self) -> Fold:
@@ -330,7 +331,7 @@ class Analysis:
             # The span of time that an unshuffled, stratified fold covers depends on the labels. If
             # the signal drifts, a permutation needs the folds that its own labels would get.
             in_order = self.dependence.groups is None and follows_order(self.cv, self.n_repeats)
-            if self.classify and in_order and neighbours_are_alike(self.training):
+            if self.classify and in_order and is_autocorrelated(self.training):
                 is_sorted = self.dependence.looks_sorted
                 times = (
                     progress_in_class(y[:, np.newaxis] == self.classes)

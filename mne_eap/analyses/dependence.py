@@ -32,7 +32,7 @@ _CHUNK = 2**14  # samples of one channel that are held at once
 
 
 class Dependence(NamedTuple):
-    """What ties the trials together. Each array has an entry for each trial."""
+    """Which trials depend on each other, and why. Each array has an entry for each trial."""
 
     units: np.ndarray  # counted from 0
     groups: np.ndarray | None  # the user's; those that share a unit are joined
@@ -82,8 +82,8 @@ def find_dependence(
     units, kept = copies, np.ones(len(y), bool)
 
     def join(pairs: np.ndarray) -> np.ndarray:
-        alike = (classes[pairs[0]] == classes[pairs[1]]) & (runs[pairs[0]] == runs[pairs[1]])
-        return connect(np.c_[[trials, first_trials(units)[units]], pairs[:, alike]])
+        same_class = (classes[pairs[0]] == classes[pairs[1]]) & (runs[pairs[0]] == runs[pairs[1]])
+        return connect(np.c_[[trials, first_trials(units)[units]], pairs[:, same_class]])
 
     order = np.flatnonzero(~is_copy)
     order = order[np.lexsort((onsets[order], runs[order]))]
@@ -139,12 +139,12 @@ def _onsets_show_blocks(labelled: LabelledTrials, order: np.ndarray, classes: np
     if labelled.has_true_onsets:
         return True
     onsets, numbers, _ = labelled.events[order].T
-    alike = classes[order[1:]] == classes[order[:-1]]
-    gaps, owners = np.abs(np.diff(onsets))[alike], classes[order[1:]][alike]
+    same_class = classes[order[1:]] == classes[order[:-1]]
+    gaps, owners = np.abs(np.diff(onsets))[same_class], classes[order[1:]][same_class]
     # Onsets on a grid may be made up.
     if not gaps.size or not gaps.all() or not (gaps % gaps.min()).any():
         return False
-    has_room = (np.diff(numbers)[alike] > 1) | (gaps > _LONG_GAP * np.quantile(gaps, 0.1))
+    has_room = (np.diff(numbers)[same_class] > 1) | (gaps > _LONG_GAP * np.quantile(gaps, 0.1))
     return all(has_room[owners == each].mean() < _FEW for each in np.unique(owners))
 
 
@@ -198,7 +198,7 @@ def _lie_between(overlaps: np.ndarray, order: np.ndarray, classes: np.ndarray) -
     return np.cumsum(starts - stops)[:-1] > 0
 
 
-def neighbours_are_alike(labelled: LabelledTrials) -> bool:
+def is_autocorrelated(labelled: LabelledTrials) -> bool:
     """Whether the decoded values of one trial of a class predict those of the next."""
     y = labelled.y
     values = labelled.windows.thinned(4)[:].swapaxes(0, 1).reshape(len(y), -1)

@@ -1,5 +1,6 @@
 """The permutations of a test, which keep together the trials that depend on each other."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -42,12 +43,13 @@ def draw_permutations(
     times: np.ndarray | None = None,
     prefer_fixed_folds: bool = False,
 ) -> Permutations:
-    """Exchange whole units within their groups; and within ``sides`` too, if those leave room.
+    """Permute whole units (sets of dependent trials) within their groups.
 
-    The folds move with the labels, so they stay stratified either way. Groups that each have one
-    label are themselves the units. Given ``times``, the units of each class come in that order, as
-    unshuffled stratified folds take them. With ``prefer_fixed_folds``, the folds stay in place
-    wherever an exact test allows it.
+    ``sides`` are the training and test sets of the folds. Units stay within those too, if that
+    leaves enough permutations; else the folds move with the labels. They stay stratified either
+    way. Groups that each have one label are themselves the units. Given ``times``, the units of
+    each class come in that order, as unshuffled stratified folds take them. With
+    ``prefer_fixed_folds``, the folds stay in place wherever an exact test allows it.
     """
     units, strata = dependence.units, np.zeros(len(y), np.intp)
     if dependence.groups is not None:
@@ -76,7 +78,10 @@ def draw_permutations(
     )
     is_free = classify and times is None and len(sizes) == len(y) and not strata.any()
     if prefer_fixed_folds and is_free and not keeps_sides:
-        labels = _relabel_in_fixed_folds(np.unique(y, return_inverse=True)[1], sides, count, rng)
+        # With a copy of the generator, a failed attempt changes no later draw.
+        labels = _relabel_in_fixed_folds(
+            np.unique(y, return_inverse=True)[1], sides, count, copy.deepcopy(rng)
+        )
         if labels is not None:
             ranks = np.argsort(np.argsort(y, kind="stable"))
             return Permutations(np.argsort(labels, axis=1, kind="stable")[:, ranks], True, False)
@@ -102,7 +107,7 @@ def draw_permutations(
 def _relabel_in_fixed_folds(
     labels: np.ndarray, sides: list[np.ndarray], count: int, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """Draw labellings that leave every side its count of each class; None if they are too few.
+    """Draw labellings that keep the class counts of all ``sides``; None if there are too few.
 
     Repeated folds cut the trials into sets too small to shuffle within. Two pairs of trials that
     together lie on the same sides can still exchange their labels. A chain of such exchanges runs

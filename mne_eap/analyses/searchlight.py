@@ -81,7 +81,7 @@ def searchlight(
             "A searchlight needs an array of trials by channels by times, or an EpochsTFR; these "
             f"trials have shape {layout.shape}."
         )
-    laid = make_patches(layout, analysis.input_info, radius, adjacency, patches, src)
+    chosen = make_patches(layout, analysis.input_info, radius, adjacency, patches, src)
     fields = describe(analysis)
     rule = "regions" if patches is not None else "mne" if adjacency is None else "adjacency"
     fields["settings"] |= (
@@ -89,20 +89,20 @@ def searchlight(
         if radius is None
         else {"patches": "radius", "radius": float(radius)}
     )
-    tested = collect(analysis, "Scoring patches", analysis.folds, laid.members)
+    tested = collect(analysis, "Scoring patches", analysis.folds, chosen.members)
     assert tested.scores is not None
     check_scalar(tested.scores.ndim - 5)
     found, converged = tested.patterns, tested.converged
     if analysis.patterns:
         whole = collect(
-            analysis, "Mapping patches", [analysis.fold_of_all_trials()], laid.members, True
+            analysis, "Mapping patches", [analysis.fold_of_all_trials()], chosen.members, True
         )
         found, converged = whole.patterns, np.concatenate([converged, whole.converged], axis=-1)
     warn_unless_converged(converged, found, analysis.method)
 
     maps: dict[str, Any] = {"_maps": found, "patch_patterns": [], "diagnostics": {}}
     if isinstance(found, Patterns):
-        maps = _average_patches(found, laid, layout, analysis.training.sign)
+        maps = _average_patches(found, chosen, layout, analysis.training.sign)
     scores = tested.scores.transpose(4, 3, 2, 0, 1)
     return SearchlightResult(
         **fields,
@@ -110,10 +110,10 @@ def searchlight(
         all_scores=dict(
             zip(analysis.scorers, scores.reshape(*scores.shape[:3], *layout.grid), strict=True)
         ),
-        null_scores=null_scores(analysis, laid.members),
-        patches=laid.members,
-        centres=laid.centres,
-        names=laid.names,
+        null_scores=null_scores(analysis, chosen.members),
+        patches=chosen.members,
+        centres=chosen.centres,
+        names=chosen.names,
     )
 
 

@@ -156,7 +156,7 @@ def count_folds(cv: Any, n_trials: int) -> int:
 def check_repeats_differ(
     splits: list[Split], n_repeats: int, cv: Any, groups: np.ndarray | None
 ) -> None:
-    """Refuse repeats that would only look like more evidence."""
+    """Refuse repeats that would all have the same folds."""
     n_folds = len(splits) // n_repeats
     pairs = zip(splits[:n_folds], splits[n_folds : 2 * n_folds], strict=False)
     if n_repeats > 1 and isinstance(cv, Integral) and groups is not None and cv == len(set(groups)):

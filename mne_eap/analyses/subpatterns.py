@@ -5,18 +5,18 @@ from typing import Any
 import mne
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 
 from ..core.design import compare_classes
 from ..core.jit import jit
 from ..core.normalization import divide, moments
 from ..core.pattern import SIGNED_SHARE, find_artefacts
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
+from ..estimators.factory import make_fitter
 from ..estimators.inspection import or_default, restrict_scalers
 from ..estimators.kernel_model import Seed
 from ..estimators.parallel import one_blas_thread
 from ..estimators.patterns import Patterns, explain_model, require_pattern, warn_unless_converged
-from ..estimators.runner import make_fitter
 from ..estimators.sliding import Data
 from ..io.features import FeatureLayout
 from ..io.labels import select_trials
@@ -68,7 +68,7 @@ def find_subpatterns(
     """
     trial_data = read_epochs_or_array(epochs, info=info, tmin=tmin, allow_2d=True)
     layout = _one_window(trial_data, picks, interval)
-    model = restrict_scalers(or_default(estimator), layout.info)
+    model = restrict_scalers(clone(or_default(estimator)), layout.info)
     if not is_classifier(model) or not isinstance(contrast, tuple | list) or len(contrast) != 2:
         raise ValueError(
             "find_subpatterns needs a classifier and a contrast of two conditions: the one to "
@@ -108,7 +108,7 @@ def find_subpatterns(
 
 
 def _standardise(trials: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return ``trials`` from the mean of ``others`` in their own deviations; that mean; factors."""
+    """Centre ``trials`` on the mean of ``others`` and scale them; return mean and scale too."""
     baseline, deviations = moments(others)[0], np.sqrt(moments(trials)[1])
     scales = divide(np.ones(1), deviations)
     return (trials - baseline) * scales, baseline, scales

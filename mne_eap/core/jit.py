@@ -101,7 +101,7 @@ def combine(coefs: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 @jitable
 def argsort(values: np.ndarray) -> np.ndarray:
-    """Deal into as many bins as values, then insert: several times faster than numba's sort."""
+    """Return the sorting order by a bucket sort, which is several times faster than numba's."""
     n, lowest, highest = len(values), np.inf, -np.inf
     for value in values:
         lowest, highest = min(lowest, value), max(highest, value)

@@ -148,9 +148,9 @@ def _find_robust(
             _choose_direction(expansion, points, take(outputs[window], kept), bounds, regression)
         )
         vectors = (times(separation.amplitude, direction), linear_shift, preimages[0], preimages[1])
-        course = (1.0 * mirrored, 1.0 * n_artefacts, 1.0 * n_iter, 1.0 * converged)
+        search = (1.0 * mirrored, 1.0 * n_artefacts, 1.0 * n_iter, 1.0 * converged)
         out = (found[window, svm], table[window, svm])
-        _write_pattern(mean, times(1 / radius, factor), vectors, separation, course, out)
+        _write_pattern(mean, times(1 / radius, factor), vectors, separation, search, out)
 
 
 def _find_by_algorithm1(
@@ -171,11 +171,11 @@ def _find_by_algorithm1(
         expansion, points, jit(offsets)(expansion, points), jit(kernel_pattern)(outputs, weights)
     )
     point, n_iter, converged = fixed_point(kernel.kind, witness, centre, radius, rng)
-    separation, course = (
+    separation, search = (
         jit(separate)(points @ point, regression),
         (0.0, 0.0, 1.0 * n_iter, 1.0 * converged),
     )
-    jit(_write_pattern)(mean, factor / radius, (point,) * 4, separation, course, out)
+    jit(_write_pattern)(mean, factor / radius, (point,) * 4, separation, search, out)
 
 
 @jitable
@@ -193,12 +193,12 @@ def _write_pattern(
     factor: np.ndarray,
     vectors: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     separation: Separation,
-    course: tuple[float, float, float, float],
+    search: tuple[float, float, float, float],
     out: tuple[np.ndarray, np.ndarray],
 ) -> None:
     """Give a pattern the sign of the shift along it, and undo the normalization by ``factor``.
 
-    ``vectors`` are the pattern, the linear shift and the two pre-images. ``course`` holds the last
+    ``vectors`` are the pattern, the linear shift and the two pre-images. ``search`` holds the last
     four diagnostics.
     """
     (pattern, linear_shift, first, second), (points, diagnostics) = vectors, out
@@ -207,12 +207,12 @@ def _write_pattern(
     signed = share >= SIGNED_SHARE or abs(shift) > _SIGNED_STANDARD_ERRORS * standard_error
     pattern = times(1.0 if shift >= 0 else -1.0, pattern)
     # For an axis of spread, the signed part is the shift that it was chosen over.
-    signed_part = linear_shift if course[0] else times(1.0 if signed else np.sqrt(share), pattern)
+    signed_part = linear_shift if search[0] else times(1.0 if signed else np.sqrt(share), pattern)
     for k, vector in enumerate((times(0.0, mean), pattern, signed_part, first, second)):
         for j in range(len(mean)):
             points[k, j] = mean[j] + vector[j] / factor[j]
     diagnostics[0], diagnostics[1], diagnostics[2] = share, signed, widening > 0
-    diagnostics[3], diagnostics[4], diagnostics[5], diagnostics[6] = course
+    diagnostics[3], diagnostics[4], diagnostics[5], diagnostics[6] = search
 
 
 @jitable
@@ -279,7 +279,7 @@ def _choose_direction(
 
 @jitable
 def _extreme_trials(points: np.ndarray, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a trial of each class as a start that needs no shift of the mean.
+    """Return an extreme trial of each class, to start a search where the means do not differ.
 
     The coefficients alone would not do: all trials on the margin have the same one.
     """
@@ -330,7 +330,7 @@ def make_regression(levels: np.ndarray, groups: np.ndarray, weights: np.ndarray)
 
 @jitable
 def separate(projections: np.ndarray, regression: Regression) -> Separation:
-    """Relate ``projections`` of shape (n_trials,) to the levels."""
+    """Measure how the quantiles of ``projections`` (n_trials,) change with the levels."""
     levels, groups, weights, leverage, group_leverage = regression
     n, n_groups = len(projections), len(group_leverage)
     shift, total, mean = dot(leverage, projections), 0.0, dot(weights, projections)

@@ -24,7 +24,7 @@ _LEAST_INDEPENDENT = 0.25  # a ratio of singular values, below that of two group
 
 
 def find_subgroups(points: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give each standardised point that is ``inside`` the class its group: 0 is the largest.
+    """Return the group of each standardised trial that ``inside`` marks; 0 is the largest.
 
     A class that does not fall into two groups or more is one, with all its trials.
     """

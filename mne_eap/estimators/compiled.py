@@ -101,7 +101,7 @@ class CompiledFitter:
         """
         mean, variance = moments(block.reshape(*block.shape[:2], -1))
         deviations, transforms = np.sqrt(variance).reshape(len(block), *block.shape[2:]), []
-        if self.releases_gil:
+        if preprocessing.is_lone_scaler(self.steps):
             affine: list[Any] = []
             if self.steps:
                 scaler, *affine = preprocessing.fit_scaler(self.steps[0][1], block, mean, variance)

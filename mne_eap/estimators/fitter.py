@@ -32,7 +32,8 @@ class BlockResult(NamedTuple):
     # A task adds these.
     scores: np.ndarray | None = None  # (n_permutations, n_windows, [n_test_windows, ]n_metrics)
     decisions: np.ndarray | None = None  # (n_windows, n_test_examples, n_pairs)
-    # The models, which only their fitter reads.
+    # The models. Only their fitter reads the fields after this one.
+    has_decisions: bool = True  # whether they give more than labels
     estimators: Sequence[
         Any
     ] = ()  # what scikit-learn fitted: the model, or its steps before the SVM
@@ -125,7 +126,8 @@ class SklearnFitter:
                 for model, window in zip(models, block, strict=True):
                     check_kernel_model(model, window)
         converged = np.ones(len(block), bool)  # libsvm gives its own warning
-        return BlockResult(converged, found, list(map(chosen_params, models)), estimators=models)
+        choices, graded = list(map(chosen_params, models)), all(map(has_decisions, models))
+        return BlockResult(converged, found, choices, has_decisions=graded, estimators=models)
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
         """Return the models' outputs; see :class:`Fitter`."""

@@ -11,9 +11,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .factory import make_fitter
 from .inspection import or_default, steps_of, unwrap
 from .patterns import Patterns, check_method, require_finite, require_pattern, warn_unless_converged
-from .runner import make_fitter
 
 Seed = int | np.random.Generator | None
 

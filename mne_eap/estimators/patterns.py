@@ -111,7 +111,7 @@ def explain_model(
 
 
 def check_kernel_model(model: BaseEstimator, window: np.ndarray) -> np.ndarray:
-    """Check that a fitted model is a kernel machine that sees every channel; return their sizes."""
+    """Check that a model is a kernel machine that sees every channel; return their deviations."""
     *steps, (_, svm) = unwrap(model)
     check_explainable(svm)
     deviations = np.sqrt(moments(window.reshape(len(window), -1))[1]).reshape(window.shape[1:])

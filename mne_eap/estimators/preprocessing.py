@@ -93,7 +93,8 @@ def make_scaler(
 
 def fit_steps(templates: Steps, trials: np.ndarray, y: np.ndarray) -> tuple[Steps, np.ndarray]:
     """Fit copies of any steps, as a pipeline would; return them, and what they give the SVM."""
-    steps, values = [], trials.copy()  # a step with copy=False would overwrite the trials
+    steps: Steps = []
+    values = trials.copy()  # a step with copy=False would overwrite the trials
     for name, template in templates:
         if not steps and trials.ndim == 2 and is_lone_scaler([(name, template)]):
             attributes = fit_scaler(template, trials[np.newaxis], *moments(trials[np.newaxis]))[0]
@@ -104,7 +105,7 @@ def fit_steps(templates: Steps, trials: np.ndarray, y: np.ndarray) -> tuple[Step
         else:
             values = step.fit(values, y).transform(values)
         steps.append((name, step))
-    return steps, check_features(_as_array(values))
+    return steps, check_features(as_array(values))
 
 
 def check_features(features: np.ndarray) -> np.ndarray:
@@ -119,7 +120,7 @@ def forward(steps: Steps, trials: np.ndarray) -> np.ndarray:
     values = trials.copy()
     for _, step in steps:
         values = step.transform(values)
-    return _as_array(values)
+    return as_array(values)
 
 
 def backward(steps: Steps, points: np.ndarray) -> np.ndarray:
@@ -129,7 +130,8 @@ def backward(steps: Steps, points: np.ndarray) -> np.ndarray:
     return points
 
 
-def _as_array(values: Any) -> np.ndarray:
+def as_array(values: Any) -> np.ndarray:
+    """Return the output of a step, which may be sparse or a data frame, as a float64 array."""
     return np.require(values.toarray() if issparse(values) else values, float, ["C", "W", "E"])
 
 

@@ -2,89 +2,27 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn import get_config
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
-from sklearn.pipeline import Pipeline
-from sklearn.svm import SVR
 
-from ..io.labels import check_labels, check_values, read_classes, read_values
-from ..io.messages import Verbose, warn
+from ..io.messages import Verbose
 from ..io.windows import BLOCK_VALUES, BLOCK_WINDOWS, WindowedData, split_evenly
-from . import inspection
-from .compiled import CompiledFitter
-from .fitter import BlockResult, Fitter, SklearnFitter, has_decisions
+from .fitter import BlockResult, Fitter
 from .parallel import progress_bar, run_tasks
 from .patterns import Patterns
-from .preprocessing import is_lone_scaler
-from .scoring import Metric, predict_sets, resolve_searches, score
-from .search import SearchFitter, UnsupportedSearch
-from .svm import check_params
+from .scoring import Metric, predict_sets, score
 from .whitening import Whitener, fit_whitener
 
 _TASK_WORK = 8e8  # in the units of _plan_blocks: about 10 ms, twenty times the Python of a task
 _CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS windows
+_MOST_OUTPUTS = 2**16  # of models on test trials, that are held at once when generalizing
 _MIN_TASKS = 16  # to share among workers, if the work allows it
-_PERMUTATIONS_PER_TASK = 128  # that share a Gram matrix, which costs about five of them
+_SVMS_PER_WINDOW = 128  # in a task whose permutations share a Gram matrix, which costs about five
 
 # The indices of some feature sets, a run of windows and a run of permutations.
 Index = tuple[np.ndarray, slice, slice]
-
-
-def make_fitter(
-    model: BaseEstimator, y: ArrayLike, n_dims: int, params: dict[str, Any], check: bool = True
-) -> Fitter:
-    """Return the fastest fitter for ``model``, for windows of ``n_dims`` axes with the trials'.
-
-    ``params`` are for the model's ``fit``. ``check`` is False for the later folds of an analysis.
-    """
-    routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
-    key = "sample_weight" if routed else inspection.weight_key(model)
-    params = {key if name == "sample_weight" else name: value for name, value in params.items()}
-    y, design, steps = np.asarray(y), None, inspection.steps_of(model)
-    if is_classifier(model):
-        y = check_labels(y) if check else y
-        design = read_classes(y, params.get(key))
-    elif is_regressor(model):
-        design = read_values(y := check_values(y), params.get(key))
-        _warn_if_out_of_scale(steps[-1][1], float(y.std()))
-    if check:
-        model = resolve_searches(model, None if design is None else design.classes)
-
-    fitter, groups_key = None, inspection.groups_key(model)
-    if design is not None and y.ndim == 1:
-        if inspection.suits_engine(model) and set(params) <= (set() if routed else {key}):
-            if check:
-                check_params(steps[-1][1], design.classes)
-            fitter = CompiledFitter(model, y, design)
-        elif inspection.suits_engine_search(model) and set(params) <= {groups_key}:
-            with suppress(UnsupportedSearch):
-                fitter = SearchFitter(model, y, design, params.get(groups_key))
-    # scikit-learn has the words for a window with too many axes.
-    if fitter is None or (n_dims > 2 and is_lone_scaler(fitter.steps)):
-        return SklearnFitter(model, y, design, params)
-    if check and fitter.steps and is_lone_scaler(fitter.steps[:1]):
-        clone(fitter.steps[0][1]).fit(np.eye(2))  # checks its parameters
-    return fitter
-
-
-def _warn_if_out_of_scale(machine: BaseEstimator, deviation: float) -> None:
-    """Say when ``SVR``'s defaults, which are in the units of y, would leave it nothing to fit."""
-    if (
-        isinstance(machine, SVR)
-        and deviation
-        and (deviation < machine.epsilon == 0.1 or (deviation > 30 and machine.C == 1))
-    ):
-        warn(
-            "SVR's default epsilon and C suit a y whose standard deviation is near 1, and this "
-            "one's is far from that. Scale y, or wrap the model in "
-            "TransformedTargetRegressor(model, transformer=StandardScaler())."
-        )
 
 
 class Fold(NamedTuple):
@@ -130,7 +68,7 @@ class Task(NamedTuple):
     all_test: WindowedData | None  # all their windows, to generalize to
     blocks: list[slice]  # of the windows; several only if a whitener must see them all first
     seeds: Sequence[int] | None
-    ranks: np.ndarray | None  # see run
+    label_ranks: np.ndarray | None  # see run
     transfer: bool  # whether the test trials are another set, so that only their labels move
     whiten: bool
     patterns: bool
@@ -142,8 +80,8 @@ class Task(NamedTuple):
         if self.whiten:
             assert isinstance(self.train, WindowedData)
             fold = fold.whitened(self.train)
-        train_orders = None if self.transfer else self._orders(fold.train, fold.fitter.y)
-        test_orders = self._orders(fold.test, fold.test_y) if fold.metrics else None
+        train_orders = None if self.transfer else self._permutations_of(fold.train, fold.fitter.y)
+        test_orders = self._permutations_of(fold.test, fold.test_y) if fold.metrics else None
         results = []
         for block in self.blocks:
             values = self.train[block]
@@ -163,12 +101,12 @@ class Task(NamedTuple):
             results.append(fitted if self.keep_models else fitted.without_models())
         return results
 
-    def _orders(self, members: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    def _permutations_of(self, members: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         """Return, for each permutation, which example of one side gets each of its labels ``y``."""
-        if self.ranks is None:
+        if self.label_ranks is None:
             return None
-        rows, orders = members[:, 0], np.empty((len(self.ranks), len(y)), np.intp)
-        orders[:, np.lexsort((rows, y))] = np.argsort(self.ranks[:, rows], axis=1)
+        rows, orders = members[:, 0], np.empty((len(self.label_ranks), len(y)), np.intp)
+        orders[:, np.lexsort((rows, y))] = np.argsort(self.label_ranks[:, rows], axis=1)
         return orders
 
     def _test(
@@ -180,7 +118,7 @@ class Task(NamedTuple):
         if self.all_test is None:
             scores = score(fold.metrics, fold.fitter, fitted, test, predict)
             fitted = fitted._replace(scores=scores[:, :, 0])
-        if orders is None and (fitted.svms or all(map(has_decisions, fitted.estimators))):
+        if orders is None and fitted.has_decisions:
             fitted = fitted._replace(decisions=predict("pairwise")[0, :, 0])
         return fitted
 
@@ -189,20 +127,21 @@ class Task(NamedTuple):
         assert self.all_test is not None
         windows, scores = self.all_test.of_trials(fold.test.ravel()), []
         members = np.arange(fold.test.size).reshape(fold.test.shape)
-        for block in split_test_windows(fold.fitter, fitted, windows):
+        n_models = len(fitted.converged) * (1 if orders is None else len(orders))
+        for block in split_test_windows(fold.fitter, n_models, windows):
             test = fold.examples(windows[block], members)[np.newaxis]
             predict = predict_sets(fold.fitter, fitted, test, orders)
             scores.append(score(fold.metrics, fold.fitter, fitted, test, predict))
         return np.concatenate(scores, axis=2)
 
 
-def split_test_windows(fitter: Fitter, fitted: BlockResult, windows: WindowedData) -> list[slice]:
+def split_test_windows(fitter: Fitter, n_models: int, windows: WindowedData) -> list[slice]:
     """Split test windows into the blocks that each model meets in one matrix product."""
     # The engine is fastest on blocks that fit the cache. scikit-learn pays for each call.
     if not fitter.releases_gil:
         return windows.blocks(len(windows))
-    n_outputs = len(fitted.converged) * len(fitted.svms[0].coefs) * len(windows.rows)
-    return windows.blocks(min(BLOCK_WINDOWS, _CACHE_VALUES // 4 // n_outputs))
+    n_outputs = n_models * len(windows.rows)
+    return windows.blocks(min(BLOCK_WINDOWS, _MOST_OUTPUTS // n_outputs))
 
 
 def run(
@@ -213,8 +152,8 @@ def run(
     all_test: WindowedData | None = None,
     *,
     seeds: list[int] | None = None,
-    orders: np.ndarray | None = None,
-    ranks: np.ndarray | None = None,
+    trial_orders: np.ndarray | None = None,
+    label_ranks: np.ndarray | None = None,
     whiten: bool = False,
     patterns: bool = False,
     keep_models: bool = False,
@@ -237,11 +176,13 @@ def run(
         windows. In a cross-validation they are one object.
     seeds : list of int | None
         One for each window, to find patterns by the paper's Algorithm 1.
-    orders : array, shape (n_permutations, n_trials) | None
+    trial_orders : array, shape (n_permutations, n_trials) | None
         Permutations that refit everything: trial ``order[k]`` takes the place of trial ``k``.
-    ranks : array, shape (n_permutations, n_trials) | None
+    label_ranks : array, shape (n_permutations, n_trials) | None
         Permutations that share each fold's Gram matrix: the trials stay, and each gets the label
         of this rank among the sorted labels. Each side of a fold must keep its label counts.
+    whiten, patterns, keep_models : bool
+        Whether to normalise the noise, to find patterns, and to leave the models in the results.
     folds_of_set : callable | None
         Gives the folds for the index of a feature set, if the model depends on its channels.
     progress : tuple
@@ -249,14 +190,16 @@ def run(
     """
     tested = test if all_test is None else all_test
     transfer = tested is not None and tested is not train
-    moves = ranks if orders is None else orders
-    if whiten and moves is None and len(feature_sets) == 1:
+    given = label_ranks if trial_orders is None else trial_orders
+    if whiten and given is None and len(feature_sets) == 1 and folds_of_set is None:
         # With the whiteners at hand, the windows of a fold can go to several workers.
         noise = train.of_features(feature_sets[0])
         calls = [(fold, noise) for fold in folds]
         folds, whiten = list(run_tasks(Fold.whitened, calls, len(calls), n_jobs, True)), False
-    n_moves = 1 if moves is None else len(moves)
-    runs = split_evenly(n_moves, 1 if ranks is None else _PERMUTATIONS_PER_TASK)
+    n_permutations = 1 if given is None else len(given)
+    runs = split_evenly(
+        n_permutations, 1 if label_ranks is None else _SVMS_PER_WINDOW // _count_pairs(folds[0])
+    )
     alone = whiten or all_test is not None or folds_of_set is not None
     plan = _plan_blocks(folds, feature_sets, train, runs, alone, whiten)
 
@@ -266,7 +209,7 @@ def run(
 
     def tasks() -> Iterator[tuple[Task]]:
         for (sets, span, blocks), permutations in product(plan, runs):
-            order = None if orders is None else orders[permutations.start]
+            order = None if trial_orders is None else trial_orders[permutations.start]
             own_train = load(train, sets, span, None if transfer else order)
             own_test = None if test is None else load(test, sets, span, order)
             if len(folds) > 1 and not whiten:
@@ -279,7 +222,7 @@ def run(
                     all_test=all_test and load(all_test, sets, slice(None), order),
                     blocks=blocks,
                     seeds=seeds and seeds[span],
-                    ranks=None if ranks is None else ranks[permutations],
+                    label_ranks=None if label_ranks is None else label_ranks[permutations],
                     transfer=transfer,
                     whiten=whiten,
                     patterns=patterns,
@@ -290,7 +233,7 @@ def run(
     n_tasks = len(plan) * len(runs) * len(folds)
     results = run_tasks(Task.run, tasks(), n_tasks, n_jobs, folds[0].fitter.releases_gil)
     places = zip(product(plan, runs), zip(*[results] * len(folds), strict=True), strict=True)
-    n_fits = len(folds) * n_moves * len(feature_sets) * len(train)
+    n_fits = len(folds) * n_permutations * len(feature_sets) * len(train)
     with progress_bar(progress[0], n_fits, *progress[1:]) as bar:
         for ((sets, span, blocks), permutations), by_fold in places:
             for block, found in zip(blocks, zip(*by_fold, strict=True), strict=True):
@@ -316,17 +259,19 @@ def _plan_blocks(
     fitter, sizes, plan = folds[0].fitter, np.array([each.size for each in feature_sets]), []
     n_trials, n_windows, n_shared = len(fitter.y), len(train), runs[0].stop
     n_passes = len(sizes) * len(folds) * len(runs)  # over the windows
+    n_svms = n_shared * _count_pairs(folds[0])
     for size in np.unique(sizes):
-        members, n_values = np.flatnonzero(sizes == size), train.rows.size * (size + n_shared)
-        # The kernel and the solver take time with the square of the trials, the pattern in step.
+        members, n_values = np.flatnonzero(sizes == size), train.rows.size * (size + n_svms)
+        # The kernel and the solver take time with the square of the trials, the pattern linearly.
         work = n_trials**2 * (size + 60 * n_shared) + 5e4 * n_trials * n_shared
+        # A task needs enough fits to outweigh its Python, and may have more if tasks are plenty.
         least, most = 1, BLOCK_WINDOWS
         if fitter.releases_gil:
             least = math.ceil(_TASK_WORK / work)
             most = max(most, min(2 * least, _CACHE_VALUES // n_values))
         n_fits = max(least, min(most, n_windows * n_passes // _MIN_TASKS))
         n_fits = min(n_fits, BLOCK_VALUES // n_values)
-        spans = split_evenly(n_windows, n_fits, 1 + n_passes % 2)
+        spans = split_evenly(n_windows, n_fits, 1 + n_passes % 2)  # an even number of tasks
         count = 1 if alone else n_fits // math.ceil(n_windows / len(spans))
         for part in split_evenly(len(members), count):
             if whiten:
@@ -336,3 +281,7 @@ def _plan_blocks(
                     (members[part], span, [slice(0, span.stop - span.start)]) for span in spans
                 ]
     return plan
+
+
+def _count_pairs(fold: Fold) -> int:
+    return 1 if fold.fitter.classes is None else math.comb(len(fold.fitter.classes), 2)

@@ -182,7 +182,7 @@ class SearchFitter(CompiledFitter):
 
         search, best, n_outer = copy.copy(self.search), losses.argmin(), len(self.outer_steps)
         search.best_estimator_ = with_steps(search.estimator, steps[n_outer:])
-        search.cv_results_ = results | {"params": self.candidates}
+        search.cv_results_ = results | {"params": list(map(dict, self.candidates))}
         search.best_index_, search.best_score_ = best, means[best]
         search.best_params_, search.refit_time_ = (
             dict(self.candidates[best]),

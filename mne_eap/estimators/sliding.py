@@ -21,12 +21,13 @@ from ..io.labels import check_labels
 from ..io.messages import at_level, check_memory
 from ..io.trials import TrialData, read_epochs_or_array
 from ..io.windows import WindowedData
+from .factory import make_fitter
 from .fitter import NOT_SOUGHT, BlockResult, Fitter
 from .inspection import PatternError, or_default, restrict_scalers, unwrap
 from .kernel_model import Seed, draw_seeds, with_pattern
 from .parallel import progress_bar, run_tasks
 from .patterns import Patterns, require_finite, require_pattern, warn_unless_converged
-from .runner import Fold, make_fitter, run, split_test_windows
+from .runner import Fold, run, split_test_windows
 from .scoring import Metric, make_metric, predict_sets, score
 from .search import tabulate
 
@@ -472,7 +473,10 @@ def _apply_in_own_window(
 def _apply_in_all_windows(
     output: str | Metric, fitter: Fitter, fitted: BlockResult, windows: WindowedData
 ) -> np.ndarray:
-    blocks = (windows[block][np.newaxis] for block in split_test_windows(fitter, fitted, windows))
+    blocks = (
+        windows[block][np.newaxis]
+        for block in split_test_windows(fitter, len(fitted.converged), windows)
+    )
     return np.concatenate([_evaluate(output, fitter, fitted, each) for each in blocks], axis=1)
 
 

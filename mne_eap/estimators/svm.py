@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.svm import SVC, SVR
@@ -16,6 +17,7 @@ from ..core.smo import MAX_ITER, Dual
 from ..core.svm import DualModel, fit_svms, vote
 from ..io.labels import check_labels, check_values, check_weighted, read_classes, read_values
 from .inspection import kernel_of, libsvm_layout, libsvm_sign
+from .preprocessing import as_array
 
 
 def gram_budget() -> float:
@@ -90,6 +92,7 @@ class CompiledSVM(BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit trials ``X`` of shape (n_trials, n_features)."""
+        X = as_array(X) if issparse(X) else X
         values, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         check, read = (
             (check_labels, read_classes) if isinstance(self, SVC) else (check_values, read_values)
@@ -125,6 +128,8 @@ class CompiledSVM(BaseEstimator):
 
     def _apply(self, method: str, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
+        if issparse(X) or not hasattr(self, "feature_names_in_"):
+            X = as_array(X)  # as the engine read what the steps before it gave
         trials = validate_data(self, X, dtype=np.float64, order="C", copy=True, reset=False)
         return interpret(self, self._classes, method, self._model.decide(trials[np.newaxis])[0])
 

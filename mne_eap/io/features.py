@@ -18,7 +18,7 @@ from .windows import WindowedData, Windows, make_windows
 @stored("Layout")
 @dataclass(frozen=True)
 class FeatureLayout:
-    """What a decoder was fitted on."""
+    """The channels, frequencies and windows that a decoder was fitted on."""
 
     shape: tuple[int, ...]  # of one trial before picking
     picks: np.ndarray

@@ -112,7 +112,7 @@ def count_classes(labels: np.ndarray) -> dict[Any, int]:
 
 
 def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> Design:
-    """Index checked ``labels``; there must be two classes or more, each with some weight."""
+    """Return the design for ``labels``, of two classes or more that each have some weight."""
     names, indices = np.unique(labels, return_inverse=True)
     if len(names) < 2:
         raise ValueError(
@@ -125,7 +125,7 @@ def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> 
 
 
 def read_values(values: np.ndarray, sample_weight: ArrayLike | None = None) -> Design | None:
-    """Describe checked ``values``; None unless they are a single target that varies."""
+    """Return the design of a regression; None unless ``values`` are one target that varies."""
     weights = _read_weights(sample_weight, len(values))
     if values.size != len(values) or len(np.unique(values[weights > 0])) < 2:
         return None

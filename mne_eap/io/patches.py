@@ -17,7 +17,7 @@ _MAX_RADIUS = 0.4  # metres; no head or helmet is wider
 
 
 class Patches(NamedTuple):
-    """Indices among the channels that are decoded."""
+    """The patches of a searchlight, as indices among the channels that are decoded."""
 
     centres: np.ndarray
     members: list[np.ndarray]  # for each centre, sorted

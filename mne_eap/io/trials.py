@@ -20,7 +20,7 @@ _DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
 @stored("Sources")
 @dataclass(frozen=True)
 class Sources:
-    """All that a source estimate says about its rows."""
+    """The vertices of a source estimate, which stand where channels otherwise do."""
 
     kind: type
     subject: str | None

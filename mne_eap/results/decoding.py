@@ -8,7 +8,7 @@ import numpy as np
 from ..estimators.inspection import PatternError
 from ..io.evoked import make_course, make_map
 from ..io.hdf5 import stored
-from ..viz.figure import Topomaps, make_topomaps
+from ..viz.figure import NoTopomaps, Topomaps, make_topomaps
 from .presentation import ScoreSummary
 from .result import Result
 
@@ -181,9 +181,9 @@ class DecodingResult(Result):
             super()._score_summary()._replace(test_times=self.test_times if generalizes else None)
         )
 
-    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str:
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         if isinstance(self._maps, PatternError):
-            return str(self._maps)
+            raise NoTopomaps(str(self._maps))
         index, sign, name, _ = self._find_contrast(contrast or next(iter(self.pairs), None))
         p_values = self.pattern_p_values
         return make_topomaps(

@@ -1,6 +1,7 @@
 """The results of several subjects, taken together."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..io.features import FeatureLayout, match_names
 from ..io.hdf5 import stored
 from ..io.patches import Patches
 from ..io.text import count, join
-from ..viz.figure import Topomaps, is_simulated, make_topomaps
+from ..viz.figure import NoTopomaps, Topomaps, is_simulated, make_topomaps
 from .clusters import ClusterTest, find_clusters
 from .methods import describe_software
 from .presentation import ScoresMixin, ScoreSummary, describe_best
@@ -65,12 +66,12 @@ class GroupResult(ScoresMixin):
         self.times, self.freqs = first.times, first.freqs
         means = [each.scores.mean(axis=0) for each in self.results]
         self.names: list[str] | None = None
-        if lights := [each for each in self.results if isinstance(each, SearchlightResult)]:
-            rows = find_common([each.names for each in lights])
+        if searchlights := [each for each in self.results if isinstance(each, SearchlightResult)]:
+            rows = find_common([each.names for each in searchlights])
             if (sources := first._layout.sources) is not None:  # masks must fit the estimate
-                rows = [own[sources.take(lights[0].centres[rows[0]]).order] for own in rows]
+                rows = [own[sources.take(searchlights[0].centres[rows[0]]).order] for own in rows]
             means = [mean[own] for mean, own in zip(means, rows, strict=True)]
-            self._patches, self.names = rows[0], [lights[0].names[row] for row in rows[0]]
+            self._patches, self.names = rows[0], [searchlights[0].names[row] for row in rows[0]]
         self.scores = np.array(means)
         if test is not None and not test._is_of(self.scores):
             raise ValueError(
@@ -105,7 +106,8 @@ class GroupResult(ScoresMixin):
             sentences.append(
                 f"Those are the first subject's settings; others differ in {join(differing)}."
             )
-        if isinstance(topomaps := self._topomaps(None, 0.05), Topomaps):
+        with suppress(NoTopomaps):
+            topomaps = self._topomaps(None, 0.05)
             shared = count(topomaps.info["nchan"], "channel")
             sentences.append(
                 f"Maps are means over subjects, on the {shared} that all of them have."
@@ -245,7 +247,7 @@ class GroupResult(ScoresMixin):
     def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
         return None if self.test is None else self.test.get_mask(alpha), f"Cluster p ≤ {alpha:g}"
 
-    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str:
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         first = self.results[0]
         if isinstance(first, SearchlightResult):
             return first._score_topomaps(
@@ -254,7 +256,7 @@ class GroupResult(ScoresMixin):
         if reasons := [
             str(each._maps) for each in self.results if isinstance(each._maps, PatternError)
         ]:
-            return reasons[0]
+            raise NoTopomaps(reasons[0])
         layout, name, maps = self._gather(contrast or next(iter(first.pairs), None))
         return make_topomaps(
             layout, _average(maps, layout), name, unsigned=holds_spread(maps.spreading)

@@ -13,8 +13,8 @@ from ..io.features import FeatureLayout
 from ..io.hdf5 import SaveMixin
 from ..io.text import html_table, make_frame, name_time
 from ..io.windows import are_same_times
-from ..viz.figure import PALETTE, ErrorBand, ScorePlot, Topomaps
-from ..viz.scores import plot_course, plot_matrix
+from ..viz.figure import PALETTE, ErrorBand, NoTopomaps, ScorePlot, Topomaps
+from ..viz.scores import asks_for_maps, plot_course, plot_matrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,7 +72,7 @@ class ScoresMixin(SaveMixin, ABC):
         """Mark the significant scores, if they were tested, and say by what rule."""
 
     @abstractmethod
-    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str: ...
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps: ...
 
     @abstractmethod
     def _summary(self) -> dict[str, str]: ...
@@ -126,12 +126,18 @@ class ScoresMixin(SaveMixin, ABC):
         summary = self._score_summary()
         if not summary.has_course:
             raise ValueError("The test windows lie at other times. Use plot_generalization.")
-        topomaps, (significant, test) = self._topomaps(contrast, alpha), self._significance(alpha)
+        try:
+            topomaps = self._topomaps(contrast, alpha)
+        except NoTopomaps:
+            if asks_for_maps(times, ch_type):
+                raise
+            topomaps = None
+        significant, test = self._significance(alpha)
         scores, band = summary.diagonal(summary.means), None
         curves = {}
         if summary.patches is not None:
             marks = np.zeros(scores.shape, bool) if significant is None else significant
-            if isinstance(topomaps, str) and len(scores) <= len(PALETTE) and scores.ndim == 2:
+            if topomaps is None and len(scores) <= len(PALETTE) and scores.ndim == 2:
                 curves = dict(zip(summary.patches, zip(scores, marks, strict=True), strict=True))
             band = ErrorBand(np.median(scores, axis=0), scores.max(axis=0), "Median to best patch")
             scores, significant = band.high, None if significant is None else marks.max(axis=0)
@@ -139,10 +145,10 @@ class ScoresMixin(SaveMixin, ABC):
             low, high = map(summary.diagonal, summary.interval)
             band = ErrorBand(low, high, "95% CI")
         significant = None if significant is None else summary.diagonal(significant)
-        view = ScorePlot(
+        plot = ScorePlot(
             summary.layout, scores, summary.measure, band, significant, test, topomaps, curves
         )
-        return plot_course(view, summary.title, times, ch_type, axes, show)
+        return plot_course(plot, summary.title, times, ch_type, axes, show)
 
     def plot_generalization(
         self,
@@ -174,14 +180,17 @@ class ScoresMixin(SaveMixin, ABC):
         summary.check_scalar()
         if summary.test_times is None:
             raise ValueError("There is no matrix to draw. Pass generalize=True to decode.")
-        band: Any = ...
+        at_freq: Any = ...
         title, freqs = summary.title, summary.layout.freqs
         if freqs is not None:
             if freq is None or not (near := np.isclose(freqs, freq, rtol=0.01)).any():
                 raise ValueError(f"freq must be one of {freqs.round(2).tolist()}; got {freq!r}.")
-            band = np.abs(np.where(near, freqs, np.inf) - freq).argmin()
-            title += f", {freqs[band]:.3g} Hz"
-        scores, marks = summary.means[band], None if significant is None else significant[band]
+            at_freq = np.abs(np.where(near, freqs, np.inf) - freq).argmin()
+            title += f", {freqs[at_freq]:.3g} Hz"
+        scores, marks = (
+            summary.means[at_freq],
+            None if significant is None else significant[at_freq],
+        )
         return plot_matrix(
             summary.layout,
             summary.test_times,

@@ -40,7 +40,7 @@ _LABELS = {"roc_auc": "AUC", "r2": "R²", "pearson": "Pearson's r"}
 
 @stored("Maps")
 class MeanPatterns(NamedTuple):
-    """A result's pattern, with what it takes to average it with others."""
+    """The pattern of a result, and what a group needs in order to average it with others."""
 
     channels: np.ndarray  # indices among those that were picked
     patterns: np.ndarray  # (n_channels, [n_freqs, ][n_pairs, ]n_windows)
@@ -296,7 +296,7 @@ def student_interval(
 
 
 def check_level(level: Any, name: str) -> None:
-    """Refuse a percentage, among other things."""
+    """Refuse a level that is not between 0 and 1, such as a percentage."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise ValueError(f"{name} must lie between 0 and 1; got {level!r}.")
 

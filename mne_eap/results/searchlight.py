@@ -10,7 +10,7 @@ from ..io.evoked import make_map
 from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
 from ..io.text import describe_channels
-from ..viz.figure import Topomaps, make_topomaps
+from ..viz.figure import NoTopomaps, Topomaps, make_topomaps
 from .presentation import ScoreSummary
 from .result import Result
 
@@ -120,7 +120,7 @@ class SearchlightResult(Result):
     def _score_summary(self) -> ScoreSummary:
         return super()._score_summary()._replace(patches=self.names)
 
-    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps | str:
+    def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         return self._score_topomaps(
             slice(None), self._score_summary(), self._significance(alpha)[0], contrast
         )
@@ -131,13 +131,13 @@ class SearchlightResult(Result):
         summary: ScoreSummary,
         marks: np.ndarray | None,
         contrast: Any,
-    ) -> Topomaps | str:
+    ) -> Topomaps:
         if contrast is not None:
             raise ValueError("A searchlight maps its scores. Draw a contrast from get_pattern.")
         if self.settings["patches"] == "regions" and not np.array_equal(
             np.sort(self.centres), np.arange(len(self._layout.picks))
         ):
-            return "A region's score has no one place on the head, so it is not mapped."
+            raise NoTopomaps("A region's score has no one place on the head, so it is not mapped.")
         centres = self._at_centres(patches)
         measure = summary.measure
         return make_topomaps(centres, summary.means, measure.name, mask=marks, measure=measure)

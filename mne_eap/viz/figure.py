@@ -56,6 +56,10 @@ def wrap_text(text: str) -> str:
     return textwrap.fill(text, 38)
 
 
+class NoTopomaps(ValueError):
+    """There is nothing to draw on a head, or no head to draw it on."""
+
+
 class ErrorBand(NamedTuple):
     """A range about the scores."""
 
@@ -84,7 +88,7 @@ class ScorePlot(NamedTuple):
     band: ErrorBand | None
     significant: np.ndarray | None
     test: str  # what "significant" means
-    topomaps: Topomaps | str  # or the reason why there are none
+    topomaps: Topomaps | None
     curves: dict[str, tuple[np.ndarray, np.ndarray]]  # scores and significance of a few regions
 
     def choose_cells(self) -> list[tuple[int, ...]]:
@@ -94,13 +98,13 @@ class ScorePlot(NamedTuple):
             return []
         # Of each window, only the best frequency can be a peak.
         table = np.where(worthy, self.scores, -np.inf).reshape(-1, worthy.shape[-1])
-        course, bands = table.max(axis=0), table.argmax(axis=0)
+        course, best_freqs = table.max(axis=0), table.argmax(axis=0)
         if self.layout.windows.intervals is None:
             found, most = self._peaks(course), _MOST_PEAKS
         else:
             found, most = np.flatnonzero(np.isfinite(course)), _MOST_INTERVALS
         windows = np.sort(found[np.argsort(-course[found], kind="stable")[:most]])
-        return [(bands[window], window)[-worthy.ndim :] for window in windows]
+        return [(best_freqs[window], window)[-worthy.ndim :] for window in windows]
 
     def _worthy(self) -> np.ndarray:
         chance, everything = self.measure.chance, np.ones(self.scores.shape, bool)
@@ -139,12 +143,12 @@ class ScorePlot(NamedTuple):
         return cells
 
 
-def make_topomaps(
-    layout: FeatureLayout, values: np.ndarray, name: str, **more: object
-) -> Topomaps | str:
-    """Return maps on the channels of ``layout``, or why they cannot be drawn."""
+def make_topomaps(layout: FeatureLayout, values: np.ndarray, name: str, **more: object) -> Topomaps:
+    """Return maps on the channels of ``layout``."""
     if layout.sources is not None:
-        return "Sources are drawn by the estimates' own plot(), from get_pattern() or get_scores()."
+        raise NoTopomaps(
+            "Sources are drawn by the estimates' own plot(), from get_pattern() or get_scores()."
+        )
     if layout.info is None:
-        return "Topomaps need sensors: decode Epochs, or pass info with the array."
+        raise NoTopomaps("Topomaps need sensors: decode Epochs, or pass info with the array.")
     return Topomaps(values, layout.info, name, **more)  # type: ignore[arg-type]

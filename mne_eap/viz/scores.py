@@ -15,6 +15,7 @@ from .figure import (
     ORANGE,
     PALETTE,
     SMALL,
+    NoTopomaps,
     ScorePlot,
     Topomaps,
     finish,
@@ -30,10 +31,6 @@ if TYPE_CHECKING:
 
 _SCORES, _LINE = 2.4, 0.2  # inches: the height of the scores, and of a further line of text
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 
 def plot_course(
     plot: ScorePlot,
@@ -43,18 +40,21 @@ def plot_course(
     axes: Any,
     show: bool,
 ) -> "Figure":
-    """Draw ``view``; the arguments are those of a result's ``plot``."""
+    """Draw ``plot``; the arguments are those of a result's ``plot``."""
     given = None if axes is None else np.ravel(np.array(axes, object))
     cells = plot.choose_cells() if times is None else plot.find_cells(np.atleast_1d(times))
-    kinds = drawable_types(plot.topomaps, ch_type)
-    if isinstance(kinds, str) and cells and (times is not None or ch_type is not None):
-        raise ValueError(kinds)
+    try:
+        kinds = [] if plot.topomaps is None else drawable_types(plot.topomaps, ch_type)
+    except NoTopomaps:
+        if asks_for_maps(times, ch_type):
+            raise
+        kinds = []
     has_one_axes = given is not None and len(given) == 1
     scores_alone = has_one_axes if times is None else not cells
     note = ""
     if not scores_alone:
-        note = wrap_text(_say_what_is_mapped(plot, isinstance(kinds, list), bool(cells)))
-    if scores_alone or isinstance(kinds, str) or not cells:
+        note = wrap_text(_say_what_is_mapped(plot, bool(kinds), bool(cells)))
+    if scores_alone or not kinds or not cells:
         kinds, cells = [], []
     title = wrap_text(mark_simulated(title, plot.layout.info))
 
@@ -81,8 +81,13 @@ def plot_course(
     return finish(ax, show)
 
 
+def asks_for_maps(times: ArrayLike | None, ch_type: str | Sequence[str] | None) -> bool:
+    """Whether the user named maps, so that a figure without them would be an error."""
+    return ch_type is not None if times is None else np.size(times) > 0
+
+
 def _say_what_is_mapped(plot: ScorePlot, has_positions: bool, has_cells: bool) -> str:
-    if isinstance(plot.topomaps, str):
+    if plot.topomaps is None:
         return ""
     if not has_positions:
         return "No maps: too few sensor positions"
@@ -174,8 +179,8 @@ def _draw_spectrum(ax: "Axes", plot: ScorePlot, cells: list[tuple[int, ...]]) ->
     assert freqs is not None
     draw_image(ax, places, freqs, plot.scores, plot.measure, plot.significant, plot.test)
     ax.set_ylabel("Frequency (Hz)", fontsize=SMALL)
-    for band, window in cells:
-        ax.plot(places[window], freqs[band], "o", color="w", markeredgecolor="k", markersize=4)
+    for freq, window in cells:
+        ax.plot(places[window], freqs[freq], "o", color="w", markeredgecolor="k", markersize=4)
 
 
 def time_axis(layout: FeatureLayout, times: np.ndarray) -> tuple[np.ndarray, str]:

@@ -9,17 +9,24 @@ from numpy.typing import ArrayLike
 
 from ..core.normalization import rescale
 from ..io.positions import find_places, find_radial_axes, merge_places, spans_a_map
-from .figure import COLUMN, SMALL, Topomaps, finish, mark_simulated, new_figure, wrap_text
+from .figure import (
+    COLUMN,
+    SMALL,
+    NoTopomaps,
+    Topomaps,
+    finish,
+    mark_simulated,
+    new_figure,
+    wrap_text,
+)
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _TYPES = {"eeg": "EEG", "mag": "Mag", "grad": "Grad", "csd": "CSD", "hbo": "HbO", "hbr": "HbR"}
 _MARK = {"marker": "o", "markerfacecolor": "w", "markeredgecolor": "k", "markersize": 4}
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 TITLES = {
     "eap": "EAP",
@@ -32,12 +39,8 @@ TITLES = {
 }
 
 
-def drawable_types(
-    topomaps: Topomaps | str, ch_type: str | Sequence[str] | None
-) -> list[str] | str:
-    """Return the channel types to draw, or the reason why none can be."""
-    if isinstance(topomaps, str):
-        return topomaps
+def drawable_types(topomaps: Topomaps, ch_type: str | Sequence[str] | None) -> list[str]:
+    """Return the channel types to draw."""
     kinds = np.array(topomaps.info.get_channel_types())
     present = [kind for kind in _TYPES if kind in kinds]
     wanted = present if ch_type is None else np.atleast_1d(ch_type).tolist()
@@ -46,7 +49,9 @@ def drawable_types(
     found = [kind for kind in wanted if spans_a_map(topomaps.info, kind)]
     if found and (ch_type is None or found == wanted):
         return found
-    return "Topomaps need scalp sensors with positions (set_montage) that are not all on one line."
+    raise NoTopomaps(
+        "Topomaps need scalp sensors with positions (set_montage) that are not all on one line."
+    )
 
 
 def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
@@ -55,16 +60,14 @@ def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
 
 
 def plot_topomaps(
-    topomaps: Topomaps | str,
+    topomaps: Topomaps,
     titles: list[str],
     ch_type: str | Sequence[str] | None,
     axes: Any,
     show: bool,
 ) -> "Figure":
-    """Draw every column of ``heads``."""
-    if isinstance(kinds := drawable_types(topomaps, ch_type), str):
-        raise ValueError(kinds)
-    assert isinstance(topomaps, Topomaps)
+    """Draw every column of ``topomaps``."""
+    kinds = drawable_types(topomaps, ch_type)
     shape = (len(kinds), len(titles))
     if axes is None:
         width, height = size_for(*shape)
