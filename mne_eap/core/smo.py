@@ -14,6 +14,7 @@ from .jit import jit, jitable
 
 MAX_ITER = 10_000_000  # libsvm's own limit
 _STEPS_PER_TRIAL = 4  # between chances to shrink the problem, and to notice Ctrl-C
+_MIN_STEPS = 2000  # fewer would not pay for the Python between them
 _VALUES_PER_CALL = 2**26  # of Gram matrices, over all SVMs: such a call ends within a second
 _SLACK = 0.1  # of the violation: solving a part further is undone by the next
 _MIN_CURVATURE = 1e-12  # libsvm's stand-in where the kernel is not positive definite
@@ -179,7 +180,12 @@ def _advance_all(
             left = dual.max_iter - solution.n_iter[window, svm]
             coefs, outputs = solution.coefs[window][start:end], solution.outputs[window][start:end]
             taken, solution.converged[window, svm], solution.intercepts[window, svm] = _advance(
-                own, dual, svm, min(left, _STEPS_PER_TRIAL * len(own)), coefs, outputs
+                own,
+                dual,
+                svm,
+                min(left, max(_MIN_STEPS, _STEPS_PER_TRIAL * len(own))),
+                coefs,
+                outputs,
             )
             solution.n_iter[window, svm] += taken
 
