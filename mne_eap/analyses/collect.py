@@ -1,5 +1,7 @@
 """From the runner's blocks to whole arrays: scores, patterns and null distributions."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,11 +38,9 @@ def collect(
     The ``patterns`` (n_folds, n_pairs), their mean ``shifts`` (n_pairs,) and the ``deviations``
     (1,) have, in place of the patches, the features of one patch after another.
     """
-    sets, n_freqs = (
-        analysis.layout.feature_sets(patches),
-        np.prod(analysis.layout.grid[:-1], dtype=int),
-    )
-    starts, n_windows = starts_of([each.size for each in sets]), analysis.layout.grid[-1]
+    sets, grid = analysis.layout.feature_sets(patches), analysis.layout.grid
+    n_freqs, n_windows = math.prod(grid[:-1]), grid[-1]
+    starts = starts_of([each.size for each in sets])
     tables: dict[str, np.ndarray] = {}
     error = None
 
@@ -52,10 +52,8 @@ def collect(
     for (indices, windows, _), results in analysis.run(label, folds, patches, patterns=patterns):
         by_set = _by_set(results, folds, len(analysis.held_out.y) * (patches is None))
         found = [each.patterns for each in results if isinstance(each.patterns, Patterns)]
-        if len(found) < len(results):
-            error = next(
-                each.patterns for each in results if not isinstance(each.patterns, Patterns)
-            )
+        if errors := [each.patterns for each in results if isinstance(each.patterns, PatternError)]:
+            error = errors[0]
         else:
             by_set |= {
                 key: np.stack([each.diagnostics[key] for each in found], 1) for key in DIAGNOSTICS
@@ -79,7 +77,7 @@ def collect(
     return BlockResult(whole["solved"], error or gathered, *others)  # type: ignore[arg-type]
 
 
-def _by_set(results: Any, folds: list[Fold], n_test_trials: int) -> dict[str, np.ndarray]:
+def _by_set(results: Sequence[Any], folds: list[Fold], n_test_trials: int) -> dict[str, np.ndarray]:
     """Join the folds' values for each window and feature set; decisions need ``n_test_trials``."""
     first, joined = results[0], {"solved": np.stack([each.converged for each in results], 1)}
     if first.best_params and first.best_params[0] is not None:
@@ -102,9 +100,7 @@ def _by_feature(found: list[Patterns]) -> dict[str, np.ndarray]:
     count, n_pairs = found[0].patterns.shape[:2]
 
     def rows(name: str, width: int) -> np.ndarray:
-        values = np.array([getattr(each, name) for each in found]).reshape(
-            len(found), count, width, -1
-        )
+        values = np.array([getattr(each, name).reshape(count, width, -1) for each in found])
         return values.transpose(1, 3, 0, 2).reshape(-1, len(found), width)
 
     return {
