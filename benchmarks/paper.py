@@ -93,7 +93,7 @@ def means_table(scores):
     for case, values in scores.items():
         means = values.mean(axis=1)
         marks = np.where(means == means.max(), "**{:.3f}**", "{:.3f}")
-        yield row(*label(case), *map(str.format, marks, means))
+        yield row(*label(case), *map(str.format, marks, means, strict=False))
 
 
 def tests_table(scores):
@@ -157,7 +157,7 @@ def time_all():
 
 def times_table(times):
     marks = ["*" * (name in LOCAL) for name in METHODS]
-    yield header("Simulation", "Kernel", *map(str.__add__, TITLES, marks))
+    yield header("Simulation", "Kernel", *map(str.__add__, TITLES, marks, strict=False))
     for case, seconds in times.items():
         yield row(*label(case), *(f"{float(f'{each:.2g}'):g}" for each in seconds[: len(METHODS)]))
 

@@ -6,6 +6,7 @@ from .analyses.searchlight import searchlight
 from .analyses.subpatterns import find_subpatterns
 from .comparison import ExplainerComparison, compare_explainers, score_importance
 from .datasets import fetch_wakeman_henson, load_wakeman_henson
+from .estimators.adaptive import AdaptiveSVC
 from .estimators.kernel_model import KernelModel
 from .estimators.search import make_grid_search
 from .estimators.sliding import EAPGeneralizingEstimator, EAPSlidingEstimator
@@ -24,6 +25,7 @@ from .version import __version__
 from .viz.topomaps import plot_importances
 
 __all__ = [
+    "AdaptiveSVC",
     "ClusterTest",
     "DecodingResult",
     "EAPGeneralizingEstimator",

@@ -135,7 +135,11 @@ def _add_analysis(add: Callable[..., object]) -> None:
         metavar=("START", "STOP"),
         help="a span in seconds to average instead of sliding; can be repeated",
     )
-    add("--kernel", choices=KERNEL_NAMES, default="rbf", help="default: %(default)s")
+    add(
+        "--kernel",
+        choices=KERNEL_NAMES,
+        help="a plain SVM with this kernel (default: RBF, whitening where that helps)",
+    )
     add("--tune", action="store_true", help="tune the SVM within each fold and window")
     add("--folds", type=_at_least(2), default=5, metavar="N", help="default: %(default)s")
     add(
@@ -233,9 +237,11 @@ def _decode(epochs: mne.BaseEpochs, options: Namespace) -> DecodingResult:
     )
 
 
-def _make_model(kernel: str, tune: bool, n_channels: int) -> BaseEstimator:
+def _make_model(kernel: str | None, tune: bool, n_channels: int) -> BaseEstimator | None:
     if tune:
-        return make_grid_search(n_channels, kernel)
+        return make_grid_search(n_channels, kernel or "rbf")
+    if kernel is None:
+        return None
     # At their defaults the first two cannot see an effect of spread, and the third is slow.
     params = {
         "poly": {"coef0": 1.0},

@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted, check_X_y
 from .core.design import Design
 from .core.normalization import divide, moments, rescale
 from .estimators.kernel_model import Seed
-from .estimators.patterns import explain_model, warn_unless_converged
+from .estimators.patterns import Request, explain_model, warn_unless_converged
 from .io.hdf5 import SaveMixin, stored
 from .io.labels import check_labels, count_classes, read_classes
 from .io.text import html_table
@@ -59,10 +59,10 @@ class ExplainerInput(NamedTuple):
 
 
 def _eap(given: ExplainerInput, method: str) -> np.ndarray:
-    seed = given.seed if method == "paper" else None
-    found = explain_model(given.model, given.trials, given.design, seed)
+    request = Request(seeds=[given.seed] if method == "paper" else None)
+    found = explain_model(given.model, given.trials, given.design, request)
     warn_unless_converged(np.ones(1, bool), found, method)
-    return divide(found.patterns[0, 0], given.deviations)
+    return divide(found.carrying()[0, 0], given.deviations)
 
 
 def _haufe(given: ExplainerInput) -> np.ndarray:
@@ -186,9 +186,9 @@ class ExplainerComparison(SaveMixin):
         *,
         truth: ArrayLike | None = None,
         ch_type: str | None = None,
-        axes: "Sequence[Axes] | None" = None,
+        axes: Sequence[Axes] | None = None,
         show: bool = True,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw the importances side by side, after the ``truth`` (n_features,) if it is known.
 
         The other parameters, and the figure, are those of :func:`plot_importances`.

@@ -11,14 +11,13 @@ from .results.subpatterns import SubpatternResult
 
 _TAGS = ("mne-eap",)
 _READING = (
-    "A pattern that has no sign is an axis along which the trials spread. Read a pattern only "
-    "where the score is above chance."
+    "Where the mean differs, a map is signed like a difference wave. Where one condition varies more "
+    "from trial to trial, the map is the topography that varies, and its sign means nothing. Read a "
+    "map only where the score is above chance."
 )
 
 
-def add_to_report(
-    report: "mne.Report", result: Any, title: str = "Decoding", **options: Any
-) -> None:
+def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **options: Any) -> None:
     """Add a section with a result's figures, its settings and versions, and a methods paragraph.
 
     Parameters

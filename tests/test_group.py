@@ -172,7 +172,7 @@ def test_regions_are_matched_by_name_although_a_channel_is_bad():
 def test_opposite_shifts_cancel_as_they_should():
     subjects, _ = make_subjects(4, 200)
     labels = [each.events[:, 2] == 1 + index % 2 for index, each in enumerate(subjects)]
-    group = GroupResult(map(decode, subjects, labels))
+    group = GroupResult(map(decode, subjects, labels, strict=False))
     assert np.abs(group.get_pattern().data).max() < 0.3e-6
 
 

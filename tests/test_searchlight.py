@@ -102,7 +102,7 @@ def test_a_focal_effect_is_found_at_its_place_and_time(options):
 def test_patches_of_an_effect_of_spread_do_not_cancel_or_flicker():
     epochs, truth = simulate_faces(400, erp=0, sfreq=100.0, tmin=0.37, tmax=0.43, rng=1)
     found = searchlight(epochs, picks="mag", cv=2).get_pattern().data
-    cosines = np.array(list(map(cosine, found.T, truth.spread.get_data("mag").T)))
+    cosines = np.array(list(map(cosine, found.T, truth.spread.get_data("mag").T, strict=False)))
     assert (cosines * np.sign(cosines[3]) > 0.85).all()
 
 

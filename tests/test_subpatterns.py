@@ -65,8 +65,8 @@ def test_each_topography_is_recovered_with_its_trials(seed, shares):
 def test_other_models_find_them_too(model):
     X, y, _, maps = make_mixture(0)
     found = split(X, y, estimator=model)
-    assert min(map(cosine, found.patterns.T, maps)) > 0.9
-    assert min(map(cosine, found.preimages.T - X[y == 0].mean(axis=0), maps)) > 0.6
+    assert min(map(cosine, found.patterns.T, maps, strict=False)) > 0.9
+    assert min(map(cosine, found.preimages.T - X[y == 0].mean(axis=0), maps, strict=False)) > 0.6
 
 
 @pytest.mark.parametrize("kind", ["one", "graded", "in half", "normal", "shared", "heavy", "none"])
@@ -141,7 +141,7 @@ def test_trials_without_a_pattern_and_artefacts_are_unassigned():
 def test_the_other_conditions_spread_is_not_taken_for_a_groups_pattern():
     X, y, _, maps = make_mixture(2)
     X[y == 0] += np.outer(np.resize([-4, 4], 300), np.random.default_rng(9).standard_normal(20))
-    assert min(map(cosine, split(X, y).patterns.T, maps)) > 0.9
+    assert min(map(cosine, split(X, y).patterns.T, maps, strict=False)) > 0.9
 
 
 def test_names_units_offsets_and_other_conditions_do_not_matter():

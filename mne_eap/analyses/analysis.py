@@ -14,9 +14,11 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
 from ..core.drift import progress_in_class
 from ..estimators import inspection
+from ..estimators.adaptive import or_default
 from ..estimators.factory import make_fitter
 from ..estimators.fitter import BlockResult, Fitter
 from ..estimators.kernel_model import Seed, draw_seeds
+from ..estimators.patterns import Request
 from ..estimators.runner import Fold, Index, run
 from ..estimators.scoring import (
     ONE_SIDED,
@@ -81,7 +83,7 @@ class Analysis:
     verbose: Verbose
 
     def __post_init__(self) -> None:
-        self.model = clone(inspection.or_default(self.estimator))
+        self.model = clone(or_default(self.estimator))
         self.classify, self.random = is_classifier(self.model), np.random.default_rng(self.rng)
         self.n_averaged = 1 if self.pseudo_trials is None else self.pseudo_trials
         self._check_options()
@@ -133,9 +135,8 @@ class Analysis:
             self.training.windows,
             test,
             all_test,
-            seeds=self.seeds,
             whiten=self.whiten,
-            patterns=patterns,
+            patterns=Request(seeds=self.seeds) if patterns else None,
             n_jobs=self.n_jobs,
             progress=(label, self.verbose, 0),
             **options,
@@ -152,7 +153,7 @@ class Analysis:
         if self.n_averaged > 1 or any(map(needs_model, fold.metrics)):
             return False
         moves_test_alone = self.is_transfer and bool(fold.metrics)
-        return moves_test_alone or (fold.fitter.shares_gram and not self.whiten)
+        return moves_test_alone or fold.fitter.shares_gram
 
     def _narrow_scalers(
         self, folds: list[Fold], patches: list[np.ndarray], index: int

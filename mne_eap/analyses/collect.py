@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.design import starts_of
 from ..core.normalization import divide
-from ..core.pattern import DIAGNOSTICS
 from ..core.statistics import corrected_p_values
-from ..estimators.fitter import BlockResult
 from ..estimators.inspection import PatternError
 from ..estimators.patterns import Patterns, require_pattern
 from ..estimators.runner import Fold
@@ -19,25 +17,45 @@ from .analysis import Analysis
 from .permutations import TooFewUnits, draw_permutations
 
 
+class Parts(NamedTuple):
+    """The patterns of all folds. Each array starts with the axes (n_freqs, n_windows).
+
+    ``n_features`` counts those of one patch after another.
+    """
+
+    maps: np.ndarray  # (n_features, n_folds, n_pairs, 3): the shift and each class's axis
+    deviations: np.ndarray  # (n_features,)
+    evidence: np.ndarray  # (n_patches, n_folds, n_pairs, 3)
+    diagnostics: dict[str, np.ndarray]  # each (n_patches, n_folds, n_pairs)
+
+    @property
+    def converged(self) -> np.ndarray:
+        """Whether each search for a pre-image did."""
+        return self.diagnostics["converged"]
+
+    def scales(self) -> np.ndarray:
+        """Return what frees maps of their units, (n_freqs, 1, n_features)."""
+        return divide(np.ones(1), self.deviations.mean(axis=1, keepdims=True))
+
+
+class Collection(NamedTuple):
+    """The results of all folds. Each array starts with the axes (n_freqs, n_windows, n_patches)."""
+
+    patterns: Parts | PatternError
+    solved: np.ndarray  # (n_folds,): whether the solver converged
+    best_params: np.ndarray | None  # (n_folds,)
+    scores: np.ndarray | None  # (n_folds, [n_test_windows, ]n_metrics)
+    decisions: np.ndarray | None  # (n_test_trials, n_pairs), unless there are patches
+
+
 def collect(
     analysis: Analysis,
     label: str,
     folds: list[Fold],
     patches: list[np.ndarray] | None = None,
     patterns: bool = False,
-) -> BlockResult:
-    """Run ``folds`` and gather their results as they arrive, so that no model need be kept.
-
-    Each array starts with the axes (n_freqs, n_windows, n_patches), followed by:
-
-    - ``converged`` and ``best_params``: (n_folds,)
-    - ``scores``: (n_folds, [n_test_windows, ]n_metrics)
-    - ``decisions``, unless there are patches: (n_test_trials, n_pairs), the mean over the folds
-    - the ``diagnostics`` of the patterns: (n_folds, n_pairs)
-
-    The ``patterns`` (n_folds, n_pairs), their mean ``shifts`` (n_pairs,) and the ``deviations``
-    (1,) have, in place of the patches, the features of one patch after another.
-    """
+) -> Collection:
+    """Run ``folds`` and gather their results as they arrive, so that no model need be kept."""
     sets, grid = analysis.layout.feature_sets(patches), analysis.layout.grid
     n_freqs, n_windows = math.prod(grid[:-1]), grid[-1]
     starts = starts_of([each.size for each in sets])
@@ -55,9 +73,8 @@ def collect(
         if errors := [each.patterns for each in results if isinstance(each.patterns, PatternError)]:
             error = errors[0]
         else:
-            by_set |= {
-                key: np.stack([each.diagnostics[key] for each in found], 1) for key in DIAGNOSTICS
-            }
+            tests = [each.diagnose() | {"evidence": each.evidence} for each in found]
+            by_set |= {key: np.stack([each[key] for each in tests], 1) for key in tests[0]}
             features = (starts[indices, np.newaxis] + np.arange(sets[indices[0]].size)).ravel()
             for name, values in _by_feature(found).items():
                 put(name, values, windows, features, starts[-1])
@@ -68,13 +85,12 @@ def collect(
         name: each.reshape(n_windows, n_freqs, -1, *each.shape[2:]).swapaxes(0, 1)
         for name, each in tables.items()
     }
-    if error is None:
-        diagnostics = {key: whole[key] for key in DIAGNOSTICS}
-        gathered = Patterns(
-            whole["patterns"], whole["shifts"], np.empty(0), whole["deviations"], diagnostics
-        )
-    others = (whole.get(name) for name in ("best_params", "scores", "decisions"))
-    return BlockResult(whole["solved"], error or gathered, *others)  # type: ignore[arg-type]
+    others = [whole.pop(name, None) for name in Collection._fields[1:]]
+    if error is not None:
+        return Collection(error, *others)
+    return Collection(
+        Parts(whole.pop("maps"), whole.pop("deviations"), whole.pop("evidence"), whole), *others
+    )
 
 
 def _by_set(results: Sequence[Any], folds: list[Fold], n_test_trials: int) -> dict[str, np.ndarray]:
@@ -97,16 +113,13 @@ def _by_set(results: Sequence[Any], folds: list[Fold], n_test_trials: int) -> di
 
 def _by_feature(found: list[Patterns]) -> dict[str, np.ndarray]:
     """Join the folds' maps, with a row for each feature of each window and feature set."""
-    count, n_pairs = found[0].patterns.shape[:2]
-
-    def rows(name: str, width: int) -> np.ndarray:
-        values = np.array([getattr(each, name).reshape(count, width, -1) for each in found])
-        return values.transpose(1, 3, 0, 2).reshape(-1, len(found), width)
-
+    flat = [each.flatten() for each in found]
+    maps = np.array(
+        [np.concatenate([each.shifts[:, :, np.newaxis], each.axes], 2) for each in flat]
+    )
     return {
-        "patterns": rows("patterns", n_pairs),
-        "shifts": rows("shifts", n_pairs).mean(axis=1),
-        "deviations": rows("deviations", 1).mean(axis=1),
+        "maps": maps.transpose(1, 4, 0, 2, 3).reshape(-1, len(flat), *maps.shape[2:4]),
+        "deviations": np.mean([each.deviations.ravel() for each in flat], axis=0),
     }
 
 
@@ -118,7 +131,7 @@ def null_scores(analysis: Analysis, patches: list[np.ndarray] | None = None) -> 
     maxima = np.full(analysis.n_permutations, np.nan)
     blocks = analysis.run("Permuting scores", analysis.folds, patches, analysis.permutations)
     for (_, _, permutations), results in blocks:
-        means = np.mean([each.scores for each in results], axis=0)[..., 0]  # type: ignore[arg-type]
+        means = np.mean([each.scores for each in results], axis=0)[..., 0]
         check_scalar(means.ndim - 2 - bool(analysis.generalize))
         largest = np.fmax.reduce(means.reshape(len(means), -1), axis=1)
         maxima[permutations] = np.fmax(maxima[permutations], largest)
@@ -135,7 +148,7 @@ def check_scalar(n_value_axes: int) -> None:
 
 
 def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
-    """Test the pattern of all the training trials, (n_freqs, n_windows, n_features, n_pairs)."""
+    """Test the parts of all the trials' pattern, (n_freqs, n_windows, n_features, n_pairs, 3)."""
     try:
         # They cross the folds, since a shuffle within them would leave slow drift out of the null.
         permutations = draw_permutations(
@@ -150,11 +163,47 @@ def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
         warn(f"The pattern is not tested. For the training trials, {error}")
         return None
     folds, maxima = [analysis.fold_of_all_trials()], np.zeros(analysis.n_permutations)
+    design, sets = folds[0].fitter.design, analysis.layout.feature_sets()
+    assert design is not None
+    # One over the standard error of each SVM's slope, in a feature of unit variance.
+    precisions = np.array(
+        [
+            each.std() * np.sqrt(len(each))
+            for each in np.split(
+                design.values if design.classes is None else design.groups, design.starts[1:-1]
+            )
+        ]
+    )
     for (*_, own), (result,) in analysis.run("Permuting patterns", folds, None, permutations, True):
         if isinstance(result.patterns, PatternError):
             maxima[own] = np.inf  # a pattern that cannot be inverted counts against the effect
         else:
-            sizes = result.patterns.sizes.reshape(len(result.converged), own.stop - own.start, -1)
+            sizes = _z_scores(result.patterns, precisions).reshape(
+                len(result.converged), own.stop - own.start, -1
+            )
             maxima[own] = np.maximum(maxima[own], sizes.max(axis=(0, 2)))
-    found = require_pattern(collect(analysis, "Testing the pattern", folds, patterns=True).patterns)
-    return corrected_p_values(np.abs(divide(found.patterns[..., 0, :], found.deviations)), maxima)
+    observed = np.empty(
+        (len(sets), len(analysis.training.windows), len(precisions), 3, sets[0].size)
+    )
+    for (indices, windows, _), (result,) in analysis.run(
+        "Testing the pattern", folds, patterns=True
+    ):
+        sizes = _z_scores(require_pattern(result.patterns), precisions)
+        observed[indices, windows] = sizes.reshape(-1, len(indices), *sizes.shape[1:]).swapaxes(
+            0, 1
+        )
+    return corrected_p_values(np.moveaxis(observed, -1, 2), maxima)
+
+
+def _z_scores(found: Patterns, precisions: np.ndarray) -> np.ndarray:
+    """Put both parts on one scale, (n_windows, n_svms, 3, n_features), so neither hides the other.
+
+    A shift is in its standard errors under chance. An axis has its evidence at its strongest
+    feature, and less in proportion at the others.
+    """
+    shifts, axes = map(np.abs, found.standardise())
+    shifts *= np.resize(precisions, shifts.shape[1])[:, np.newaxis]
+    axes = divide(axes, axes.max(axis=-1, keepdims=True)) * np.maximum(
+        found.evidence[..., 1:, np.newaxis], 0
+    )
+    return np.concatenate([shifts[:, :, np.newaxis], axes], axis=2)

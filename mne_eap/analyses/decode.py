@@ -8,17 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from ..core.normalization import divide
-from ..core.signs import agreeing_signs
+from ..core.parts import choose_part, course_signs, find_spreading, orient_axes, share_of_mean_axes
 from ..estimators.kernel_model import Seed
-from ..estimators.patterns import Patterns, warn_unless_converged
+from ..estimators.patterns import warn_unless_converged
 from ..estimators.search import tabulate
 from ..io.features import FeatureLayout
 from ..io.messages import Verbose
 from ..results.decoding import DecodingResult
-from ..results.result import MeanPatterns, arrange, find_spreading
+from ..results.result import MeanPatterns, arrange, arrange_parts
 from .analysis import Analysis
-from .collect import collect, null_scores, pattern_p_values
+from .collect import Parts, collect, null_scores, pattern_p_values
 from .description import describe
 
 
@@ -71,7 +70,7 @@ def decode(
         With ``y``, they select among its labels. None decodes all the labels.
     estimator : estimator | None
         A classifier or regressor, as for :class:`EAPSlidingEstimator`. None is
-        ``make_pipeline(StandardScaler(), SVC())``; :func:`make_grid_search` gives a tuned one.
+        :class:`AdaptiveSVC`; :func:`make_grid_search` gives a tuned one.
     cv : int | splitter | iterable of (train, test)
         A number of folds is stratified for classes, unshuffled, and grouped if there are
         ``groups``. Indices count the trials that ``contrast`` selects.
@@ -107,7 +106,8 @@ def decode(
         side of each fold. Trials that are left over are not used in that fold.
     whiten : bool
         Whether to apply multivariate noise normalisation: to whiten the channels by the
-        Ledoit-Wolf covariance of the noise in the training trials, averaged over windows.
+        Ledoit-Wolf covariance of the training trials, pooled over windows, before any estimator.
+        The default estimator does that itself where it helps.
     info, tmin, picks, window, step, intervals, method, n_jobs, verbose
         As for :class:`EAPSlidingEstimator`. ``info`` and ``tmin`` describe ``epochs``.
     rng : int | numpy.random.Generator | None
@@ -121,7 +121,7 @@ def decode(
     analysis = Analysis(**locals())
     fields, layout, sign = describe(analysis), analysis.layout, analysis.training.sign
     found = collect(analysis, "Decoding", analysis.folds, patterns=patterns)
-    warn_unless_converged(found.converged, found.patterns, method)
+    warn_unless_converged(found.solved, found.patterns, method)
 
     def without_patches(values: Any) -> np.ndarray:
         """Put the axis of folds or trials first, before the frequencies if there are any."""
@@ -134,16 +134,15 @@ def decode(
     if found.best_params is not None:
         choices = tabulate(without_patches(found.best_params).ravel().tolist())
     maps: dict[str, Any] = {"_maps": found.patterns, "fold_patterns": None, "diagnostics": {}}
-    null, p_values = null_scores(analysis), None
-    if isinstance(found.patterns, Patterns):
-        maps = _average_folds(found.patterns, layout, sign)
+    maps["pattern_p_values"], null = None, null_scores(analysis)
+    if isinstance(found.patterns, Parts):
         p_values = pattern_p_values(analysis) if n_permutations else None
+        maps = _average_folds(found.patterns, p_values, layout, sign)
     return DecodingResult(
         **fields,
         **maps,
         all_scores=dict(zip(analysis.scorers, scores, strict=True)),
         null_scores=null,
-        pattern_p_values=None if p_values is None else _arrange_maps(p_values, layout),
         test_times=analysis.held_out.layout.windows.times,
         decision_values=decisions,
         trials=analysis.held_out.rows,
@@ -160,38 +159,51 @@ def plan(*arguments: Any, **options: Any) -> Analysis:
     return Analysis(**given.arguments)
 
 
-def _average_folds(found: Patterns, layout: FeatureLayout, sign: int) -> dict[str, Any]:
-    """Turn the patterns that have no sign so that they do not cancel, and average the folds."""
-    patterns, diagnostics = (
-        found.patterns,
-        {key: each[:, :, 0] for key, each in found.diagnostics.items()},
-    )
-    patterns *= sign
-    scales = divide(np.ones(1), found.deviations[..., 0].mean(axis=1, keepdims=True))
-    for pair in range(patterns.shape[-1]):
-        own, signed, shares = (
-            np.moveaxis(each[..., pair], -1, 0)
-            for each in (patterns, diagnostics["signed"], diagnostics["shift_share"])
+def _average_folds(
+    found: Parts, p_values: np.ndarray | None, layout: FeatureLayout, sign: int
+) -> dict[str, Any]:
+    """Average each part over the folds, and return the fields of the result that hold maps."""
+    scales, sliding = found.scales(), layout.windows.intervals is None
+    # Folds share most of their trials, so their evidence does not add up.
+    evidence = found.evidence[:, :, 0].mean(axis=2)
+    spreading, means = find_spreading(evidence), found.maps.mean(axis=3)
+    by_fold = np.empty(found.maps.shape[:-1])
+    for pair in range(by_fold.shape[-1]):
+        own = found.maps[..., pair, :].transpose(3, 0, 1, 4, 2)
+        shares = share_of_mean_axes(own[..., 1:, :], scales)
+        shifts, axes = own[..., 0, :].mean(axis=0), shares.mean(axis=0)
+        for side in range(2):
+            means[..., pair, 1 + side] = orient_axes(axes[..., side, :], scales, sliding)
+        turns = course_signs(shifts, axes, spreading[..., pair], scales, sliding)[..., np.newaxis]
+        by_fold[..., pair] = np.moveaxis(
+            sign * turns * choose_part(own[..., 0, :], shares, spreading[..., pair]), 0, -1
         )
-        own *= agreeing_signs(own, scales, signed, shares, layout.windows.intervals is None)[
-            ..., np.newaxis
-        ]
-    means = (patterns.mean(axis=3), sign * found.shifts, found.deviations)
-    spreading = arrange(find_spreading(diagnostics).mean(axis=2), layout)
-    return {
-        "_maps": MeanPatterns._make(
-            [
-                np.arange(len(layout.picks)),
-                *(_arrange_maps(each, layout) for each in means),
-                spreading,
-            ]
-        ),
-        "fold_patterns": _arrange_maps(patterns.swapaxes(2, 3), layout),
-        "diagnostics": {key: arrange(each, layout) for key, each in diagnostics.items()},
+
+    def arrange_maps(values: np.ndarray) -> np.ndarray:
+        """Give the flat features before the pairs their shape again, and arrange the result."""
+        shape = layout.feature_sets()[0].shape
+        return arrange(values.reshape(*values.shape[:-2], *shape, values.shape[-1]), layout)
+
+    fields: dict[str, Any] = {"pattern_p_values": None}
+    if p_values is not None:
+        parts = np.moveaxis(p_values, -1, 0)
+        fields["_part_p_values"] = np.array(list(map(arrange_maps, parts)))
+        fields["pattern_p_values"] = arrange_maps(
+            np.choose(spreading[:, :, np.newaxis] + 1, parts[[1, 0, 2]])
+        )
+    maps = MeanPatterns(
+        np.arange(len(layout.picks)),
+        arrange_maps(by_fold.mean(axis=3)),
+        arrange_maps(sign * means[..., 0]),
+        arrange_maps(found.deviations[..., np.newaxis]),
+        arrange(spreading, layout),
+        np.array([arrange_maps(means[..., part]) for part in (1, 2)]),
+        arrange_parts(evidence, layout),
+    )
+    return fields | {
+        "_maps": maps,
+        "fold_patterns": arrange_maps(by_fold.swapaxes(2, 3)),
+        "diagnostics": {
+            key: arrange(each[:, :, 0], layout) for key, each in found.diagnostics.items()
+        },
     }
-
-
-def _arrange_maps(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
-    """Give the flat features before the pairs their shape again, and arrange the result."""
-    shape = layout.feature_sets()[0].shape
-    return arrange(values.reshape(*values.shape[:-2], *shape, values.shape[-1]), layout)

@@ -53,7 +53,7 @@ class Dependence(NamedTuple):
         """Whether each trial was given a group of its own."""
         return self.groups is not None and len(np.unique(self.groups)) == len(self.groups)
 
-    def of_trials(self, trials: np.ndarray) -> "Dependence":
+    def of_trials(self, trials: np.ndarray) -> Dependence:
         """Narrow to some of the trials."""
         return self._replace(
             units=np.unique(self.units[trials], return_inverse=True)[1],

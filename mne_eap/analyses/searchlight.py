@@ -1,22 +1,22 @@
 """Cross-validated decoding in patches of sensors or sources."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.special import log_ndtr, ndtri_exp
 
-from ..core.normalization import divide
+from ..core.parts import choose_part, course_signs, find_spreading
 from ..core.signs import follow_links, grid_links
-from ..estimators.patterns import Patterns, warn_unless_converged
+from ..estimators.patterns import warn_unless_converged
 from ..io.features import FeatureLayout
 from ..io.patches import Patches, make_patches
 from ..io.windows import split_evenly
-from ..results.result import MeanPatterns, arrange, find_spreading
+from ..results.result import MeanPatterns, arrange, arrange_parts
 from ..results.searchlight import SearchlightResult
-from .collect import check_scalar, collect, null_scores
+from .collect import Parts, check_scalar, collect, null_scores
 from .decode import plan
 from .description import describe
 
@@ -92,16 +92,16 @@ def searchlight(
     tested = collect(analysis, "Scoring patches", analysis.folds, chosen.members)
     assert tested.scores is not None
     check_scalar(tested.scores.ndim - 5)
-    found, converged = tested.patterns, tested.converged
+    found, converged = tested.patterns, tested.solved
     if analysis.patterns:
         whole = collect(
             analysis, "Mapping patches", [analysis.fold_of_all_trials()], chosen.members, True
         )
-        found, converged = whole.patterns, np.concatenate([converged, whole.converged], axis=-1)
+        found, converged = whole.patterns, np.concatenate([converged, whole.solved], axis=-1)
     warn_unless_converged(converged, found, analysis.method)
 
     maps: dict[str, Any] = {"_maps": found, "patch_patterns": [], "diagnostics": {}}
-    if isinstance(found, Patterns):
+    if isinstance(found, Parts):
         maps = _average_patches(found, chosen, layout, analysis.training.sign)
     scores = tested.scores.transpose(4, 3, 2, 0, 1)
     return SearchlightResult(
@@ -118,65 +118,89 @@ def searchlight(
 
 
 def _average_patches(
-    found: Patterns, patches: Patches, layout: FeatureLayout, sign: int
+    found: Parts, patches: Patches, layout: FeatureLayout, sign: int
 ) -> dict[str, Any]:
-    """Align the signs of the patches, and give each channel the mean of those that hold it."""
-    matrix, patterns = patches.matrix(len(layout.picks)), found.patterns[:, :, :, 0]
-    diagnostics = {key: each[:, :, :, 0] for key, each in found.diagnostics.items()}
-    patterns *= sign
-    scales = divide(np.ones(1), found.deviations[..., 0].mean(axis=1, keepdims=True))
-    strongest, sizes = (
-        np.empty((*patterns.shape[:2], 1, patterns.shape[-1]), np.intp),
-        np.diff(matrix.indptr),
+    """Give each channel the mean of each part over the patches that hold it."""
+    matrix, maps, evidence = (
+        patches.matrix(len(layout.picks)),
+        found.maps[:, :, :, 0],
+        found.evidence[:, :, :, 0],
     )
-    neighbours, sliding = _find_neighbours(matrix), layout.windows.intervals is None
-    for pair in range(patterns.shape[-1]):
-        signed, shares = (diagnostics[key][..., pair] for key in ("signed", "shift_share"))
-        parts = np.split(patterns[..., pair] * scales, matrix.indptr[1:-1], axis=-1)
-        powers = np.stack([np.vecdot(each, each) for each in parts], axis=-1)
-        strongest[:, :, 0, pair] = (powers / sizes).argmax(axis=-1)
-        ends, links = zip(*_link(parts, patches, neighbours, signed, sliding), strict=True)
-        votes = (np.sqrt(shares) * powers).ravel()
-        signs = follow_links(np.hstack(ends), np.concatenate(links), signed.ravel(), votes)
-        patterns[..., pair] *= np.repeat(signs.reshape(signed.shape), sizes, axis=-1)
+    sizes, neighbours = np.diff(matrix.indptr), _find_neighbours(matrix)
+    scales, sliding = found.scales(), layout.windows.intervals is None
+    for pair, side in np.ndindex(maps.shape[3], 2):
+        axes = maps[..., pair, 1 + side]
+        signs = _agreeing_signs(
+            np.split(axes * scales, matrix.indptr[1:-1], axis=-1), patches, neighbours, sliding
+        )
+        axes *= np.repeat(signs, sizes, axis=-1)
 
     channels, counts = np.unique(matrix.indices, return_counts=True)
     order, starts = np.argsort(matrix.indices, kind="stable"), np.cumsum(counts) - counts
-    means = [
-        np.add.reduceat(each[:, :, order], starts, axis=2) / counts[:, np.newaxis]
-        for each in (patterns, sign * found.shifts, found.deviations)
-    ]
-    # The map counts as one of spread where its strongest patch does.
-    spreading = np.take_along_axis(find_spreading(diagnostics), strongest, axis=2)[:, :, 0]
+    means = np.add.reduceat(maps[:, :, order], starts, axis=2) / counts.reshape(-1, 1, 1)
+    deviations = np.add.reduceat(found.deviations[:, :, order], starts, axis=2) / counts
+    # The whole head has the evidence of its best patch, with Sidak's correction for their number.
+    best = evidence.max(axis=2)
+    best = np.minimum(best, ndtri_exp(len(sizes) * log_ndtr(best)))
+    spreading, scales = find_spreading(best), scales[..., order[starts]]
+    patterns, patch_patterns = np.empty(means.shape[:-1]), np.empty(maps.shape[:-1])
+    for pair in range(maps.shape[3]):
+        # With this sign on the first class's axis, swapping the classes flips every patch.
+        whole, own = (each[..., pair, :].mT * [[1], [-1], [1]] for each in (means, maps))
+        chosen = (whole[..., 0, :], whole[..., 1:, :], spreading[..., pair])
+        turns = course_signs(*chosen, scales, sliding)[..., np.newaxis]
+        patterns[..., pair] = sign * turns * choose_part(*chosen)
+        sides = np.repeat(find_spreading(evidence[..., pair, :]), sizes, axis=-1)
+        patch_patterns[..., pair] = sign * np.choose(
+            sides + 1, [turns * own[..., 1, :], own[..., 0, :], turns * own[..., 2, :]]
+        )
+
+    means[..., 0] *= sign
+    maps[..., 0] *= sign
+    parts = arrange_parts(means, layout)
     return {
-        "_maps": MeanPatterns(channels, *(arrange(each, layout) for each in (*means, spreading))),
-        "patch_patterns": np.split(arrange(patterns, layout), matrix.indptr[1:-1]),
-        "diagnostics": {key: arrange(each, layout) for key, each in diagnostics.items()},
+        "_maps": MeanPatterns(
+            channels,
+            arrange(patterns, layout),
+            parts[0],
+            arrange(deviations[..., np.newaxis], layout),
+            arrange(spreading, layout),
+            parts[1:],
+            arrange_parts(best, layout),
+        ),
+        "patch_patterns": np.split(arrange(patch_patterns, layout), matrix.indptr[1:-1]),
+        "_patch_parts": arrange_parts(maps, layout),
+        "diagnostics": {
+            key: arrange(each[:, :, :, 0], layout) for key, each in found.diagnostics.items()
+        },
     }
 
 
-def _link(
-    parts: list[np.ndarray],
-    patches: Patches,
-    neighbours: list[list[int]],
-    signed: np.ndarray,
-    sliding: bool,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield each patch's links to itself at other times, and to its ``neighbours``."""
-    nodes = np.arange(signed.size, dtype=np.int32).reshape(signed.shape)
+def _agreeing_signs(
+    axes: list[np.ndarray], patches: Patches, neighbours: list[list[int]], sliding: bool
+) -> np.ndarray:
+    """Return the +1 or -1 that make each patch's ``axes`` agree with those that lie beside them.
+
+    A patch's neighbours are itself at other times, and its ``neighbours``. The result is
+    (n_freqs, n_windows, n_patches).
+    """
+    votes = np.stack([np.vecdot(each**2, each) for each in axes], axis=-1)
+    nodes, ends, links = np.arange(votes.size, dtype=np.int32).reshape(votes.shape), [], []
     for patch, others in enumerate(neighbours):
-        own, own_nodes = parts[patch], nodes[..., patch].ravel()
+        own, own_nodes = axes[patch], nodes[..., patch].ravel()
         in_time, likenesses = grid_links(own, range(1 + sliding))
-        ends, links = [own_nodes[in_time]], [likenesses]
+        ends.append(own_nodes[in_time])
+        links.append(likenesses)
         for other in others:
             left, right = np.nonzero(
                 patches.members[patch][:, np.newaxis] == patches.members[other]
             )
             ends.append(np.array([own_nodes, nodes[..., other].ravel()]))
-            links.append(np.vecdot(own[..., left], parts[other][..., right]).ravel())
-        # A link between two patterns with signs of their own would change nothing.
-        needed = ~signed.flat[np.hstack(ends)].all(axis=0)
-        yield np.hstack(ends)[:, needed], np.concatenate(links)[needed]
+            links.append(np.vecdot(own[..., left], axes[other][..., right]).ravel())
+    signs = follow_links(
+        np.hstack(ends), np.concatenate(links), np.zeros(votes.size, bool), votes.ravel()
+    )
+    return signs.reshape(votes.shape)
 
 
 def _find_neighbours(matrix: sparse.csr_array) -> list[list[int]]:

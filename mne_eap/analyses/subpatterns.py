@@ -7,16 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
+from ..core.artefacts import find_artefacts
 from ..core.design import compare_classes
 from ..core.jit import jit
 from ..core.normalization import divide, moments
-from ..core.pattern import SIGNED_SHARE, find_artefacts
+from ..core.parts import find_spreading
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
+from ..estimators.adaptive import or_default
 from ..estimators.factory import make_fitter
-from ..estimators.inspection import or_default, restrict_scalers
+from ..estimators.inspection import restrict_scalers
 from ..estimators.kernel_model import Seed
 from ..estimators.parallel import one_blas_thread
-from ..estimators.patterns import Patterns, explain_model, require_pattern, warn_unless_converged
+from ..estimators.patterns import (
+    Patterns,
+    Request,
+    explain_model,
+    require_pattern,
+    warn_unless_converged,
+)
 from ..estimators.sliding import Data
 from ..io.features import FeatureLayout
 from ..io.labels import select_trials
@@ -53,8 +61,7 @@ def find_subpatterns(
     interval : float | (float, float) | None
         The time, or the span to average, in seconds. None is for trials of one sample.
     estimator : estimator | None
-        A classifier that :class:`KernelModel` takes. None is
-        ``make_pipeline(StandardScaler(), SVC())``.
+        A classifier that :class:`KernelModel` takes. None is :class:`AdaptiveSVC`.
     picks, info, tmin
         As for :class:`EAPSlidingEstimator`.
     rng : int | numpy.random.Generator | None
@@ -84,8 +91,8 @@ def find_subpatterns(
     rows, trials, inside = rows[kept], trials[kept], inside[kept]
 
     fitter = make_fitter(model, labels[kept], 2, {})
-    fitted = fitter.fit_block(trials[np.newaxis])
-    warn_unless_converged(fitted.converged, fitted.patterns, "robust")
+    fitted = fitter.fit_block(trials[np.newaxis], patterns=Request(preimages=True))
+    warn_unless_converged(fitted.converged, fitted.patterns)
     found = require_pattern(fitted.patterns)
     points, baseline, scales = _standardise(trials, trials[~inside])
     groups = find_subgroups(points, inside, np.random.default_rng(rng))
@@ -95,9 +102,8 @@ def find_subpatterns(
             next(fitter.make_estimators(fitted)), trials, fitter.y, ~inside, groups
         )
     # An axis of spread is no pattern of a group, nor of a condition if it is the other's.
-    spreads = groups.max() == 0 and found.diagnostics["second_wider"][0, 0] == is_second
-    patterns = (found.patterns if spreads else found.shifts)[0] * (1 if is_second else -1)
-    signed = not spreads or bool(found.diagnostics["shift_share"][0, 0] >= SIGNED_SHARE)
+    signed = bool(groups.max() > 0 or find_spreading(found.evidence[0, 0]) != 2 * is_second - 1)
+    patterns = (found.shifts if signed else found.carrying())[0] * (1 if is_second else -1)
 
     filters = make_filters(points, inside, patterns * scales)
     projector = Projector(baseline, filters * scales, patterns)
@@ -136,4 +142,6 @@ def _explain_groups(
     design = compare_classes(*np.unique(y, return_inverse=True), weights)
     # Every trial is put on its margin. The SVM's own outputs also follow the noise that resembles
     # one group, which would draw that group's topography into the others.
-    return explain_model(model, trials, design, outputs=2.0 * design.groups - 1)
+    return explain_model(
+        model, trials, design, Request(preimages=True), outputs=2.0 * design.groups - 1
+    )

@@ -33,7 +33,7 @@ class Design(NamedTuple):
         """What a pattern is the slope on: 0 and 1 for a pair, or the standardised target."""
         return self.values / self.unit if self.classes is None else 1.0 * self.groups
 
-    def permuted(self, orders: np.ndarray) -> "Design":
+    def permuted(self, orders: np.ndarray) -> Design:
         """Return the SVMs of each of ``orders`` in turn; label ``k`` goes to trial ``order[k]``."""
         moved = orders[:, self.rows]
         entries = np.argsort(moved + orders.shape[1] * svm_indices(self.starts), axis=1)

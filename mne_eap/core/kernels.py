@@ -36,7 +36,7 @@ class Kernel(NamedTuple):
     degree: int
     coef0: float
 
-    def take(self, windows: slice | np.ndarray) -> "Kernel":
+    def take(self, windows: slice | np.ndarray) -> Kernel:
         """Return the kernel of some of the windows."""
         return Kernel(self.kind, self.gamma[windows], self.degree, self.coef0)
 

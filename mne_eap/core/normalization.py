@@ -22,11 +22,11 @@ class NormalizedTrials(NamedTuple):
     radius: np.ndarray  # (n_windows,): the RMS distance from it
     points: np.ndarray  # as the values, in float32 unless that proved too coarse
 
-    def take(self, windows: slice | np.ndarray) -> "NormalizedTrials":
+    def take(self, windows: slice | np.ndarray) -> NormalizedTrials:
         """Return some of the windows."""
         return NormalizedTrials(*(each[windows] for each in self))
 
-    def with_points(self, dtype: type) -> "NormalizedTrials":
+    def with_points(self, dtype: type) -> NormalizedTrials:
         """Compute the points from the values, in the precision ``dtype``."""
         points: np.ndarray = np.empty(self.values.shape, dtype)
         _normalize_all(self.values, self.mean, self.factor / self.radius[:, np.newaxis], points)

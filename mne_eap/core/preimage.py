@@ -1,26 +1,25 @@
 """Pre-images of the kernel-space pattern ``W = sum_i p_i phi(z_i)``.
 
-Both searches maximise the witness ``g(x) = <W, phi(x)> = sum_i p_i k(x, z_i)``, on normalized
-points, by conjugate gradients along great circles. No step lowers the objective.
+The search maximises the witness ``g(x) = <W, phi(x)> = sum_i p_i k(x, z_i)``, on normalized points,
+by conjugate gradients along great circles. No step lowers the objective.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .jit import combine, dot, jit, jitable, mix, project, times
-from .kernels import POLY, RBF, SIGMOID, Expansion, offsets, profile_slopes, profile_values
+from .artefacts import CleanTrials, Entries, clean_trials
+from .design import Design
+from .jit import combine, dot, jit, jitable, mix, project, take, times, unit
+from .kernels import LINEAR, RBF, Expansion, Kernel, expand, offsets, profile_slopes, profile_values
+from .normalization import NormalizedTrials
+from .pattern import entries_of, split_svms
+from .regression import covariance_coefs
 
-# In RMS distances of the trials from their mean.
-BALL_RADIUS = 2.0  # wide enough to hold the RBF kernel's unconstrained pre-image
-MIRROR_RADIUS = 0.5  # further out, the RBF kernel sees too few trials
-MAX_ITER = 500
-
-# For Algorithm 1.
-_MAX_FIXED_POINT_ITER = 1000
-_MIN_CHANGE = 1e-3
-_FAR_AWAY = 100  # RMS distances from the mean; a saturated kernel can seem to converge there
-_COLLAPSED = 1e-9  # nearer than this, the direction from the mean is rounding error
+# In RMS distances of the trials from their mean: enough for the RBF kernel's unbounded pre-image.
+_RADIUS = 2.0
+_TOL = 4e-3  # radians
+_MAX_ITER = 500
 
 
 class Witness(NamedTuple):
@@ -40,24 +39,88 @@ class Search(NamedTuple):
     converged: bool
 
 
+def find_preimages(
+    kernel: Kernel, trials: NormalizedTrials, design: Design, outputs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Find the point that most typifies each class of each SVM, from its solution's outputs.
+
+    Return the points in the units of ``trials.values``, (n_windows, n_svms, 2, n_features), and the
+    number of steps and whether they sufficed, each (n_windows, n_svms).
+    """
+    shape = (len(outputs), design.n_svms)
+    found = (
+        np.empty((*shape, 2, trials.values.shape[2])),
+        np.zeros(shape, int),
+        np.ones(shape, bool),
+    )
+    for span in split_svms(trials, design):
+        _find_all(kernel, trials, entries_of(design), outputs, span, found)
+    return found
+
+
+@jit
+def _find_all(
+    kernel: Kernel,
+    trials: NormalizedTrials,
+    entries: Entries,
+    outputs: np.ndarray,
+    span: tuple[int, int],
+    out: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    found, n_iter, converged = out
+    for index in range(span[0], span[1]):
+        window, svm = divmod(index, len(entries[0]) - 1)
+        clean = clean_trials(trials, window, entries, svm, kernel.kind == LINEAR)
+        kept, mean, radius, points, regression = clean
+        # An RBF kernel narrower than the trials' spread gives a witness with a peak at every trial.
+        gamma = min(kernel.gamma[window], 1 / radius**2 if kernel.kind == RBF else np.inf)
+        expansion = expand(kernel, gamma, centre_of(clean, trials, window), radius)
+        coefs = unit(covariance_coefs(take(outputs[window], kept), regression.weights))
+        point_offsets = offsets(expansion, points)
+        for side in range(2):
+            witness = Witness(expansion, points, point_offsets, times(2.0 * side - 1, coefs))
+            starts = (combine(witness.coefs, points), _extreme_trial(witness))
+            search = find_preimage(witness, starts, _TOL, _MAX_ITER)
+            for j in range(len(mean)):
+                found[window, svm, side, j] = (
+                    mean[j] + radius * search.point[j] / trials.factor[window, j]
+                )
+            n_iter[window, svm] += search.n_iter
+            converged[window, svm] &= search.converged
+
+
+@jitable
+def centre_of(clean: CleanTrials, trials: NormalizedTrials, window: int) -> np.ndarray:
+    """Send the mean of some of a window's trials through its scaler."""
+    centre = mix(1.0, clean.mean, -1.0, trials.mean[window])
+    for j in range(len(centre)):
+        centre[j] = trials.centre[window, j] + centre[j] * trials.factor[window, j]
+    return centre
+
+
+@jitable
+def _extreme_trial(witness: Witness) -> np.ndarray:
+    """Return an extreme trial of the class, to start a search where the means do not differ.
+
+    The coefficients alone would not do: all trials on the margin have the same one.
+    """
+    highest, chosen = 0.0, 0
+    for i, point in enumerate(witness.points):
+        leverage = witness.coefs[i] * dot(point, point)
+        if leverage > highest:
+            highest, chosen = leverage, i
+    return times(highest, witness.points[chosen])
+
+
 @jitable
 def find_preimage(
-    witness: Witness,
-    starts: tuple[np.ndarray, np.ndarray],
-    mirrored: bool,
-    tol: float,
-    max_iter: int,
+    witness: Witness, starts: tuple[np.ndarray, np.ndarray], tol: float, max_iter: int
 ) -> Search:
     """Climb from the better of two directions until a step turns by less than ``tol`` radians.
 
-    It maximises ``g(x)`` inside a ball. If ``mirrored``, it maximises ``g(x) + g(-x)`` on a sphere,
-    which gives the axis along which the class varies more.
-
-    A ball is the shadow of a sphere of one more dimension, so the state is a unit vector whose
-    last entry is a height, and ``x`` is ``radius`` times the rest. A height of 0 stays 0.
+    It maximises ``g(x)`` inside a ball. A ball is the shadow of a sphere of one more dimension, so
+    the state is a unit vector whose last entry is a height, and ``x`` is the radius times the rest.
     """
-    start_length, radius = (MIRROR_RADIUS, MIRROR_RADIUS) if mirrored else (1.0, BALL_RADIUS)
-    n_sides = 1 + mirrored
     n_features = len(starts[0])
     state, terms, value = np.zeros(n_features + 1), np.zeros(len(witness.coefs)), -np.inf
     for start in starts:
@@ -65,33 +128,33 @@ def find_preimage(
         if length > 0:
             trial = np.empty(n_features + 1)
             for k in range(n_features):
-                trial[k] = start[k] / length * (start_length / radius)
-            trial[-1] = np.sqrt(1 - (start_length / radius) ** 2)
-            trial_terms = _linear_terms(witness, radius, trial)
-            trial_value = _objective(witness, radius, n_sides, trial_terms, trial[-1])
+                trial[k] = start[k] / length / _RADIUS
+            trial[-1] = np.sqrt(1 - 1 / _RADIUS**2)
+            trial_terms = _linear_terms(witness, trial)
+            trial_value = _objective(witness, trial_terms, trial[-1])
             if trial_value > value:
                 state, terms, value = trial, trial_terms, trial_value
 
     heading, gradient = np.zeros(n_features + 1), np.zeros(n_features + 1)
     angle, n_iter, converged = 0.25, 0, False
     while not converged and n_iter < max_iter:
-        previous, gradient = gradient, _gradient(witness, radius, n_sides, terms, state)
+        previous, gradient = gradient, _gradient(witness, terms, state)
         heading = _conjugate(state, gradient, previous, heading)
         length = np.sqrt(dot(heading, heading))
         if not 0 < length < np.inf:
             converged = length == 0
             break
         tangent = times(1 / length, heading)
-        tangent_terms = _linear_terms(witness, radius, tangent)
+        tangent_terms = _linear_terms(witness, tangent)
         circle = (terms, tangent_terms, state[-1], tangent[-1])
         slope = dot(gradient, tangent)
-        angle, value = _line_search(witness, radius, n_sides, circle, value, slope, angle)
+        angle, value = _line_search(witness, circle, value, slope, angle)
         cos, sin = np.cos(angle), np.sin(angle)
         heading = mix(length * cos, tangent, -length * sin, state)
         state, terms = mix(cos, state, sin, tangent), mix(cos, terms, sin, tangent_terms)
         n_iter += 1
         converged = angle < tol
-    return Search(times(radius, state[:-1]), n_iter, converged)
+    return Search(times(_RADIUS, state[:-1]), n_iter, converged)
 
 
 @jitable
@@ -110,8 +173,6 @@ def _conjugate(
 @jitable
 def _line_search(
     witness: Witness,
-    radius: float,
-    n_sides: int,
     circle: tuple[np.ndarray, np.ndarray, float, float],
     value: float,
     slope: float,
@@ -123,7 +184,7 @@ def _line_search(
     for _ in range(12):
         cos, sin = np.cos(angle), np.sin(angle)
         moved = mix(cos, terms, sin, tangent_terms)
-        reached = _objective(witness, radius, n_sides, moved, cos * height + sin * tangent_height)
+        reached = _objective(witness, moved, cos * height + sin * tangent_height)
         if reached > best_value:
             best_angle, best_value = angle, reached
         elif best_angle > 0:
@@ -139,7 +200,7 @@ def _line_search(
 
 
 @jitable
-def _linear_terms(witness: Witness, radius: float, state: np.ndarray) -> np.ndarray:
+def _linear_terms(witness: Witness, state: np.ndarray) -> np.ndarray:
     """Return the part of each kernel argument that is linear in the state.
 
     A line search mixes these, and so never touches the points.
@@ -147,94 +208,37 @@ def _linear_terms(witness: Witness, radius: float, state: np.ndarray) -> np.ndar
     kernel = witness.kernel
     terms, shared = project(witness.points, state), dot(kernel.linear, state)
     for i in range(len(terms)):
-        terms[i] = radius * (kernel.scale * terms[i] + shared)
+        terms[i] = _RADIUS * (kernel.scale * terms[i] + shared)
     return terms
 
 
 @jitable
-def _arguments(
-    witness: Witness, radius: float, side: float, terms: np.ndarray, height: float
-) -> np.ndarray:
-    """Return the kernel's argument between ``side * x`` and each point."""
-    own = witness.kernel.constant + witness.kernel.quadratic * radius**2 * (1 - height**2)
+def _arguments(witness: Witness, terms: np.ndarray, height: float) -> np.ndarray:
+    """Return the kernel's argument between ``x`` and each point."""
+    own = witness.kernel.constant + witness.kernel.quadratic * _RADIUS**2 * (1 - height**2)
     arguments = np.empty(len(terms))
     for i in range(len(terms)):
-        arguments[i] = side * terms[i] + witness.offsets[i] + own
+        arguments[i] = terms[i] + witness.offsets[i] + own
     return arguments
 
 
 @jitable
-def _objective(
-    witness: Witness, radius: float, n_sides: int, terms: np.ndarray, height: float
-) -> float:
-    values, total = np.empty(len(terms)), 0.0
-    for flip in range(n_sides):
-        arguments = _arguments(witness, radius, 1.0 - 2 * flip, terms, height)
-        profile_values(witness.kernel.profile, witness.kernel.degree, arguments, values)
-        total += dot(witness.coefs, values)
-    return total
+def _objective(witness: Witness, terms: np.ndarray, height: float) -> float:
+    values, kernel = np.empty(len(terms)), witness.kernel
+    profile_values(kernel.profile, kernel.degree, _arguments(witness, terms, height), values)
+    return dot(witness.coefs, values)
 
 
 @jitable
-def _gradient(
-    witness: Witness, radius: float, n_sides: int, terms: np.ndarray, state: np.ndarray
-) -> np.ndarray:
+def _gradient(witness: Witness, terms: np.ndarray, state: np.ndarray) -> np.ndarray:
     """Return the objective's gradient in the plane tangent to the state."""
-    kernel, n = witness.kernel, len(terms)
-    slopes, pulls, radial = np.empty(n), np.zeros(n), 0.0
-    for flip in range(n_sides):
-        side = 1.0 - 2 * flip
-        arguments = _arguments(witness, radius, side, terms, state[-1])
-        profile_slopes(kernel.profile, kernel.degree, arguments, slopes)
-        radial += dot(witness.coefs, slopes)
-        for i in range(n):
-            pulls[i] += side * witness.coefs[i] * slopes[i]
-
-    gradient, pulled, total = np.empty(len(state)), combine(pulls, witness.points), 0.0
-    for i in range(n):
+    kernel, pulls, total = witness.kernel, np.empty(len(terms)), 0.0
+    profile_slopes(kernel.profile, kernel.degree, _arguments(witness, terms, state[-1]), pulls)
+    for i in range(len(pulls)):
+        pulls[i] *= witness.coefs[i]
         total += pulls[i]
+    gradient, pulled = np.empty(len(state)), combine(pulls, witness.points)
     for k in range(len(pulled)):
-        gradient[k] = radius * (kernel.scale * pulled[k] + total * kernel.linear[k])
-    gradient[-1] = -2 * kernel.quadratic * radius**2 * state[-1] * radial
+        gradient[k] = _RADIUS * (kernel.scale * pulled[k] + total * kernel.linear[k])
+    gradient[-1] = -2 * kernel.quadratic * _RADIUS**2 * state[-1] * total
     return mix(1.0, gradient, -dot(gradient, state), state)
-
-
-def fixed_point(
-    kind: int,
-    witness: Witness,
-    centre: np.ndarray,
-    radius: float,
-    rng: np.random.Generator,
-) -> Search:
-    """Run Algorithm 1 of doi:10.1016/j.eswa.2024.123993, with its misprints corrected.
-
-    It iterates Eq. 7, 8 or 9 from a standard normal start, on float64 points that stand for the
-    trials ``centre + radius * x``. If the iteration diverges, the result is the centre.
-    """
-    kernel, points, point_offsets, coefs = witness
-    if not coefs.any():
-        return Search(np.zeros_like(centre), 0, True)
-    values, slopes = np.empty((2, len(coefs) + 1))
-    # Eqs. 8 and 9 measure the trials from the origin; the other kernels do not mind.
-    origin = -centre / radius * (kind in (POLY, SIGMOID))
-    point = (rng.standard_normal(len(centre)) - centre) / radius
-    errors: list[float] = []
-    converged = False
-    with np.errstate(all="ignore"):
-        for n_iter in range(_MAX_FIXED_POINT_ITER + 1):
-            own = jit(offsets)(kernel, point[np.newaxis])[0]
-            inner = np.append(points @ point, point @ point)
-            arguments = kernel.scale * inner + np.append(point_offsets, own) + own
-            jit(profile_values)(kernel.profile, kernel.degree, arguments, values)
-            error = values[-1] - 2 * coefs @ values[:-1]  # Eq. 6
-            converged = any(abs(old - error) <= _MIN_CHANGE * abs(old) for old in errors[-2:])
-            if converged or not np.isfinite(error) or n_iter == _MAX_FIXED_POINT_ITER:
-                break
-            errors.append(error)
-            jit(profile_slopes)(kernel.profile, kernel.degree, arguments, slopes)
-            pulls = coefs * slopes[:-1]
-            denominator = pulls.sum() if kind == RBF else slopes[-1]
-            point = origin + (pulls @ points - pulls.sum() * origin) / denominator
-        if not _COLLAPSED < np.linalg.norm(point) < _FAR_AWAY:
-            return Search(np.zeros_like(point), n_iter, False)
-    return Search(point, n_iter, converged)

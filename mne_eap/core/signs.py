@@ -1,16 +1,8 @@
-"""Signs for patterns that have none of their own, so that their averages do not cancel."""
+"""The one rule for the sign of an axis of spread, which has none: it follows its neighbours."""
 
 import numpy as np
-from scipy import stats
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
-
-_ANCHOR_SIZE = 0.5  # of the unsigned estimates: a signed one this large along their axis leads
-
-# Noise makes either class the wider. An effect makes it the same one: beyond chance, or, in a
-# group too small for that, in most of the subjects.
-_SPREADING_STANDARD_ERRORS, _SPREADING_SHARE = 2.5, 0.75
-_SHIFT_ALPHA = 0.001
 
 
 def follow_links(
@@ -59,90 +51,12 @@ def grid_links(patterns: np.ndarray, axes: range) -> tuple[np.ndarray, np.ndarra
 
 
 def steady_signs(
-    patterns: np.ndarray, settled: np.ndarray, shift_share: np.ndarray, sliding: bool = True
+    patterns: np.ndarray, settled: np.ndarray, votes: np.ndarray, sliding: bool
 ) -> np.ndarray:
     """Return the +1 or -1 for each window that keeps a time course from flickering.
 
-    ``patterns`` is ([n_freqs, ]n_windows, n_features), free of units, each with the sign of its
-    shift. Windows that are not ``sliding`` are no neighbours.
+    ``patterns`` is ([n_freqs, ]n_windows, n_features) and free of units; the rest is as for
+    :func:`follow_links`. Windows that are not ``sliding`` are no neighbours.
     """
     ends, links = grid_links(patterns, range(settled.ndim - (not sliding)))
-    votes = np.sqrt(shift_share) * np.vecdot(patterns, patterns)
     return follow_links(ends, links, settled.ravel(), votes.ravel()).reshape(settled.shape)
-
-
-def turn_to_agree(maps: np.ndarray) -> np.ndarray:
-    """Return the +1 or -1 that puts each of ``maps`` on one side of their first principal axis."""
-    return np.where(np.linalg.svd(maps, full_matrices=False)[0][:, 0] < 0, -1.0, 1.0)
-
-
-def agreeing_signs(
-    patterns: np.ndarray,
-    scales: np.ndarray,
-    signed: np.ndarray,
-    shift_share: np.ndarray,
-    sliding: bool,
-) -> np.ndarray:
-    """Return the +1 or -1 for each estimate of a time course that keeps them from cancelling.
-
-    ``patterns`` is (n_estimates, [n_freqs, ]n_windows, n_features), and one of them times
-    ``scales`` is free of units. The ``signed`` keep their sign. The others agree on an axis in each
-    window, which points as the signed ones do if they lie along it, and else stays steady.
-    """
-    scales = np.broadcast_to(scales, patterns.shape[1:])
-    signs, means = np.ones(signed.shape), np.zeros(patterns.shape[1:])
-    settled, shares = np.zeros(signed.shape[1:], bool), np.zeros(signed.shape[1:])
-    for window in np.ndindex(settled.shape):
-        own = (slice(None), *window)
-        maps, free = patterns[own] * scales[window], ~signed[own]
-        if maps[free].any():
-            turns = turn_to_agree(maps[free])
-            turns *= np.sign(turns @ np.sqrt(shift_share[own][free])) or turns[0]
-            axis = turns @ maps[free] / len(turns)
-            along = maps[~free] @ axis / (axis @ axis)
-            anchors = along[np.abs(along) > _ANCHOR_SIZE]
-            signs[own][free] = -turns if anchors.sum() < 0 else turns
-            settled[window], shares[window] = len(anchors) > 0, shift_share[own][free].mean()
-        else:
-            settled[window] = True
-        movable = slice(None) if settled[window] else free
-        means[window] = signs[own][movable] @ maps[movable] / len(maps)
-    return np.where(signed, 1.0, signs * steady_signs(means, settled, shares, sliding))
-
-
-def holds_spread(spreading: np.ndarray) -> np.ndarray:
-    """Mark the windows in which the subjects (first axis) agree on the class that is wider."""
-    beyond_chance = _SPREADING_STANDARD_ERRORS * np.linalg.norm(spreading, axis=0)
-    most = _SPREADING_SHARE * len(spreading)
-    return np.abs(spreading.sum(axis=0)) > np.minimum(beyond_chance, most)
-
-
-def grand_average(
-    patterns: np.ndarray,
-    shifts: np.ndarray,
-    scales: np.ndarray,
-    spreading: np.ndarray,
-    sliding: bool,
-) -> np.ndarray:
-    """Average aligned ``patterns`` where the group shows spread, and their ``shifts`` elsewhere.
-
-    Both are (n_subjects, [n_freqs, ]n_windows, n_features), and free of units times ``scales``.
-    ``spreading`` is the mean over each subject's fits of 0 for one with a sign, and else 1 or -1 by
-    the class that is wider. An unsigned pattern of noise lies on the strongest axis of that noise,
-    which subjects share, so aligning it would draw an effect that is not there.
-    """
-    count, scales = len(patterns), np.broadcast_to(scales, patterns.shape[1:])
-    is_spread = holds_spread(spreading)
-
-    means = np.zeros(patterns.shape[1:])
-    settled, shares = np.zeros(is_spread.shape, bool), np.zeros(is_spread.shape)
-    limit = stats.t.ppf(1 - _SHIFT_ALPHA / 2, count - 1) / np.sqrt(count)
-    for window in zip(*np.nonzero(is_spread), strict=True):
-        own = (slice(None), *window)
-        mean = turn_to_agree(patterns[own] * scales[window]) @ patterns[own] / count
-        axis = mean * scales[window]
-        along = shifts[own] * scales[window] @ axis / (axis @ axis or 1.0)
-        means[window], shares[window] = mean if along.sum() >= 0 else -mean, along.mean() ** 2
-        settled[window] = abs(along.mean()) > limit * along.std(ddof=1)
-    means *= steady_signs(means * scales, settled, shares, sliding)[..., np.newaxis]
-    return np.where(is_spread[..., np.newaxis], means, shifts.mean(axis=0))

@@ -44,7 +44,7 @@ class Dual(NamedTuple):
         """Return the entries of one SVM."""
         return slice(self.starts[svm], self.starts[svm + 1])
 
-    def subset(self, svm: int, trials: slice | np.ndarray = slice(None)) -> "Dual":
+    def subset(self, svm: int, trials: slice | np.ndarray = slice(None)) -> Dual:
         """Return the problem of one SVM on some of its trials, which are numbered anew."""
         targets, lower, upper = (each[self.entries(svm)][trials] for each in self[2:5])
         starts, rows = np.array([0, len(targets)]), np.arange(len(targets))
@@ -61,12 +61,12 @@ class DualSolution(NamedTuple):
     converged: np.ndarray
 
     @classmethod
-    def zeros(cls, n_windows: int, dual: Dual) -> "DualSolution":
+    def zeros(cls, n_windows: int, dual: Dual) -> DualSolution:
         """Return the point at which a solver starts."""
         shapes = [(n_windows, len(dual.rows))] * 2 + [(n_windows, len(dual.epsilon))] * 3
-        return cls(*map(np.zeros, shapes, (float, float, float, np.intp, bool)))
+        return cls(*map(np.zeros, shapes, (float, float, float, np.intp, bool), strict=False))
 
-    def view(self, window: int, svm: int, dual: Dual) -> "DualSolution":
+    def view(self, window: int, svm: int, dual: Dual) -> DualSolution:
         """Return one SVM of one window, in arrays that share their memory with these."""
         parts = [dual.entries(svm)] * 2 + [slice(svm, svm + 1)] * 3
         return DualSolution(

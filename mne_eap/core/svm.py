@@ -68,11 +68,11 @@ class DualModel(NamedTuple):
 
     def weights(self) -> np.ndarray:
         """Return the weights of linear SVMs after the scaler, (n_windows, n_svms, n_features)."""
-        spans = map(slice, self.starts, self.starts[1:])
+        spans = map(slice, self.starts, self.starts[1:], strict=False)
         sums = np.array([self.coefs[:, span] @ self.support[span] for span in spans])
         return self.normalization.radius.reshape(-1, 1, 1) * sums
 
-    def of_window(self, index: int, svms: slice) -> "DualModel":
+    def of_window(self, index: int, svms: slice) -> DualModel:
         """Return some SVMs of one window, as a model of the trials after the scaler."""
         window, entries = slice(index, index + 1), slice(*self.starts[index : index + 2])
         trials = self.normalization.take(window)

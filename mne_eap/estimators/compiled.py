@@ -1,6 +1,6 @@
 """The fit interface for models that end in ``SVC`` or ``SVR``, on the compiled engine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -14,8 +14,9 @@ from ..core.svm import fit_svms
 from . import preprocessing
 from .fitter import NOT_SOUGHT, BlockResult, Predict
 from .inspection import PatternError, Steps, kernel_of, steps_of, with_steps
-from .patterns import Patterns, explain
-from .svm import CompiledSVC, CompiledSVR, gram_budget, interpret, make_dual, weigh_classes
+from .patterns import Patterns, Request, Space, explain
+from .svm import CompiledSVC, CompiledSVR, gram_budget, make_dual, predict_from, weigh_classes
+from .whitening import Whitener
 
 
 class CompiledFitter:
@@ -24,6 +25,8 @@ class CompiledFitter:
     A lone scaler is part of those calls. Any other steps before the SVM are fitted by scikit-learn,
     one window at a time.
     """
+
+    whitens = False
 
     def __init__(
         self,
@@ -52,14 +55,14 @@ class CompiledFitter:
         self,
         block: np.ndarray,
         *,
-        patterns: bool = True,
-        seeds: Sequence[int] | None = None,
+        patterns: Request | None,
         permutations: np.ndarray | None = None,
+        whitener: Whitener | None = None,
     ) -> BlockResult:
         """Fit each window; see :class:`~mne_eap.estimators.fitter.Fitter`."""
         design = self.design if permutations is None else self.design.permuted(permutations)
         fitted, batches, deviations = self.preprocess(block, self._choose(block))
-        svms, parts, error = [], [], None if patterns else NOT_SOUGHT
+        svms, parts, error = [], [], NOT_SOUGHT if patterns is None else None
         for candidate, trials in _by_candidate(batches, fitted):
             dual = (
                 self.duals[candidate]
@@ -70,14 +73,14 @@ class CompiledFitter:
             (model,) = fit_svms(trials, [setting], gram_budget())
             svms.append(model)
             fitted.converged[trials.windows] &= model.solution.converged.all(axis=1)
-            if error is None:
+            if patterns is not None and error is None:
                 steps = fitted.estimators[trials.windows[0]] if fitted.estimators else []
                 solution = (model.solution.outputs, model.solution.intercepts)
-                own = None if seeds is None else [seeds[k] for k in trials.windows]
+                space, own = Space(trials, steps), patterns.take(trials.windows)
                 try:
                     preprocessing.check_invertible(steps, block[trials.windows[0]])
                     sizes = deviations[trials.windows]
-                    parts.append(explain(model.kernel, trials, design, solution, steps, sizes, own))
+                    parts.append(explain(model.kernel, space, design, solution, sizes, own))
                 except PatternError as met:
                     error = PatternError(*met.args)
         order = np.argsort(np.concatenate([each.normalization.windows for each in svms]))
@@ -135,11 +138,7 @@ class CompiledFitter:
                 test = preprocessing.check_features(test)[np.newaxis]
             values[windows] = model.decide(test, quick)
         decisions = values.reshape(*shape, -1, self.design.n_svms).transpose(2, 0, 1, 3)
-        return lambda method: (
-            decisions
-            if method == "pairwise"
-            else interpret(self.svms[0], self.classes, method, decisions)
-        )
+        return partial(predict_from, self.svms[0], self.classes, decisions)
 
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
         """Build scikit-learn's objects for each window, of one variant after another."""

@@ -13,6 +13,7 @@ from sklearn.svm import SVR
 from ..io.labels import check_labels, check_values, read_classes, read_values
 from ..io.messages import warn
 from . import inspection
+from .adaptive import AdaptiveFitter, AdaptiveSVC
 from .compiled import CompiledFitter
 from .fitter import Fitter, SklearnFitter
 from .preprocessing import is_lone_scaler
@@ -44,6 +45,8 @@ def make_fitter(
 
     fitter, groups_key = None, inspection.groups_key(model)
     if design is not None and y.ndim == 1:
+        if type(model) is AdaptiveSVC and n_dims == 2 and set(params) <= {key}:
+            return AdaptiveFitter(model, y, design, check)
         if inspection.suits_engine(model) and set(params) <= (set() if routed else {key}):
             if check:
                 check_params(steps[-1][1], design.classes)

@@ -1,20 +1,19 @@
 """The fit interface, and its implementation for any scikit-learn estimator."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import zip_longest
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from ..core.design import Design, class_pairs
+from ..core.design import Design
 from ..core.svm import DualModel
-from .inspection import PatternError, chosen_params, inner_model, libsvm_sign, steps_of, unwrap
-from .patterns import Patterns, check_kernel_model, explain_model
-from .preprocessing import forward
+from .inspection import PatternError, chosen_params, inner_model, steps_of
+from .outputs import has_decisions, pair_values
+from .patterns import Patterns, Request, check_model, explain_model
+from .whitening import Whitener
 
 # What a model's method of that name returns. "pairwise" is (..., n_pairs) decision values, each
 # positive for the second class of its pair, or a regressor's predictions.
@@ -41,8 +40,9 @@ class BlockResult(NamedTuple):
     scaler: dict[str, Any] | None = None  # the attributes of one that the engine fitted
     candidates: np.ndarray | None = None  # (n_variants, n_windows): which SVM of a search each has
     tuning: np.ndarray | None = None  # (n_windows, 3, n_candidates, n_folds): scores and times
+    whitener: Whitener | None = None
 
-    def without_models(self) -> "BlockResult":
+    def without_models(self) -> BlockResult:
         """Return the results alone."""
         return BlockResult(*self[:5])
 
@@ -58,20 +58,25 @@ class Fitter(Protocol):
     classes: np.ndarray | None
     releases_gil: bool  # whether threads can fit at the same time
     shares_gram: bool  # whether fit_block takes permutations
+    whitens: bool  # whether it uses a whitener
+
+    @property
+    def design(self) -> Design | None:
+        """The trials of each SVM, if ``y`` is one target that varies."""
 
     def fit_block(
         self,
         block: np.ndarray,
         *,
-        patterns: bool = True,
-        seeds: Sequence[int] | None = None,
+        patterns: Request | None,
         permutations: np.ndarray | None = None,
+        whitener: Whitener | None = None,
     ) -> BlockResult:
         """Fit each window of ``block`` (n_windows, n_trials, ...): finite, float64 and C-ordered.
 
-        ``seeds``, one for each window, ask for the patterns of the paper's Algorithm 1. With
-        ``permutations``, each window gets a variant of the model for each of their rows, in which
-        label ``k`` goes to trial ``row[k]``.
+        ``patterns=None`` finds none. With ``permutations``, each window gets a variant of the model
+        for each of their rows, in which label ``k`` goes to trial ``row[k]``. A fitter that
+        ``whitens`` does so by ``whitener``, or else by the covariance of the block.
         """
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
@@ -87,7 +92,7 @@ class Fitter(Protocol):
 class SklearnFitter:
     """Has scikit-learn fit a copy of the model to each window."""
 
-    releases_gil = shares_gram = False
+    releases_gil = shares_gram = whitens = False
 
     def __init__(
         self, model: BaseEstimator, y: np.ndarray, design: Design | None, params: dict[str, Any]
@@ -99,9 +104,9 @@ class SklearnFitter:
         self,
         block: np.ndarray,
         *,
-        patterns: bool = True,
-        seeds: Sequence[int] | None = None,
+        patterns: Request | None,
         permutations: np.ndarray | None = None,
+        whitener: Whitener | None = None,
     ) -> BlockResult:
         """Fit each window; see :class:`Fitter`."""
         assert permutations is None
@@ -110,13 +115,12 @@ class SklearnFitter:
         for model in models:
             check_searches_chose(model)
         found: Patterns | PatternError = NOT_SOUGHT
-        if patterns:
+        if patterns is not None:
             try:
-                parts = zip_longest(models, block, seeds or [])
                 found = Patterns.join(
                     [
-                        explain_model(model, window, self.design, seed)
-                        for model, window, seed in parts
+                        explain_model(model, block[k], self.design, patterns.take([k]))
+                        for k, model in enumerate(models)
                     ]
                 )
             except PatternError as error:
@@ -124,7 +128,7 @@ class SklearnFitter:
         else:
             with suppress(PatternError):
                 for model, window in zip(models, block, strict=True):
-                    check_kernel_model(model, window)
+                    check_model(model, window)
         converged = np.ones(len(block), bool)  # libsvm gives its own warning
         choices, graded = list(map(chosen_params, models)), all(map(has_decisions, models))
         return BlockResult(converged, found, choices, has_decisions=graded, estimators=models)
@@ -146,29 +150,6 @@ class SklearnFitter:
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
         """Return the model of each window."""
         return iter(fitted.estimators)
-
-
-def has_decisions(model: BaseEstimator) -> bool:
-    """Whether a model gives more than labels, so that :func:`pair_values` can read it."""
-    graded = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
-    return graded or not is_classifier(model)
-
-
-def pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:
-    """Return the decision values of a model that scikit-learn fitted, (n_trials, n_pairs)."""
-    if not is_classifier(model):
-        return np.reshape(model.predict(trials), (len(trials), -1))
-    n_classes = len(model.classes_)
-    *steps, (_, last) = unwrap(model)
-    if n_classes > 2 and hasattr(last, "decision_function_shape"):
-        pairwise = copy.copy(last).set_params(decision_function_shape="ovo")
-        return libsvm_sign(n_classes) * pairwise.decision_function(forward(steps, trials))
-    method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
-    values = getattr(model, method)(trials)
-    if values.ndim == 1:
-        return values[:, np.newaxis]
-    firsts, seconds = np.transpose(class_pairs(n_classes))
-    return values[:, seconds] - values[:, firsts]
 
 
 def check_searches_chose(model: BaseEstimator) -> None:

@@ -10,12 +10,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from ..core.design import class_pairs
-from ..core.kernels import KERNEL_NAMES, Kernel
+from ..core.kernels import KERNEL_NAMES, LINEAR, Kernel
 from ..core.normalization import NormalizedTrials
 
 _TUNABLE = ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "class_weight")
@@ -25,17 +24,6 @@ Steps = list[tuple[str, Any]]
 
 class PatternError(ValueError, AttributeError):
     """The model decodes but has no pattern. Like ``NotFittedError``, it suits ``hasattr``."""
-
-
-def or_default(model: BaseEstimator | None) -> BaseEstimator:
-    """Return ``model``, or the default one."""
-    if model is None:
-        return make_pipeline(StandardScaler(), SVC())
-    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
-        raise TypeError(
-            f"The estimator must be a scikit-learn estimator, such as SVC(); got {model!r}."
-        )
-    return model
 
 
 def steps_of(model: BaseEstimator) -> Steps:
@@ -206,14 +194,21 @@ def unwrap(model: BaseEstimator) -> Steps:
     return steps
 
 
+def is_kernel_machine(step: BaseEstimator) -> bool:
+    """Whether a step is one of scikit-learn's models that have a kernel."""
+    return isinstance(step, SVC | NuSVC | SVR | NuSVR | KernelRidge)
+
+
 def check_explainable(svm: BaseEstimator) -> None:
-    """Refuse a last step that is not a kernel machine with a built-in kernel."""
+    """Refuse a fitted last step that is neither linear nor has a built-in kernel."""
     if isinstance(svm, CalibratedClassifierCV):
         raise PatternError("CalibratedClassifierCV holds several SVMs; pass it ensemble=False.")
-    if not isinstance(svm, SVC | NuSVC | SVR | NuSVR | KernelRidge):
+    if not is_kernel_machine(svm):
+        if hasattr(svm, "coef_"):
+            return
         raise PatternError(
-            "A pattern needs an SVC, NuSVC, SVR, NuSVR or KernelRidge as the last step, not "
-            f"{type(svm).__name__}. For other linear models, use mne.decoding.LinearModel."
+            "A pattern needs an SVC, NuSVC, SVR, NuSVR, KernelRidge or a linear model as the last "
+            f"step, not {type(svm).__name__}."
         )
     if _kernel_name(svm) not in KERNEL_NAMES:
         raise PatternError(
@@ -228,8 +223,10 @@ def _kernel_name(svm: BaseEstimator) -> Any:
 
 
 def kernel_of(svm: BaseEstimator, trials: NormalizedTrials) -> Kernel:
-    """Resolve a kernel machine's kernel as scikit-learn does, on each window's training trials."""
+    """Resolve a model's kernel as scikit-learn does, on each window's training trials."""
     n_windows, n_features = trials.centre.shape
+    if not is_kernel_machine(svm):
+        return Kernel(LINEAR, np.ones(n_windows), 1, 0.0)
     if svm.gamma == "scale":
         # n_features times the variance of all values taken together.
         offsets = trials.centre - trials.centre.sum(axis=1, keepdims=True) / n_features

@@ -11,9 +11,19 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..core.normalization import divide
+from ..core.parts import orient_axes
+from .adaptive import or_default
 from .factory import make_fitter
-from .inspection import or_default, steps_of, unwrap
-from .patterns import Patterns, check_method, require_finite, require_pattern, warn_unless_converged
+from .inspection import steps_of, unwrap
+from .patterns import (
+    Patterns,
+    Request,
+    check_method,
+    require_finite,
+    require_pattern,
+    warn_unless_converged,
+)
 
 Seed = int | np.random.Generator | None
 
@@ -26,7 +36,7 @@ def draw_seeds(rng: Seed, count: int, method: str) -> list[int] | None:
     return seeds if method == "paper" else None
 
 
-def _model_has(name: str) -> Callable[["KernelModel"], bool]:
+def _model_has(name: str) -> Callable[[KernelModel], bool]:
     return lambda self: hasattr(getattr(self, "model_", or_default(self.model)), name)
 
 
@@ -40,8 +50,8 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
     ----------
     model : estimator | None
         An ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR`` or ``KernelRidge``: alone, at the end of a
-        pipeline, or inside a search such as ``GridSearchCV``. None is
-        ``make_pipeline(StandardScaler(), SVC())``.
+        pipeline, or inside a search such as ``GridSearchCV``; or a linear model. None is
+        :class:`AdaptiveSVC`.
     method : "robust" | "paper"
         ``"robust"`` gives a direction times the size of the effect, and involves no chance.
         ``"paper"`` is Algorithm 1 of [1]_, for reproducing it.
@@ -57,19 +67,25 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
     patterns_ : ndarray, shape ([n_pairs, ]n_features)
         The second class of each pair minus the first, in the units of ``X``. The pairs are
         (0, 1), (0, 2), ..., (1, 2), ...; two classes have no such axis. For a regressor, the change
-        for one unit of ``y``.
+        for one unit of ``y``. It is the one of the next two that carries the effect.
+    shifts_ : ndarray, shape ([n_pairs, ]n_features)
+        The signed part of the pattern: the difference of the means that the model found.
+    spreads_ : ndarray, shape ([n_pairs, ]2, n_features)
+        For each class of a pair, or a low and a high ``y``, the topography that varies more in it.
+        It has no sign, and is zero for a model that cannot see spread.
     preimages_ : ndarray, shape ([n_pairs, ]2, n_features)
         The point that most typifies each class of a pair, or a low and a high ``y``, in the
         units of ``X``.
     importances_ : ndarray, shape ([n_pairs, ]n_features)
         The paper's score: the size of the standardised pattern, scaled from 0 to 1.
     diagnostics_ : dict of ndarray, each of shape ([n_pairs])
-        ``"shift_share"``: the part of the squared amplitude, 0 to 1, that is a shift of the
-        mean. ``"signed"``: whether that shift settles the sign. ``"second_wider"``: whether the
-        later of the pair's sorted classes, or a high ``y``, spreads more along the pattern.
-        ``"mirrored"``: whether the direction is an axis of spread. ``"n_artefacts"``: the far-out
-        trials that the pattern leaves out.
-        ``"n_iter"`` and ``"converged"``: how the pre-image searches went.
+        ``"shift_z"`` and ``"spread_z"``: z-scores of how well a shift, and an axis of spread,
+        separate trials that they were not made from. ``"signed"``: whether the shift carries the
+        effect; if not, the pattern is an axis of spread. ``"second_wider"``: whether that axis is
+        of the later of the pair's sorted classes, or of a high ``y``. ``"shift_share"``: the
+        shift's part, 0 to 1, of the squared sizes of the two. ``"n_artefacts"``: the far-out trials
+        that the pattern leaves out. ``"n_iter"`` and ``"converged"``: how the searches for
+        pre-images went.
 
     References
     ----------
@@ -90,7 +106,7 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, **fit_params: Any) -> "KernelModel":
+    def fit(self, X: ArrayLike, y: ArrayLike, **fit_params: Any) -> KernelModel:
         """Fit the model and find its pattern.
 
         Parameters
@@ -111,7 +127,7 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         trials, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True, allow_nd=True)
         seeds = draw_seeds(self.rng, 1, self.method)
         fitter = make_fitter(clone(or_default(self.model)), y, trials.ndim, fit_params)
-        fitted = fitter.fit_block(trials[np.newaxis], seeds=seeds)
+        fitted = fitter.fit_block(trials[np.newaxis], patterns=Request(True, seeds))
         warn_unless_converged(fitted.converged, fitted.patterns, self.method)
         (self.model_,), self._fitter, self._fitted = fitter.make_estimators(fitted), fitter, fitted
         return self
@@ -159,7 +175,20 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
     @property
     def patterns_(self) -> np.ndarray:
         """The patterns, in the units of the input."""
-        return _drop_lone_pair(self._explained.patterns)
+        return _drop_lone_pair(self._explained.carrying())
+
+    @property
+    def shifts_(self) -> np.ndarray:
+        """The signed part of each pattern, in the units of the input."""
+        return _drop_lone_pair(self._explained.shifts)
+
+    @property
+    def spreads_(self) -> np.ndarray:
+        """The axis of spread of each class, in the units of the input."""
+        found = self._explained.flatten()
+        scales = divide(np.ones(1), found.deviations[0])
+        axes = orient_axes(found.axes.reshape(-1, len(scales)), scales, sliding=False)
+        return _drop_lone_pair(axes.reshape(self._explained.axes.shape))
 
     @property
     def preimages_(self) -> np.ndarray:
@@ -170,12 +199,12 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
     @property
     def importances_(self) -> np.ndarray:
         """The importance of each feature, from 0 to 1."""
-        return _drop_lone_pair(self._explained.importances)
+        return _drop_lone_pair(self._explained.importances())
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
         """What kind of effect each pattern is, and how its search went."""
-        return {key: _drop_lone_pair(rows) for key, rows in self._explained.diagnostics.items()}
+        return {key: _drop_lone_pair(rows) for key, rows in self._explained.diagnose().items()}
 
 
 def _drop_lone_pair(values: np.ndarray) -> np.ndarray:
@@ -191,7 +220,7 @@ class _InInputUnits(np.ndarray):
     """
 
     @property
-    def T(self) -> "_InInputUnits":
+    def T(self) -> _InInputUnits:
         """The pattern itself: ``get_coef`` transposes what has come through a ``Vectorizer``."""
         return self
 

@@ -1,121 +1,207 @@
-"""From fitted kernel machines to their patterns, in the units of the input."""
+"""From fitted models to their patterns, in the units of the input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
+from ..core.algorithm1 import run_algorithm1
 from ..core.design import Design, starts_of, svm_indices
 from ..core.kernels import Kernel, kernel_sums
 from ..core.normalization import NormalizedTrials, divide, moments, normalize, rescale
-from ..core.pattern import DIAGNOSTICS, find_patterns
+from ..core.parts import choose_part, find_spreading
+from ..core.pattern import find_patterns
+from ..core.preimage import find_preimages
 from ..io.messages import warn
-from .inspection import PatternError, Steps, check_explainable, kernel_of, libsvm_layout, unwrap
+from .inspection import (
+    PatternError,
+    Steps,
+    check_explainable,
+    is_kernel_machine,
+    kernel_of,
+    libsvm_layout,
+    unwrap,
+)
+from .outputs import pair_values
 from .preprocessing import backward, check_invertible, check_units, evens_units, forward
+from .whitening import Whitener
 
 METHODS = ("robust", "paper")
 
-_Found = TypeVar("_Found")
 
 
 class Patterns(NamedTuple):
     """The patterns of several windows. The features keep the shape that they had in the input."""
 
-    patterns: np.ndarray  # (n_windows, n_svms, n_features)
-    shifts: np.ndarray  # the same, from the shift of the mean alone, so always with a sign
-    preimages: np.ndarray  # (n_windows, n_svms, 2, n_features)
+    shifts: np.ndarray  # (n_windows, n_svms, n_features)
+    axes: np.ndarray  # (n_windows, n_svms, 2, n_features): of the first and of the second class
+    preimages: np.ndarray  # the same, or with no entries if they were not sought
     deviations: np.ndarray  # (n_windows, n_features): the standard deviation of the input
-    diagnostics: dict[str, np.ndarray]  # each (n_windows, n_svms)
+    evidence: np.ndarray  # (n_windows, n_svms, 3): z-scores for the shift and for each axis
+    n_artefacts: np.ndarray  # (n_windows, n_svms), as are those of the pre-image search:
+    n_iter: np.ndarray
+    converged: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["Patterns"], order: np.ndarray | None = None) -> "Patterns":
+    def join(cls, parts: Sequence[Patterns], order: np.ndarray | None = None) -> Patterns:
         """Join runs of windows, and put the windows in ``order`` if it is given."""
         if len(parts) == 1:
             return parts[0]
         windows = slice(None) if order is None else order
-        *arrays, tables = zip(*parts, strict=True)
-        diagnostics = {
-            key: np.concatenate([each[key] for each in tables])[windows] for key in DIAGNOSTICS
-        }
-        return cls._make([*(np.concatenate(each)[windows] for each in arrays), diagnostics])
+        return cls._make(np.concatenate(each)[windows] for each in zip(*parts, strict=True))
 
-    @property
-    def sizes(self) -> np.ndarray:
-        """The size of each pattern, in its features' standard deviations."""
-        return np.abs(divide(self.patterns, self.deviations[:, np.newaxis]))
+    def flatten(self) -> Patterns:
+        """Return the patterns with one axis of features."""
+        size = self.deviations[0].size
+        maps = (
+            each.reshape(*each.shape[:k], size) for each, k in zip(self, (2, 3, 3, 1), strict=False)
+        )
+        return Patterns._make([*maps, *self[4:]])
 
-    @property
+    def standardise(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the shifts and the axes in their features' standard deviations, flattened."""
+        shifts, axes, _, deviations = self.flatten()[:4]
+        deviations = deviations[:, np.newaxis]
+        return divide(shifts, deviations), divide(axes, deviations[:, np.newaxis])
+
+    def carrying(self) -> np.ndarray:
+        """Return the part that carries the effect of each SVM on its own, shaped as the shifts."""
+        flat = self.flatten()
+        scales = divide(np.ones(1), flat.deviations[:, np.newaxis])
+        maps = choose_part(flat.shifts, flat.axes, find_spreading(self.evidence))
+        signs = np.where(np.vecdot(maps * scales, flat.shifts * scales) < 0, -1, 1)
+        return (signs[..., np.newaxis] * maps).reshape(self.shifts.shape)
+
     def importances(self) -> np.ndarray:
-        """Those sizes, scaled from 0 to 1 in each pattern."""
-        flat = self.sizes.reshape(*self.patterns.shape[:2], -1)
-        return rescale(flat, axis=2).reshape(self.patterns.shape)
+        """Return the standardised size of that part, scaled from 0 to 1 in each pattern."""
+        sizes = np.abs(choose_part(*self.standardise(), find_spreading(self.evidence)))
+        return rescale(sizes, axis=2).reshape(self.shifts.shape)
+
+    def diagnose(self) -> dict[str, np.ndarray]:
+        """Return the diagnostics that :class:`KernelModel` documents, each (n_windows, n_svms)."""
+        shift, axes = (np.vecdot(each, each) for each in self.standardise())
+        second_wider = self.evidence[..., 2] > self.evidence[..., 1]
+        signed = find_spreading(self.evidence) == 0
+        return {
+            "shift_z": self.evidence[..., 0],
+            "spread_z": self.evidence[..., 1:].max(axis=-1),
+            "signed": signed,
+            "second_wider": second_wider,
+            "shift_share": divide(
+                shift, shift + np.where(second_wider, axes[..., 1], axes[..., 0])
+            ),
+            "n_artefacts": self.n_artefacts,
+            "n_iter": self.n_iter,
+            "converged": self.converged,
+        }
+
+
+class Request(NamedTuple):
+    """What is wanted of each window besides the two parts of its pattern."""
+
+    preimages: bool = False
+    seeds: Sequence[int] | None = None  # one for each window, to run the paper's Algorithm 1
+
+    def take(self, windows: Iterable[int]) -> Request:
+        """Return the request for some of the windows."""
+        return self._replace(seeds=self.seeds and [self.seeds[k] for k in windows])
+
+
+class Space(NamedTuple):
+    """Trials after some steps, and the way from such points back to the input."""
+
+    trials: NormalizedTrials
+    steps: Steps
+    whitener: Whitener | None = None  # that of the whole block
+
+    def restore(self, points: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+        """Bring ``points`` (n_windows, n_svms, n_points, n_features) back to the input."""
+        if self.whitener is not None:
+            parts = zip(self.trials.windows, points, strict=True)
+            points = np.array([self.whitener.of_window(k).restore(each) for k, each in parts])
+        with np.errstate(all="ignore"):
+            restored = backward(self.steps, points.reshape(-1, points.shape[-1]))
+        return restored.reshape(*points.shape[:3], *deviations.shape[1:])
 
 
 def explain(
     kernel: Kernel,
-    trials: NormalizedTrials,
+    space: Space,
     design: Design,
     solution: tuple[np.ndarray, np.ndarray],
-    steps: Steps,
     deviations: np.ndarray,
-    seeds: Sequence[int] | None,
+    request: Request,
+    unwhitened: Space | None = None,
 ) -> Patterns:
-    """Find patterns from the outputs and intercepts of SVMs, and take them back through ``steps``.
+    """Find patterns from the outputs and intercepts of SVMs that were fitted in ``space``.
 
-    ``seeds``, one for each window, ask for the paper's Algorithm 1.
+    The two parts are sought among the ``unwhitened`` trials if there are any, where artefacts show.
     """
-    points, diagnostics = find_patterns(kernel, trials, design, *solution, seeds)
-    with np.errstate(all="ignore"):
-        restored = backward(steps, points.reshape(-1, points.shape[-1]))
-    restored = restored.reshape(*points.shape[:3], *deviations.shape[1:])
-    # A pattern is a difference: inverting it directly would add a scaler's mean.
-    is_live = deviations[:, np.newaxis] > 0
-    patterns, shifts = (
-        np.where(is_live, restored[:, :, k] - restored[:, :, 0], 0.0) / design.unit for k in (1, 2)
-    )
-    require_finite(patterns, steps)
-    return Patterns(patterns, shifts, restored[:, :, 3:].copy(), deviations, diagnostics)
+
+    def as_maps(points: np.ndarray) -> np.ndarray:
+        # A pattern is a difference: inverting it directly would add a scaler's mean.
+        maps = (points[:, :, 1:] - points[:, :, :1]) / design.unit
+        return np.where(deviations[:, np.newaxis, np.newaxis] > 0, maps, 0.0)
+
+    own = unwhitened or space
+    points, evidence, n_artefacts = find_patterns(kernel, own.trials, design, *solution)
+    maps = as_maps(own.restore(points, deviations))
+    preimages, n_iter, converged = maps[:, :, :0].copy(), 0 * n_artefacts, n_artefacts >= 0
+    if request.seeds is not None:
+        points, n_iter, converged = run_algorithm1(
+            kernel, space.trials, design, solution[0], request.seeds
+        )
+        points = space.restore(points, deviations)
+        # The one pre-image stands for whichever part carries the effect.
+        maps, preimages = as_maps(points[:, :, [0, 2, 2, 2]]), points[:, :, [1, 1]]
+        maps[:, :, 1:][evidence[..., 1:] < evidence[..., :0:-1]] = 0
+        n_artefacts[:] = 0
+    elif request.preimages:
+        points, n_iter, converged = find_preimages(kernel, space.trials, design, solution[0])
+        preimages = space.restore(points, deviations)
+    require_finite(maps, space.steps)
+    parts = (maps[:, :, 0], maps[:, :, 1:], preimages)
+    return Patterns(*parts, deviations, evidence, n_artefacts, n_iter, converged)
 
 
 def explain_model(
     model: BaseEstimator,
     window: np.ndarray,
     design: Design | None,
-    seed: int | None = None,
+    request: Request,
     outputs: np.ndarray | None = None,
 ) -> Patterns:
     """Find the patterns of a scikit-learn model, given the ``window`` that it was fitted on.
 
     ``outputs``, one for each entry of ``design``, stand in for the model's decision values.
     """
-    *steps, (_, svm) = unwrap(model)
-    deviations = check_kernel_model(model, window)
+    *steps, (_, last) = unwrap(model)
+    deviations = check_model(model, window)
     check_invertible(steps, window)
     if design is None:
         raise PatternError("A pattern needs y to be one target, and one that varies.")
     trials = normalize(forward(steps, window)[np.newaxis])
-    kernel, intercepts = kernel_of(svm, trials), np.zeros(design.n_svms)
-    if outputs is None and design.classes is None:
-        outputs = np.ravel(svm.predict(trials.values[0]))[design.rows].astype(float)
-    elif outputs is None:
-        values, intercepts = _read_outputs(svm, kernel, trials)
+    kernel, intercepts = kernel_of(last, trials), np.zeros(design.n_svms)
+    if outputs is None:
+        if design.classes is None or not is_kernel_machine(last):
+            values = pair_values(last, trials.values[0]).astype(float)
+        else:
+            values, intercepts = _read_outputs(last, kernel, trials)
         outputs = values[design.rows, svm_indices(design.starts)]
-    solution, seeds = (
-        (outputs[np.newaxis], intercepts[np.newaxis]),
-        None if seed is None else [seed],
-    )
-    return explain(kernel, trials, design, solution, steps, deviations[np.newaxis], seeds)
+    solution = (outputs[np.newaxis], intercepts[np.newaxis])
+    return explain(kernel, Space(trials, steps), design, solution, deviations[np.newaxis], request)
 
 
-def check_kernel_model(model: BaseEstimator, window: np.ndarray) -> np.ndarray:
-    """Check that a model is a kernel machine that sees every channel; return their deviations."""
+def check_model(model: BaseEstimator, window: np.ndarray) -> np.ndarray:
+    """Check that a model has a pattern and sees every channel; return their deviations."""
     *steps, (_, svm) = unwrap(model)
     check_explainable(svm)
     deviations = np.sqrt(moments(window.reshape(len(window), -1))[1]).reshape(window.shape[1:])
-    if not evens_units(steps):
+    # Some linear models, such as LDA, do not mind the units.
+    if is_kernel_machine(svm) and not evens_units(steps):
         check_units(partial(forward, steps), window, deviations)
     return deviations
 
@@ -139,7 +225,7 @@ def check_method(method: str) -> None:
         raise ValueError(f"method must be one of {METHODS}; got {method!r}.")
 
 
-def require_pattern(found: _Found | PatternError) -> _Found:
+def require_pattern[Found](found: Found | PatternError) -> Found:
     """Return what was found, or raise the error that was met in its place."""
     if isinstance(found, PatternError):
         raise PatternError(*found.args)  # a new one, so that the kept one holds no traceback
@@ -153,16 +239,15 @@ def require_finite(values: np.ndarray, steps: Steps) -> None:
         raise PatternError(f"The result lies outside the range that {names} can invert.")
 
 
-def warn_unless_converged(solved: np.ndarray, found: Patterns | PatternError, method: str) -> None:
-    """Warn once for all the fits whose solver or pre-image search fell short."""
+def warn_unless_converged(solved: np.ndarray, found: object, method: str = "robust") -> None:
+    """Warn once for all the fits whose solver fell short, or whose patterns ``found`` did."""
     if not solved.all():
         warn(
             f"The SVM solver reached its iteration limit in {np.sum(~solved)} of {solved.size} "
             "fits. Lower C, raise max_iter, or scale the data.",
             ConvergenceWarning,
         )
-    if isinstance(found, Patterns) and not found.diagnostics["converged"].all():
-        converged = found.diagnostics["converged"].all(axis=-1)
+    if not (converged := np.all(getattr(found, "converged", [True]), axis=-1)).all():
         what = (
             "Algorithm 1 diverged or collapsed (its pattern is then zero) or ran out of iterations"
             if method == "paper"

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.normalization import moments
 from ..io.messages import Verbose
 from ..io.windows import BLOCK_VALUES, BLOCK_WINDOWS, WindowedData, split_evenly
 from .fitter import BlockResult, Fitter
 from .parallel import progress_bar, run_tasks
-from .patterns import Patterns
+from .patterns import Patterns, Request
 from .scoring import Metric, predict_sets, score
-from .whitening import Whitener, fit_whitener
+from .whitening import Whitener, fit_whitener, pool_windows
 
 _TASK_WORK = 8e8  # in the units of _plan_blocks: about 10 ms, twenty times the Python of a task
 _CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS windows
@@ -36,17 +38,14 @@ class Fold(NamedTuple):
     whitener: Whitener | None = None
 
     @classmethod
-    def of_all_trials(cls, fitter: Fitter) -> "Fold":
+    def of_all_trials(cls, fitter: Fitter) -> Fold:
         """Return a fold that trains on every trial, and has no score."""
         trials = np.arange(len(fitter.y))[:, np.newaxis]
         return cls(fitter, trials, trials, fitter.y)
 
-    def whitened(self, windows: WindowedData) -> "Fold":
-        """Return the fold with a whitener for the noise of its training trials in ``windows``."""
-        y, classify = np.repeat(self.fitter.y, self.train.shape[1]), self.fitter.classes is not None
-        return self._replace(
-            whitener=fit_whitener(windows.of_trials(self.train.ravel()), y, classify)
-        )
+    def with_whitener(self, windows: WindowedData | np.ndarray) -> Fold:
+        """Return the fold with a whitener for its training trials in ``windows``."""
+        return self._replace(whitener=fit_whitener(pool_windows(windows, self.train.ravel())))
 
     def examples(self, block: np.ndarray, members: np.ndarray) -> np.ndarray:
         """Turn (n_windows, n_trials, n_sets, ...) into (n_windows * n_sets, n_examples, ...)."""
@@ -55,8 +54,7 @@ class Fold(NamedTuple):
             values = values.take(members, axis=2).mean(axis=3)
         elif not np.array_equal(members[:, 0], np.arange(block.shape[1])):
             values = values.take(members[:, 0], axis=2)
-        values = values.reshape(-1, *values.shape[2:])
-        return values if self.whitener is None else self.whitener.whiten(values)
+        return values.reshape(-1, *values.shape[2:])
 
 
 class Task(NamedTuple):
@@ -67,39 +65,59 @@ class Task(NamedTuple):
     test: WindowedData | np.ndarray | None  # the same windows of the test trials
     all_test: WindowedData | None  # all their windows, to generalize to
     blocks: list[slice]  # of the windows; several only if a whitener must see them all first
-    seeds: Sequence[int] | None
     label_ranks: np.ndarray | None  # see run
     transfer: bool  # whether the test trials are another set, so that only their labels move
-    whiten: bool
-    patterns: bool
+    whiten: bool  # whether the fitter is given whitened trials
+    patterns: Request | None
     keep_models: bool
 
     def run(self) -> list[BlockResult]:
         """Fit and test each block."""
         fold = self.fold
-        if self.whiten:
-            assert isinstance(self.train, WindowedData)
-            fold = fold.whitened(self.train)
+        if fold.whitener is None and (self.whiten or fold.fitter.whitens):
+            fold = fold.with_whitener(self.train)
         train_orders = None if self.transfer else self._permutations_of(fold.train, fold.fitter.y)
         test_orders = self._permutations_of(fold.test, fold.test_y) if fold.metrics else None
         results = []
         for block in self.blocks:
             values = self.train[block]
-            fitted = fold.fitter.fit_block(
-                fold.examples(values, fold.train),
-                patterns=self.patterns,
-                seeds=self.seeds and np.repeat(self.seeds[block], values.shape[2]).tolist(),
-                permutations=train_orders,
-            )
-            if fold.whitener is not None and isinstance(fitted.patterns, Patterns):
-                fitted = fitted._replace(patterns=fold.whitener.restore(fitted.patterns))
+            windows = np.repeat(np.arange(block.start, block.stop), values.shape[2])
+            request = self.patterns and self.patterns.take(windows)
+            fitted = self._fit(fold, fold.examples(values, fold.train), request, train_orders)
             if self.test is not None:
                 values = values if self.test is self.train else self.test[block]
-                fitted = self._test(fold, fitted, fold.examples(values, fold.test), test_orders)
+                fitted = self._test(
+                    fold, fitted, self._test_examples(fold, values, fold.test), test_orders
+                )
             if self.all_test is not None:
                 fitted = fitted._replace(scores=self._generalize(fold, fitted, test_orders))
             results.append(fitted if self.keep_models else fitted.without_models())
         return results
+
+    def _fit(
+        self, fold: Fold, examples: np.ndarray, request: Request | None, orders: np.ndarray | None
+    ) -> BlockResult:
+        """Fit one block, and bring its patterns back to the sensors."""
+        fit, whitener = (
+            partial(fold.fitter.fit_block, patterns=request, permutations=orders),
+            fold.whitener,
+        )
+        if whitener is None or not self.whiten:
+            return fit(examples, whitener=whitener)
+        fitted = fit(whitener.whiten(examples), whitener=whitener.identity())
+        if not isinstance(found := fitted.patterns, Patterns):
+            return fitted
+        variance = moments(examples.reshape(*examples.shape[:2], -1))[1]
+        found = found._replace(
+            shifts=whitener.restore(found.shifts),
+            axes=whitener.restore(found.axes),
+            deviations=np.sqrt(variance).reshape(found.deviations.shape),
+        )
+        return fitted._replace(patterns=found)
+
+    def _test_examples(self, fold: Fold, block: np.ndarray, members: np.ndarray) -> np.ndarray:
+        examples = fold.examples(block, members)
+        return fold.whitener.whiten(examples) if self.whiten and fold.whitener else examples
 
     def _permutations_of(self, members: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         """Return, for each permutation, which example of one side gets each of its labels ``y``."""
@@ -129,7 +147,7 @@ class Task(NamedTuple):
         members = np.arange(fold.test.size).reshape(fold.test.shape)
         n_models = len(fitted.converged) * (1 if orders is None else len(orders))
         for block in split_test_windows(fold.fitter, n_models, windows):
-            test = fold.examples(windows[block], members)[np.newaxis]
+            test = self._test_examples(fold, windows[block], members)[np.newaxis]
             predict = predict_sets(fold.fitter, fitted, test, orders)
             scores.append(score(fold.metrics, fold.fitter, fitted, test, predict))
         return np.concatenate(scores, axis=2)
@@ -151,11 +169,10 @@ def run(
     test: WindowedData | None = None,
     all_test: WindowedData | None = None,
     *,
-    seeds: list[int] | None = None,
     trial_orders: np.ndarray | None = None,
     label_ranks: np.ndarray | None = None,
     whiten: bool = False,
-    patterns: bool = False,
+    patterns: Request | None = None,
     keep_models: bool = False,
     folds_of_set: Callable[[int], list[Fold]] | None = None,
     n_jobs: int | None,
@@ -174,15 +191,15 @@ def run(
     train, test, all_test : WindowedData | None
         The training trials; the trials to test in the same windows; and those to test in all
         windows. In a cross-validation they are one object.
-    seeds : list of int | None
-        One for each window, to find patterns by the paper's Algorithm 1.
     trial_orders : array, shape (n_permutations, n_trials) | None
         Permutations that refit everything: trial ``order[k]`` takes the place of trial ``k``.
     label_ranks : array, shape (n_permutations, n_trials) | None
         Permutations that share each fold's Gram matrix: the trials stay, and each gets the label
         of this rank among the sorted labels. Each side of a fold must keep its label counts.
-    whiten, patterns, keep_models : bool
-        Whether to normalise the noise, to find patterns, and to leave the models in the results.
+    whiten, keep_models : bool
+        Whether to normalise the noise, and to leave the models in the results.
+    patterns : Request | None
+        What to find of each window. None is no patterns.
     folds_of_set : callable | None
         Gives the folds for the index of a feature set, if the model depends on its channels.
     progress : tuple
@@ -191,17 +208,17 @@ def run(
     tested = test if all_test is None else all_test
     transfer = tested is not None and tested is not train
     given = label_ranks if trial_orders is None else trial_orders
-    if whiten and given is None and len(feature_sets) == 1 and folds_of_set is None:
+    pools = whiten or folds[0].fitter.whitens
+    if pools and trial_orders is None and len(feature_sets) == 1 and folds_of_set is None:
         # With the whiteners at hand, the windows of a fold can go to several workers.
-        noise = train.of_features(feature_sets[0])
-        calls = [(fold, noise) for fold in folds]
-        folds, whiten = list(run_tasks(Fold.whitened, calls, len(calls), n_jobs, True)), False
+        calls = [(fold, train.of_features(np.array(feature_sets))) for fold in folds]
+        folds, pools = list(run_tasks(Fold.with_whitener, calls, len(calls), n_jobs, True)), False
     n_permutations = 1 if given is None else len(given)
     runs = split_evenly(
         n_permutations, 1 if label_ranks is None else _SVMS_PER_WINDOW // _count_pairs(folds[0])
     )
-    alone = whiten or all_test is not None or folds_of_set is not None
-    plan = _plan_blocks(folds, feature_sets, train, runs, alone, whiten)
+    alone = all_test is not None or folds_of_set is not None
+    plan = _plan_blocks(folds, feature_sets, train, runs, alone, pools)
 
     def load(windows: WindowedData, sets: np.ndarray, span: slice, order: np.ndarray | None) -> Any:
         own = windows.of_features(np.array([feature_sets[k] for k in sets])).of_windows(span)
@@ -212,7 +229,7 @@ def run(
             order = None if trial_orders is None else trial_orders[permutations.start]
             own_train = load(train, sets, span, None if transfer else order)
             own_test = None if test is None else load(test, sets, span, order)
-            if len(folds) > 1 and not whiten:
+            if len(folds) > 1 and len(blocks) == 1:
                 own_train = own_train[:]  # averaged once for all the folds
             for fold in folds if folds_of_set is None else folds_of_set(sets[0]):
                 task = Task(
@@ -221,11 +238,10 @@ def run(
                     test=own_train if test is train else own_test,
                     all_test=all_test and load(all_test, sets, slice(None), order),
                     blocks=blocks,
-                    seeds=seeds and seeds[span],
                     label_ranks=None if label_ranks is None else label_ranks[permutations],
                     transfer=transfer,
                     whiten=whiten,
-                    patterns=patterns,
+                    patterns=patterns and patterns.take(range(span.start, span.stop)),
                     keep_models=keep_models,
                 )
                 yield (task,)
@@ -250,11 +266,12 @@ def _plan_blocks(
     train: WindowedData,
     runs: list[slice],
     alone: bool,
-    whiten: bool,
+    pools: bool,
 ) -> list[tuple[np.ndarray, slice, list[slice]]]:
     """Split the feature sets and the windows into tasks; give each its sets, windows and blocks.
 
-    Sets of one size are fitted together, unless each must be ``alone``.
+    Sets of one size are fitted together, unless each must be ``alone``. A task that ``pools`` its
+    windows into a whitener gets all of them.
     """
     fitter, sizes, plan = folds[0].fitter, np.array([each.size for each in feature_sets]), []
     n_trials, n_windows, n_shared = len(fitter.y), len(train), runs[0].stop
@@ -274,7 +291,7 @@ def _plan_blocks(
         spans = split_evenly(n_windows, n_fits, 1 + n_passes % 2)  # an even number of tasks
         count = 1 if alone else n_fits // math.ceil(n_windows / len(spans))
         for part in split_evenly(len(members), count):
-            if whiten:
+            if pools:
                 plan.append((members[part], slice(0, n_windows), spans))
             else:
                 plan += [

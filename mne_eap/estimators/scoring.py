@@ -15,8 +15,9 @@ from sklearn.utils.metaestimators import available_if
 from ..core.statistics import correlations, mean_pairwise_auc
 from ..io.labels import count_classes
 from ..io.messages import advise
-from .fitter import BlockResult, Fitter, Predict, has_decisions, pair_values
+from .fitter import BlockResult, Fitter, Predict
 from .inspection import find_search, steps_of
+from .outputs import has_decisions, pair_values
 
 # Metrics of one class against the other, which scikit-learn takes to be labelled 1.
 ONE_SIDED = ("f1", "precision", "recall", "jaccard", "average_precision")
@@ -190,7 +191,7 @@ def make_metric(
     return partial(_score_models, scorer, y)
 
 
-def _model_has(name: str) -> Callable[["_StandIn"], bool]:
+def _model_has(name: str) -> Callable[[_StandIn], bool]:
     return lambda self: name in self.methods
 
 

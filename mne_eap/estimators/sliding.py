@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import mne
 import numpy as np
@@ -14,28 +14,29 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.normalization import divide
-from ..core.signs import steady_signs
-from ..io.evoked import describe_contrast, make_map
+from ..core.parts import choose_part, course_signs, find_spreading, orient_axes
+from ..io.evoked import describe_contrast, make_map, name_kinds
 from ..io.features import FeatureLayout
 from ..io.labels import check_labels
 from ..io.messages import at_level, check_memory
 from ..io.trials import TrialData, read_epochs_or_array
 from ..io.windows import WindowedData
+from .adaptive import or_default
 from .factory import make_fitter
 from .fitter import NOT_SOUGHT, BlockResult, Fitter
-from .inspection import PatternError, or_default, restrict_scalers, unwrap
+from .inspection import PatternError, is_kernel_machine, restrict_scalers, unwrap
 from .kernel_model import Seed, draw_seeds, with_pattern
 from .parallel import progress_bar, run_tasks
-from .patterns import Patterns, require_finite, require_pattern, warn_unless_converged
+from .patterns import Patterns, Request, require_finite, require_pattern, warn_unless_converged
 from .runner import Fold, run, split_test_windows
 from .scoring import Metric, make_metric, predict_sets, score
 from .search import tabulate
 
-Data: TypeAlias = mne.BaseEpochs | ArrayLike
+type Data = mne.BaseEpochs | ArrayLike
 
 
-def _base_has(name: str) -> Callable[["EAPSlidingEstimator"], bool]:
-    def check(self: "EAPSlidingEstimator") -> bool:
+def _base_has(name: str) -> Callable[[EAPSlidingEstimator], bool]:
+    def check(self: EAPSlidingEstimator) -> bool:
         is_fitted = hasattr(self, "_blocks")
         return hasattr(self._example if is_fitted else or_default(self.base_estimator), name)
 
@@ -52,8 +53,8 @@ class EAPSlidingEstimator(SlidingEstimator):
     ----------
     base_estimator : estimator | None
         An ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR`` or ``KernelRidge``: alone, at the end of a
-        pipeline, or inside a search such as ``GridSearchCV``. None is
-        ``make_pipeline(StandardScaler(), SVC())``.
+        pipeline, or inside a search such as ``GridSearchCV``. A linear model has a pattern too, and
+        any other only scores. None is :class:`AdaptiveSVC`.
     scoring : str | callable | None
         A scikit-learn scorer, or ``"pearson"`` for a regressor. None is the estimator's own score:
         the accuracy, or R². With more than two classes, ``"roc_auc"`` is the mean over the pairs.
@@ -93,7 +94,9 @@ class EAPSlidingEstimator(SlidingEstimator):
     patterns_ : ndarray, shape (n_channels, [n_pairs, ]n_windows)
         The second class of each pair minus the first, in volts and tesla. The pairs are
         (0, 1), (0, 2), ..., (1, 2), ...; two classes have no such axis. For a regressor, the change
-        for one unit of ``y``.
+        for one unit of ``y``. Each window has the part that carries its effect.
+    pattern_kinds_ : ndarray of str, shape ([n_pairs, ]n_windows)
+        Which part that is, ``"shift"`` or ``"spread"``; see :meth:`get_pattern`.
     preimages_ : ndarray, shape (n_channels, [n_pairs, ]2, n_windows)
         The map that most typifies each class of a pair, or a low and a high ``y``, in volts
         and tesla.
@@ -102,7 +105,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     diagnostics_ : dict of ndarray, each of shape ([n_pairs, ]n_windows)
         See :class:`KernelModel`.
     best_params_ : dict of ndarray, each of shape (n_windows,)
-        If ``base_estimator`` is a search, the value that it chose for each parameter.
+        What a search chose for each parameter, or whether :class:`AdaptiveSVC` whitened.
     times_ : ndarray, shape (n_windows,)
         The centre of each window in seconds; in samples for an array without ``info``.
     info_ : mne.Info | None
@@ -151,7 +154,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     def __sklearn_tags__(self) -> Tags:
         return get_tags(SlidingEstimator(or_default(self.base_estimator)))
 
-    def fit(self, X: Data, y: ArrayLike | None = None, **fit_params: Any) -> "EAPSlidingEstimator":
+    def fit(self, X: Data, y: ArrayLike | None = None, **fit_params: Any) -> EAPSlidingEstimator:
         """Fit a model to each window, and find its pattern.
 
         Parameters
@@ -187,18 +190,18 @@ class EAPSlidingEstimator(SlidingEstimator):
             [Fold.of_all_trials(fitter)],
             layout.feature_sets(),
             windows,
-            seeds=draw_seeds(self.rng, len(windows), self.method),
-            patterns=True,
+            patterns=Request(True, draw_seeds(self.rng, len(windows), self.method)),
             keep_models=True,
             n_jobs=self.n_jobs,
             progress=(f"Fitting {type(self).__name__}", self.verbose, self.position),
         )
         blocks = [(span, fitted) for (_, span, _), (fitted,) in results]
-        found = _join_patterns([each.patterns for _, each in blocks], layout)
+        found = _join_patterns([each.patterns for _, each in blocks])
         converged = np.concatenate([each.converged for _, each in blocks])
         warn_unless_converged(converged, found, self.method)
 
-        self.__dict__.pop("estimators_", None)
+        for name in ("estimators_", "_courses"):
+            self.__dict__.pop(name, None)
         self._blocks = [(span, each._replace(patterns=NOT_SOUGHT)) for span, each in blocks]
         self._fitter, self._layout, self._patterns = fitter, layout, found
         self._y, self._classes = fitter.y, fitter.classes
@@ -207,7 +210,10 @@ class EAPSlidingEstimator(SlidingEstimator):
         return self
 
     def get_pattern(
-        self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
+        self,
+        contrast: tuple[Any, Any] | None = None,
+        interval: int | None = None,
+        kind: str | None = None,
     ) -> mne.EvokedArray:
         """Return the pattern of one contrast.
 
@@ -218,15 +224,22 @@ class EAPSlidingEstimator(SlidingEstimator):
             ``classes_[0]``. A regressor has no contrast.
         interval : int | None
             Which of ``intervals`` to return, if there are several.
+        kind : None | "shift" | "spread"
+            ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
+            the topography that varies more from trial to trial in the condition named first (or
+            with a high ``y``), and has no sign. None is whichever carries the effect in each window;
+            swapping the contrast flips its sign.
 
         Returns
         -------
         pattern : mne.EvokedArray
             Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast.
         """
-        patterns = self._arrange(self._explained.patterns, keep_pairs=True)
-        pair, sign, name, nave = describe_contrast(self._y, self._classes, contrast)
-        return make_map(sign * patterns[..., pair, :], self._layout, interval, name, nave)
+        (patterns, axes), shifts = self._courses, self._arrange(self._explained.shifts)
+        about = describe_contrast(self._y, self._classes, contrast, kind)
+        both = np.array([self._arrange(axes[:, :, side]) for side in range(2)])
+        maps = about.take(kind, self._arrange(patterns), shifts, both)
+        return make_map(maps, self._layout, interval, about.name, about.nave)
 
     def get_preimage(
         self, condition: Any, against: Any = None, interval: int | None = None
@@ -259,11 +272,10 @@ class EAPSlidingEstimator(SlidingEstimator):
                 f"condition and against must be two of {names}; got {condition!r} and {against!r}."
             )
         contrast = None if classes is None else (condition, against)
-        pair, _, _, nave = describe_contrast(self._y, classes, contrast)
-        of_pair = preimages if len(names) == 2 else preimages[..., pair, :, :]
-        maps = of_pair[..., int(names.index(condition) > names.index(against)), :]
+        about = describe_contrast(self._y, classes, contrast)
+        maps = preimages[..., int(names.index(condition) > names.index(against)), :][about.pair]
         comment = f"pre-image of {condition} against {against}"
-        return make_map(maps, self._layout, interval, comment, nave)
+        return make_map(maps, self._layout, interval, comment, about.nave)
 
     def predict(self, X: Data) -> np.ndarray:
         """Predict the label of each trial in each window.
@@ -349,13 +361,14 @@ class EAPSlidingEstimator(SlidingEstimator):
         """The fitted model of each window. They are built when they are first asked for."""
         check_is_fitted(self)
         models = [each for _, block in self._blocks for each in self._fitter.make_estimators(block)]
-        if isinstance(self._patterns, Patterns):
-            models = list(map(with_pattern, models, self._patterns.patterns))
+        # A linear model keeps its own attributes, as in MNE.
+        if isinstance(self._patterns, Patterns) and is_kernel_machine(unwrap(models[0])[-1][1]):
+            models = list(map(with_pattern, models, self._courses[0], strict=False))
         return np.fromiter(models, object)
 
     @property
     def best_params_(self) -> dict[str, np.ndarray]:
-        """The values that a search chose in each window."""
+        """The values that the model chose in each window."""
         check_is_fitted(self)
         choices = [each for _, block in self._blocks for each in block.best_params]
         if not choices or choices[0] is None:
@@ -370,7 +383,12 @@ class EAPSlidingEstimator(SlidingEstimator):
     @property
     def patterns_(self) -> np.ndarray:
         """The patterns, in the units of the input."""
-        return self._arrange(self._explained.patterns)
+        return self._arrange(self._courses[0])
+
+    @property
+    def pattern_kinds_(self) -> np.ndarray:
+        """The part that carries each window."""
+        return _pairs_first(name_kinds(find_spreading(self._explained.evidence)))
 
     @property
     def preimages_(self) -> np.ndarray:
@@ -381,13 +399,32 @@ class EAPSlidingEstimator(SlidingEstimator):
     @property
     def importances_(self) -> np.ndarray:
         """The importance of each feature, from 0 to 1."""
-        return self._arrange(self._explained.importances)
+        return self._arrange(self._explained.importances())
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
         """What kind of effect each pattern is, and how its search went."""
-        tables = self._explained.diagnostics.items()
-        return {key: (each[:, 0] if each.shape[1] == 1 else each.T).copy() for key, each in tables}
+        return {key: _pairs_first(each) for key, each in self._explained.diagnose().items()}
+
+    @cached_property
+    def _courses(self) -> tuple[np.ndarray, np.ndarray]:
+        """The part that carries each window, and the axes, with signs that do not flicker."""
+        found, sliding = self._explained.flatten(), self._layout.windows.intervals is None
+        scales, spreading = (
+            divide(np.ones(1), found.deviations.mean(axis=0)),
+            find_spreading(found.evidence),
+        )
+        patterns, axes = np.empty(found.shifts.shape), np.empty(found.axes.shape)
+        for pair in range(patterns.shape[1]):
+            for side in range(2):
+                axes[:, pair, side] = orient_axes(found.axes[:, pair, side], scales, sliding)
+            parts = (found.shifts[:, pair], axes[:, pair], spreading[:, pair])
+            patterns[:, pair] = course_signs(*parts, scales, sliding)[:, np.newaxis] * choose_part(
+                *parts
+            )
+        return patterns.reshape(self._explained.shifts.shape), axes.reshape(
+            self._explained.axes.shape
+        )
 
     @property
     def _example(self) -> BaseEstimator:
@@ -400,9 +437,9 @@ class EAPSlidingEstimator(SlidingEstimator):
         check_is_fitted(self)
         return require_pattern(self._patterns)
 
-    def _arrange(self, values: np.ndarray, keep_pairs: bool = False) -> np.ndarray:
+    def _arrange(self, values: np.ndarray) -> np.ndarray:
         """Lay (n_windows, n_pairs, ...) out with the features first and the windows last."""
-        values = np.moveaxis(values if keep_pairs or values.shape[1] > 1 else values[:, 0], 0, -1)
+        values = np.moveaxis(values if values.shape[1] > 1 else values[:, 0], 0, -1)
         n_axes = len(self._layout.shape) - 1
         return np.moveaxis(values, range(-1 - n_axes, -1), range(n_axes)).copy()
 
@@ -490,18 +527,13 @@ def _evaluate(
     return score([output], fitter, fitted, test, predict)[0, ..., 0]
 
 
-def _join_patterns(
-    parts: list[Patterns | PatternError], layout: FeatureLayout
-) -> Patterns | PatternError:
-    """Join the blocks' patterns, and flip those whose sign would flicker over time."""
+def _pairs_first(values: np.ndarray) -> np.ndarray:
+    """Lay (n_windows, n_pairs) out as ([n_pairs, ]n_windows)."""
+    return (values[:, 0] if values.shape[1] == 1 else values.T).copy()
+
+
+def _join_patterns(parts: list[Patterns | PatternError]) -> Patterns | PatternError:
     try:
-        found = Patterns.join(list(map(require_pattern, parts)))
+        return Patterns.join(list(map(require_pattern, parts)))
     except PatternError as error:
         return PatternError(*error.args)
-    if layout.windows.intervals is None:
-        signed, shares = (found.diagnostics[key] for key in ("signed", "shift_share"))
-        for pair in range(signed.shape[1]):
-            course = divide(found.patterns[:, pair], found.deviations.mean(axis=0))
-            signs = steady_signs(course.reshape(len(course), -1), signed[:, pair], shares[:, pair])
-            found.patterns[signs < 0, pair] *= -1
-    return found

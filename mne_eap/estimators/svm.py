@@ -63,10 +63,12 @@ def make_dual(svms: list[BaseEstimator], class_weights: list[np.ndarray], design
     )
 
 
-def interpret(
-    svm: BaseEstimator, classes: np.ndarray | None, method: str, decisions: np.ndarray
+def predict_from(
+    svm: BaseEstimator, classes: np.ndarray | None, decisions: np.ndarray, method: str
 ) -> np.ndarray:
     """Turn pairwise ``decisions`` (..., n_svms) into what that ``method`` of ``svm`` returns."""
+    if method == "pairwise":
+        return decisions
     if classes is None:
         return decisions[..., 0]
     n_classes, pairwise = len(classes), svm.decision_function_shape == "ovo"
@@ -131,7 +133,7 @@ class CompiledSVM(BaseEstimator):
         if issparse(X) or not hasattr(self, "feature_names_in_"):
             X = as_array(X)  # as the engine read what the steps before it gave
         trials = validate_data(self, X, dtype=np.float64, order="C", copy=True, reset=False)
-        return interpret(self, self._classes, method, self._model.decide(trials[np.newaxis])[0])
+        return predict_from(self, self._classes, self._model.decide(trials[np.newaxis])[0], method)
 
     @property
     def support_(self) -> np.ndarray:

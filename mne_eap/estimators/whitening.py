@@ -1,68 +1,114 @@
-"""Multivariate noise normalisation."""
+"""Multivariate noise normalisation. It uses no labels, so permutations can share it."""
 
-from collections.abc import Iterator
+import math
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.covariance import ledoit_wolf
+from sklearn.utils.extmath import randomized_svd
 
-from ..core.normalization import divide, moments
-from ..io.windows import WindowedData
-from .patterns import Patterns
+from ..core.normalization import divide, moments, normalize
+from ..core.spread import ledoit_wolf_ridge
+from ..io.windows import BLOCK_VALUES, WindowedData
 
-_MAX_WINDOWS = 32  # spread over the epoch; their neighbours would add time and little else
-_FLOOR = 1e-6  # of the largest variance, for trials so few that they ask for no shrinkage
+# Windows are pooled until they give this many trials for each feature, within these limits.
+_TRIALS_PER_FEATURE, _LEAST_WINDOWS, _MOST_WINDOWS = 20, 8, 32
+# With more features, as in source space, only the strongest axes are whitened.
+_MOST_FEATURES, _N_AXES = 512, 128
 
 
 class Whitener(NamedTuple):
-    """The map ``x @ matrix`` that makes noise white, its inverse, and the channels' sizes."""
+    """Scales the features, then multiplies each principal axis by a gain.
 
-    matrix: np.ndarray
-    inverse: np.ndarray
-    deviations: np.ndarray
+    Each array starts with the feature sets, which are adjacent within each window of a block.
+    """
 
-    def whiten(self, windows: np.ndarray) -> np.ndarray:
-        """Map trials of shape (n_windows, n_trials, ...)."""
-        return _multiply(windows, self.matrix)
+    deviations: np.ndarray  # (n_sets, 1, n_features)
+    axes: np.ndarray  # (n_sets, n_features, n_axes)
+    gains: np.ndarray  # (n_sets, 1, n_axes); any other axis has a gain of 1
+    matrix: np.ndarray | None  # the whole map, unless it is too large
 
-    def restore(self, found: Patterns) -> Patterns:
-        """Bring the patterns and their shifts back to the sensors."""
-        deviations = self.deviations.reshape(found.deviations.shape[1:])
-        return found._replace(
-            patterns=_multiply(found.patterns, self.inverse),
-            shifts=_multiply(found.shifts, self.inverse),
-            deviations=np.broadcast_to(deviations, found.deviations.shape),
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        """Map trials of shape (n_windows * n_sets, n_trials, ...)."""
+        # Window by window, so that rounding does not depend on how the windows were shared out.
+        rows = self._by_set(values)
+        if self.matrix is not None:
+            return (rows @ self.matrix).reshape(values.shape)
+        return self._amplify(divide(rows, self.deviations), self.gains).reshape(values.shape)
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Undo :meth:`whiten`."""
+        rows = self._amplify(self._by_set(values), 1 / self.gains) * self.deviations
+        return rows.reshape(values.shape)
+
+    def identity(self) -> Whitener:
+        """Return the whitener for trials that have been through this one."""
+        return Whitener(
+            np.ones(self.deviations.shape), self.axes[..., :0], self.gains[..., :0], None
         )
 
+    def of_window(self, index: int) -> Whitener:
+        """Return the whitener of one entry of a block."""
+        own = slice(index % len(self.axes), index % len(self.axes) + 1)
+        return Whitener._make(None if each is None else each[own] for each in self)
 
-def _multiply(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    # Window by window, so that rounding does not depend on how the windows were shared out.
-    return (values.reshape(*values.shape[:2], -1) @ matrix).reshape(values.shape)
+    def _by_set(self, values: np.ndarray) -> np.ndarray:
+        n_sets, _, n_features = self.deviations.shape
+        return values.reshape(len(values) // n_sets, n_sets, -1, n_features)
+
+    def _amplify(self, rows: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        # Principal components would let a later scaler blow up the axes that a reference or SSS has
+        # emptied. This way each feature stays close to its channel.
+        return rows + (rows @ self.axes * (gains - 1)) @ self.axes.mT
 
 
-def fit_whitener(windows: WindowedData, y: np.ndarray, classify: bool) -> Whitener:
-    """Average, over windows, the Ledoit-Wolf covariance of what ``y`` leaves unexplained."""
-    windows = windows.thinned(_MAX_WINDOWS)
-    design = y[:, np.newaxis] == np.unique(y) if classify else np.vander(y - y.mean(), 2)
-    basis = np.linalg.qr(design.astype(np.float64))[0]
+def pool_windows(windows: WindowedData | np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return some trials of a few evenly spaced windows, (n_windows, n_trials, n_sets, ...)."""
+    shape = windows.features.shape if isinstance(windows, WindowedData) else windows.shape[2:]
+    size = math.prod(shape[1:])
+    count = max(_TRIALS_PER_FEATURE * size // len(rows), _LEAST_WINDOWS)
+    count = min(count, _MOST_WINDOWS, len(windows), max(1, 2 * BLOCK_VALUES // (size * len(rows))))
+    chosen = np.linspace(0, len(windows) - 1, count).round().astype(int)
+    if isinstance(windows, WindowedData):
+        return windows.of_trials(rows).of_windows(chosen)[:]
+    return windows[chosen].take(rows, axis=1)
 
-    def each_window() -> Iterator[np.ndarray]:
-        for block in windows.blocks():
-            yield from windows[block].reshape(-1, len(y), windows.features.size)
 
-    # Shrinkage pulls all channels to one size, so they must first be free of their units.
-    deviations = np.sqrt(sum(moments(each)[1] for each in each_window()) / len(windows))
-    live = deviations > 0
-    matrix, inverse = np.zeros((2, len(live), len(live)))
-    if live.any():
-        covariance = np.zeros((live.sum(), live.sum()))
-        for values in each_window():
-            values = divide(values - values[0], deviations)[:, live]
-            covariance += ledoit_wolf(values - basis @ (basis.T @ values), assume_centered=True)[0]
-        variances, axes = np.linalg.eigh(covariance / len(windows))
-        roots = np.sqrt(np.maximum(variances, _FLOOR * max(1.0, variances[-1])))
-        # The symmetric root keeps each feature close to its channel. Principal axes would let a
-        # later scaler blow up the directions that a reference or SSS has emptied.
-        matrix[np.ix_(live, live)] = (axes / roots) @ axes.T / deviations[live, np.newaxis]
-        inverse[np.ix_(live, live)] = (axes * roots) @ axes.T * deviations[live]
-    return Whitener(matrix, inverse, deviations)
+def fit_whitener(block: np.ndarray) -> Whitener:
+    """Whiten by the shrunk covariance, pooled over ``block`` (n_windows, n_trials, n_sets, ...)."""
+    n_trials, n_sets = block.shape[1:3]
+    values = np.ascontiguousarray(block.reshape(*block.shape[:3], -1).transpose(2, 0, 1, 3))
+    (mean, variance), size = moments(values), values.shape[-1]
+    # Shrinkage pulls all channels to one size, so they must first be free of their units. Each
+    # window is then brought to one size too, so that an artefact in one does not set the metric.
+    deviations = np.sqrt(variance.mean(axis=1, keepdims=True))
+    factor = divide(np.ones(mean.shape), deviations).reshape(-1, size)
+    known = (mean.reshape(-1, size), variance.reshape(-1, size))
+    points = normalize(values.reshape(-1, n_trials, size), known, factor=factor).points
+    points = points.reshape(values.shape)
+    squares = np.vecdot(points, points).astype(np.float64)
+    total = np.maximum(squares.sum(axis=(1, 2)), 1)[:, np.newaxis]  # a flat window adds nothing
+    pooled = points.reshape(n_sets, -1, size)
+    if size <= _MOST_FEATURES:
+        products = points.mT @ points
+        variances, axes = np.linalg.eigh(products.sum(axis=1, dtype=float) / total[..., np.newaxis])
+    else:
+        products = points @ points.mT if n_trials < size else points.mT @ points
+        parts = [randomized_svd(each, _N_AXES, random_state=0)[1:] for each in pooled]
+        roots, rows = (np.array(each, np.float64) for each in zip(*parts, strict=True))
+        variances, axes = roots**2 / total, rows.mT
+    # The shrinkage is that of one window, because the windows hold the same trials.
+    fourth_moments = np.sum(squares**2, axis=(1, 2)) / total[:, 0]
+    powers = np.vecdot(products, products).sum(axis=(1, 2), dtype=float) / total[:, 0] / n_trials
+    ridges = [
+        ledoit_wolf_ridge(*each, n_trials, size)
+        for each in zip(fourth_moments, powers, strict=True)
+    ]
+    variances = np.maximum(variances, 0) + np.array(ridges)[:, np.newaxis]
+    floor = variances.min(axis=1, keepdims=True)
+    # Scaled so that the features have a variance near 1, which an estimator may count on.
+    level = np.sqrt(floor * size / variances.sum(axis=1, keepdims=True))[:, np.newaxis]
+    gains = np.sqrt(floor / variances)[:, np.newaxis]
+    whitener = Whitener(deviations * level, axes, gains, None)
+    if size > _MOST_FEATURES:
+        return whitener
+    return whitener._replace(matrix=whitener.whiten(np.tile(np.eye(size), (n_sets, 1, 1))))

@@ -96,7 +96,7 @@ class UnitlessTFR(AverageTFRArray):
 
     measure = Measure("AU")
 
-    def copy(self) -> "UnitlessTFR":
+    def copy(self) -> UnitlessTFR:
         """Return a copy, with the measure that MNE's would forget."""
         twin = super().copy()
         twin.measure = self.measure
@@ -123,24 +123,58 @@ class UnitlessTFR(AverageTFRArray):
 
 
 class ContrastInfo(NamedTuple):
-    """What a map is of: its row among the pairs, its sign, its name and its number of trials."""
+    """What a map is of."""
 
-    pair: int
+    pair: Any  # its index among the pairs
     sign: int
     name: str
     nave: int
+    side: int  # 1 if the condition that is named first is the later of the two in sorted order
+    conditions: list[Any]  # in sorted order
+
+    def take(self, kind: str | None, patterns: Any, shifts: Any, axes: Any) -> np.ndarray:
+        """Return one ``kind`` of map of this contrast; ``axes`` has one for each sorted class."""
+        values = {None: patterns, "shift": shifts, "spread": axes}[kind]
+        if values is None:
+            raise ValueError(f"This result was saved before its {kind} was kept; decode again.")
+        if kind != "spread":
+            return self.sign * values[self.pair]
+        if not values.any():
+            raise ValueError(
+                "There is no pattern of spread: the model cannot see one, as no linear model can, "
+                "or the trials do not vary."
+            )
+        return values[self.side][self.pair]
+
+    def describe_parts(self, spreading: np.ndarray) -> np.ndarray:
+        """Say in plain words what each window's default map shows."""
+        first, second = (f"varies more in {each}" for each in self.conditions)
+        return np.array([first, "the mean differs", second])[np.rint(spreading).astype(int) + 1]
 
 
-def describe_contrast(y: np.ndarray, classes: np.ndarray | None, contrast: Any) -> ContrastInfo:
+def describe_contrast(
+    y: np.ndarray, classes: np.ndarray | None, contrast: Any, kind: str | None = None
+) -> ContrastInfo:
     """Describe a contrast between ``classes``, or the slope on a continuous ``y``."""
+    if kind not in (None, "shift", "spread"):
+        raise ValueError(f"kind must be None, 'shift' or 'spread'; got {kind!r}.")
     if classes is None:
         if contrast is not None:
             raise ValueError(f"A regression has one pattern and no contrast; got {contrast!r}.")
-        return ContrastInfo(0, 1, "change per unit of y", len(y))
+        return ContrastInfo(
+            ..., 1, f"{kind or 'change'} per unit of y", len(y), 1, ["low y", "high y"]
+        )
     pair, sign, labels = find_pair(classes, contrast)
     # The effective number of averages in a difference, as in mne.combine_evoked.
-    nave = 1 / sum(1 / np.count_nonzero(y == label) for label in labels)
-    return ContrastInfo(pair, sign, "{} - {}".format(*labels), max(1, round(nave)))
+    nave = max(1, round(1 / sum(1 / np.count_nonzero(y == label) for label in labels)))
+    name = ("spread of {} over {}" if kind == "spread" else "{} - {}").format(*labels)
+    index = np.s_[..., pair, :] if len(classes) > 2 else ...
+    return ContrastInfo(index, sign, name, nave, int(sign > 0), labels[::-sign])
+
+
+def name_kinds(spreading: np.ndarray) -> np.ndarray:
+    """Return the ``kind`` of the part that carries each window."""
+    return np.where(np.rint(spreading) == 0, "shift", "spread")
 
 
 def make_map(

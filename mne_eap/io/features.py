@@ -41,7 +41,7 @@ class FeatureLayout:
         window: float | None,
         step: float | None,
         intervals: ArrayLike | None,
-    ) -> "FeatureLayout":
+    ) -> FeatureLayout:
         """Resolve the channels and the windows, once."""
         shape = trial_data.data.shape[1:]
         indices, info = resolve_picks(trial_data.info, picks, shape[0])
@@ -99,13 +99,13 @@ class FeatureLayout:
         n_more = 0 if (info := self.pattern_info) is None else info["nchan"] - len(values)
         return np.concatenate([values, np.zeros((n_more, *values.shape[1:]), values.dtype)])
 
-    def take(self, rows: np.ndarray) -> "FeatureLayout":
+    def take(self, rows: np.ndarray) -> FeatureLayout:
         """Narrow to some of the picked channels."""
         info = None if self.info is None else mne.pick_info(self.info, rows, verbose="error")
         sources = None if self.sources is None else self.sources.take(rows)
         return replace(self, picks=self.picks[rows], info=info, sources=sources)
 
-    def at_times_of(self, trial_data: TrialData) -> "FeatureLayout":
+    def at_times_of(self, trial_data: TrialData) -> FeatureLayout:
         """Lay windows of the same kind over a recording that may start and end elsewhere."""
         n_times = trial_data.data.shape[-1]
         tmin = self.tmin if self.sfreq is None or trial_data.sfreq is None else trial_data.tmin

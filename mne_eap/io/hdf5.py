@@ -23,7 +23,7 @@ import numpy as np
 
 FileName = str | os.PathLike[str]
 
-FORMAT = 2
+FORMAT = 3
 _TITLE = "mne_eap"
 
 _Class = TypeVar("_Class", bound=type)

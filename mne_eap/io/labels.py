@@ -34,7 +34,7 @@ class LabelledTrials(NamedTuple):
         y: ArrayLike | None,
         contrast: Any,
         classify: bool,
-    ) -> "LabelledTrials":
+    ) -> LabelledTrials:
         """Select, label and window the trials."""
         rows, labels, conditions = select_trials(data, y, contrast, classify)
         # The trials of an array are taken in the order in which they come.
@@ -42,7 +42,7 @@ class LabelledTrials(NamedTuple):
         windows = layout.extract(data, rows)
         return cls(layout, windows, rows, labels, conditions, events, data.has_true_onsets)
 
-    def of_trials(self, trials: np.ndarray) -> "LabelledTrials":
+    def of_trials(self, trials: np.ndarray) -> LabelledTrials:
         """Narrow to some of the trials."""
         return self._replace(
             windows=self.windows.of_trials(trials),

@@ -29,7 +29,7 @@ class Sources:
     points: np.ndarray  # (n_sources, 2): the space and the vertex
 
     @classmethod
-    def of(cls, estimate: Any) -> "Sources":
+    def of(cls, estimate: Any) -> Sources:
         """Describe a scalar source estimate."""
         counts = [len(each) for each in estimate.vertices]
         points = np.column_stack(
@@ -49,7 +49,7 @@ class Sources:
         """The points in the rising order that a source estimate insists on."""
         return np.lexsort(self.points.T[::-1])
 
-    def take(self, rows: np.ndarray) -> "Sources":
+    def take(self, rows: np.ndarray) -> Sources:
         """Narrow to some of the points."""
         return replace(self, points=self.points[rows])
 
@@ -292,7 +292,7 @@ def _read_estimates(estimates: Any) -> TrialData:
         if not (
             each.data.shape == first.data.shape
             and np.allclose(each.times, first.times, rtol=0, atol=first.tstep / 100)
-            and all(map(np.array_equal, each.vertices, first.vertices))
+            and all(map(np.array_equal, each.vertices, first.vertices, strict=False))
         ):
             raise ValueError(f"The source estimates 0 and {trial} differ in vertices or times.")
     data = np.stack([each.data for each in estimates])

@@ -98,7 +98,7 @@ def _read_intervals(intervals: ArrayLike, tmin: float, tmax: float) -> list[tupl
         ]
         if bounds and np.isfinite(bounds).all():
             return bounds
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(
         f"{option('intervals')} must be pairs of start and stop in seconds, such as "
@@ -136,21 +136,21 @@ class WindowedData:
         block = average_windows(self.data, self.rows, self.features.ravel(), self.spans[windows])
         return block.reshape(*block.shape[:2], *self.features.shape)
 
-    def of_trials(self, trials: np.ndarray) -> "WindowedData":
+    def of_trials(self, trials: np.ndarray) -> WindowedData:
         """Narrow to some of the trials, with no copy."""
         return replace(self, rows=self.rows[trials])
 
-    def of_windows(self, windows: slice | np.ndarray) -> "WindowedData":
+    def of_windows(self, windows: slice | np.ndarray) -> WindowedData:
         """Narrow to some of the windows, with no copy."""
         return replace(self, spans=self.spans[windows])
 
-    def thinned(self, most: int) -> "WindowedData":
+    def thinned(self, most: int) -> WindowedData:
         """Narrow to at most ``most`` windows, spread over the epoch."""
         return self.of_windows(
             np.linspace(0, len(self) - 1, min(len(self), most)).round().astype(int)
         )
 
-    def of_features(self, indices: np.ndarray) -> "WindowedData":
+    def of_features(self, indices: np.ndarray) -> WindowedData:
         """Narrow to some of the flattened features, in the shape of ``indices``, with no copy."""
         return replace(self, features=self.features.take(indices))
 

@@ -59,14 +59,16 @@ class DecodingResult(Result):
     pairs : list of (label, label)
         The contrasts along the axis of pairs; ``("a", "b")`` is a minus b.
     patterns : ndarray, shape (n_channels, [n_freqs, ][n_pairs, ]n_windows)
-        The mean of ``fold_patterns``.
+        The mean of ``fold_patterns``: in each window, the part that carries the effect.
+    pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
+        Which part that is, ``"shift"`` or ``"spread"``; see :meth:`get_pattern`.
     fold_patterns : ndarray, shape (n_folds, n_channels, [n_freqs, ][n_pairs, ]n_windows)
-        The pattern of each fold's training trials, in the units of the input. Those that have no
-        sign of their own are turned to agree. None if the estimator has no pattern.
+        That part from each fold's training trials, in the units of the input. An axis of spread
+        counts as far as it agrees with the other folds'. None if the estimator has no pattern.
     diagnostics : dict of ndarray, each of shape (n_folds, [n_freqs, ][n_pairs, ]n_windows)
         See :class:`KernelModel`.
     best_params : dict of ndarray, each of shape (n_folds, [n_freqs, ]n_windows)
-        The values that a search chose; empty if the estimator is none.
+        What a search chose, or whether :class:`AdaptiveSVC` whitened; empty for other models.
     info : mne.Info | None
         The channels that the rows of the patterns stand for.
     settings : dict
@@ -80,6 +82,7 @@ class DecodingResult(Result):
     best_params: dict[str, np.ndarray]
     pattern_p_values: np.ndarray | None
     fold_patterns: np.ndarray | None
+    _part_p_values: np.ndarray | None = None  # for the shift and for each sorted class's axis
 
     def get_scores(self, interval: int | None = None) -> Any:
         """Return the mean score as one channel; of a generalization matrix, the diagonal.
@@ -98,7 +101,10 @@ class DecodingResult(Result):
         return make_course(means, self._layout, interval, len(self._training_y), self._measure)
 
     def get_pattern(
-        self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
+        self,
+        contrast: tuple[Any, Any] | None = None,
+        interval: int | None = None,
+        kind: str | None = None,
     ) -> Any:
         """Return the pattern of one contrast: the mean over the folds.
 
@@ -109,6 +115,11 @@ class DecodingResult(Result):
             :func:`decode` was given, or else ``classes[1]`` minus ``classes[0]``.
         interval : int | None
             Which of ``intervals`` to return, if there are several.
+        kind : None | "shift" | "spread"
+            ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
+            the topography that varies more from trial to trial in the condition named first (or
+            with a high ``y``), and has no sign. None is whichever carries the effect in each window;
+            swapping the contrast flips its sign.
 
         Returns
         -------
@@ -116,8 +127,9 @@ class DecodingResult(Result):
             Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
             Its comment names the contrast.
         """
-        index, sign, name, nave = self._find_contrast(contrast)
-        return make_map(sign * self.patterns[index], self._layout, interval, name, nave)
+        maps, about = self._explained, self._find_contrast(contrast, kind)
+        values = about.take(kind, maps.patterns, maps.shifts, maps.axes)
+        return make_map(values, self._layout, interval, about.name, about.nave)
 
     def get_pattern_std(
         self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
@@ -139,7 +151,7 @@ class DecodingResult(Result):
         """
         if self.fold_patterns is None:
             raise PatternError(str(self._maps))
-        index, _, name, nave = self._find_contrast(contrast)
+        index, _, name, nave, *_ = self._find_contrast(contrast)
         maps = self.fold_patterns[index]
         if len(maps) < 2:
             raise ValueError("A spread over folds needs two folds or more, but there is one.")
@@ -151,6 +163,7 @@ class DecodingResult(Result):
         contrast: tuple[Any, Any] | None = None,
         interval: int | None = None,
         alpha: float = 0.05,
+        kind: str | None = None,
     ) -> np.ndarray:
         """Mark where a pattern is larger than chance, as the ``mask`` for its plots.
 
@@ -163,6 +176,8 @@ class DecodingResult(Result):
             As for :meth:`get_pattern`.
         alpha : float
             The chance of marking anything in data that hold no effect.
+        kind : None | "shift" | "spread"
+            As for :meth:`get_pattern`. One correction covers both parts.
 
         Returns
         -------
@@ -171,8 +186,12 @@ class DecodingResult(Result):
         """
         if self.fold_patterns is None:
             raise PatternError(str(self._maps))
-        index, p_values = self._find_contrast(contrast)[0], self.pattern_p_values
-        mask = self._mask(None if p_values is None else p_values[index], interval, alpha)
+        about, p_values = self._find_contrast(contrast, kind), self.pattern_p_values
+        if kind is not None and p_values is not None:
+            if self._part_p_values is None:
+                raise ValueError("This result was saved before each part was tested; decode again.")
+            p_values = self._part_p_values[0 if kind == "shift" else 1 + about.side]
+        mask = self._mask(None if p_values is None else p_values[about.pair], interval, alpha)
         return self._layout.pad(mask[self._layout.row_order])
 
     def _score_summary(self) -> ScoreSummary:
@@ -184,12 +203,14 @@ class DecodingResult(Result):
     def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         if isinstance(self._maps, PatternError):
             raise NoTopomaps(str(self._maps))
-        index, sign, name, _ = self._find_contrast(contrast or next(iter(self.pairs), None))
-        p_values = self.pattern_p_values
+        about, p_values = (
+            self._find_contrast(contrast or next(iter(self.pairs), None)),
+            self.pattern_p_values,
+        )
         return make_topomaps(
             self._layout,
-            sign * self.patterns[index],
-            name,
-            mask=None if p_values is None else self._reaching(p_values[index], alpha),
-            unsigned=self.diagnostics["signed"][index].mean(axis=0) < 0.5,
+            about.sign * self.patterns[about.pair],
+            about.name,
+            mask=None if p_values is None else self._reaching(p_values[about.pair], alpha),
+            captions=about.describe_parts(self._maps.spreading[about.pair]),
         )

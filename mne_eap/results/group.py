@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..core.normalization import divide, rescale
-from ..core.signs import grand_average, holds_spread
+from ..core.parts import choose_part, course_signs, find_spreading, orient_axes, share_of_mean_axes
 from ..estimators.inspection import PatternError
 from ..estimators.kernel_model import Seed
-from ..io.evoked import Measure, make_course, make_map
+from ..io.evoked import ContrastInfo, Measure, make_course, make_map, name_kinds
 from ..io.features import FeatureLayout, match_names
 from ..io.hdf5 import stored
 from ..io.patches import Patches
 from ..io.text import count, join
 from ..viz.figure import NoTopomaps, Topomaps, is_simulated, make_topomaps
+from . import format2
 from .clusters import ClusterTest, find_clusters
 from .methods import describe_software
 from .presentation import ScoresMixin, ScoreSummary, describe_best
@@ -52,6 +53,8 @@ class GroupResult(ScoresMixin):
         Each subject's mean over the folds, with the other axes of a subject's ``scores``.
     names : list of str | None
         For searchlights, the patches that every subject has, which the scores are of.
+    pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
+        The part of the grand average that carries each window, ``"shift"`` or ``"spread"``.
     times, freqs
         As in each result.
     test : ClusterTest | None
@@ -190,23 +193,35 @@ class GroupResult(ScoresMixin):
         return make_course(summary.diagonal(means), first._layout, interval, nave, measure)
 
     def get_pattern(
-        self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
+        self,
+        contrast: tuple[Any, Any] | None = None,
+        interval: int | None = None,
+        kind: str | None = None,
     ) -> Any:
         """Return the grand average of a pattern, in which an effect of spread does not cancel.
 
         Parameters
         ----------
-        contrast, interval
+        contrast, interval, kind
             As for :meth:`DecodingResult.get_pattern`; the default is the first subject's contrast.
+            The part that carries a window is chosen by the evidence of all the subjects.
 
         Returns
         -------
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
             Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
         """
-        layout, name, maps = self._gather(contrast)
+        layout, about, maps = self._gather(contrast, kind)
         mean = _average(maps, layout)
-        return make_map(mean, layout, interval, f"grand average of {name}", len(self.results))
+        values = about.take(kind, mean.patterns, mean.shifts, mean.axes)
+        return make_map(
+            values, layout, interval, f"grand average of {about.name}", len(self.results)
+        )
+
+    @property
+    def pattern_kinds(self) -> np.ndarray:
+        """The part that carries each window: ``"shift"`` or ``"spread"``."""
+        return name_kinds(_find_spreading([each._explained for each in self.results]))
 
     def get_importance(
         self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
@@ -225,9 +240,10 @@ class GroupResult(ScoresMixin):
         importance : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
             Shape (n_channels, [n_freqs, ]n_windows), without units.
         """
-        layout, name, maps = self._gather(contrast)
-        mean = rescale(np.abs(divide(maps.patterns, maps.deviations)), axis=1).mean(axis=0)
-        comment, nave = f"mean importance for {name}", len(self.results)
+        layout, about, maps = self._gather(contrast)
+        sizes = np.abs([divide(each.patterns, each.deviations) for each in maps])
+        mean = rescale(sizes, axis=1).mean(axis=0)
+        comment, nave = f"mean importance for {about.name}", len(self.results)
         return make_map(mean, layout, interval, comment, nave, Measure("Importance"))
 
     def _score_summary(self) -> ScoreSummary:
@@ -257,9 +273,10 @@ class GroupResult(ScoresMixin):
             str(each._maps) for each in self.results if isinstance(each._maps, PatternError)
         ]:
             raise NoTopomaps(reasons[0])
-        layout, name, maps = self._gather(contrast or next(iter(first.pairs), None))
+        layout, about, maps = self._gather(contrast or next(iter(first.pairs), None))
+        mean = _average(maps, layout)
         return make_topomaps(
-            layout, _average(maps, layout), name, unsigned=holds_spread(maps.spreading)
+            layout, mean.patterns, about.name, captions=about.describe_parts(mean.spreading)
         )
 
     def _summary(self) -> dict[str, str]:
@@ -290,8 +307,10 @@ class GroupResult(ScoresMixin):
             and any(each.settings.get(name, value) != value for each in self.results)
         ]
 
-    def _gather(self, contrast: Any) -> tuple[FeatureLayout, str, MeanPatterns]:
-        """Stack the subjects' maps of one contrast, on their common channels."""
+    def _gather(
+        self, contrast: Any, kind: str | None = None
+    ) -> tuple[FeatureLayout, ContrastInfo, list[MeanPatterns]]:
+        """Return the subjects' maps of one contrast, on their common channels."""
         first, parts = self.results[0], []
         contrast = first.pairs[0] if contrast is None and len(first.pairs) == 1 else contrast
         names = [
@@ -300,11 +319,18 @@ class GroupResult(ScoresMixin):
         ]
         rows = find_common(names)
         for result, own in zip(self.results, rows, strict=True):
-            (index, sign, name, _), maps = result._find_contrast(contrast), result._explained
-            oriented = (sign * each[index][own] for each in (maps.patterns, maps.shifts))
-            parts.append((own, *oriented, maps.deviations[own], maps.spreading[index]))
+            about, maps = result._find_contrast(contrast, kind), result._explained
+            patterns, shifts = (about.sign * each[about.pair][own] for each in maps[1:3])
+            part = MeanPatterns(
+                own, patterns, shifts, maps.deviations[own], maps.spreading[about.pair]
+            )
+            if maps.axes is not None and maps.evidence is not None:
+                part = part._replace(
+                    axes=maps.axes[about.pair][:, own], evidence=maps.evidence[about.pair]
+                )
+            parts.append(part)
         layout = first._layout.take(first._explained.channels[rows[0]])
-        return layout, name, MeanPatterns(*map(np.array, zip(*parts, strict=True)))
+        return layout, about._replace(pair=..., sign=1), parts
 
     def _neighbours(self) -> list[Any]:
         """Return the adjacency along each axis of a subject's scores."""
@@ -321,12 +347,39 @@ class GroupResult(ScoresMixin):
         return axes
 
 
-def _average(maps: MeanPatterns, layout: FeatureLayout) -> np.ndarray:
-    """Return the grand average of stacked ``maps``, (n_channels, [n_freqs, ]n_windows)."""
-    scales = divide(np.ones(1), maps.deviations.mean(axis=(0, -1), keepdims=True))
-    patterns, shifts, scales = (np.moveaxis(each, 1, -1) for each in (*maps[1:3], scales))
-    sliding = layout.windows.intervals is None
-    return np.moveaxis(grand_average(patterns, shifts, scales[0], maps.spreading, sliding), -1, 0)
+def _find_spreading(maps: list[MeanPatterns]) -> np.ndarray:
+    """Return the part that carries each window, by Stouffer's sum of the subjects' evidence."""
+    tests = [each.evidence for each in maps if each.evidence is not None]
+    if len(tests) < len(maps):
+        spreading = np.array([each.spreading for each in maps])
+        return format2.holds_spread(spreading) * np.sign(spreading.sum(axis=0))
+    return find_spreading(np.moveaxis(np.sum(tests, axis=0), 0, -1) / np.sqrt(len(tests)))
+
+
+def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
+    """Return the grand average of the subjects' maps of one contrast."""
+
+    def stack(name: str, axis: int = 0) -> np.ndarray:
+        return np.array([np.moveaxis(getattr(each, name), axis, -1) for each in maps])
+
+    deviations = stack("deviations").mean(axis=0)
+    scales = divide(np.ones(1), deviations.mean(axis=-2, keepdims=True))
+    shifts, spreading, sliding = (
+        stack("shifts"),
+        _find_spreading(maps),
+        layout.windows.intervals is None,
+    )
+    shift = np.moveaxis(shifts.mean(axis=0), -1, 0)
+    mean = MeanPatterns(maps[0].channels, shift, shift, np.moveaxis(deviations, -1, 0), spreading)
+    if any(each.axes is None for each in maps):
+        sides = np.array([each.spreading for each in maps])
+        patterns = format2.grand_average(stack("patterns"), shifts, scales, sides, sliding)
+        return mean._replace(patterns=np.moveaxis(patterns, -1, 0))
+    axes = share_of_mean_axes(np.moveaxis(stack("axes", 1), 1, -2), scales).mean(axis=0)
+    parts = (shifts.mean(axis=0), axes, spreading)
+    patterns = course_signs(*parts, scales, sliding)[..., np.newaxis] * choose_part(*parts)
+    oriented = np.array([orient_axes(axes[..., side, :], scales, sliding) for side in range(2)])
+    return mean._replace(patterns=np.moveaxis(patterns, -1, 0), axes=np.moveaxis(oriented, -1, 1))
 
 
 def check_compatible(results: Sequence[Result]) -> None:

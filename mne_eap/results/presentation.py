@@ -91,9 +91,9 @@ class ScoresMixin(SaveMixin, ABC):
         contrast: tuple[Any, Any] | None = None,
         ch_type: str | Sequence[str] | None = None,
         alpha: float = 0.05,
-        axes: "Axes | Sequence[Axes] | None" = None,
+        axes: Axes | Sequence[Axes] | None = None,
         show: bool = True,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw the score over time, above topomaps for each type of channel.
 
         The score has its 95% confidence interval, chance and any significant spans. The maps are
@@ -155,9 +155,9 @@ class ScoresMixin(SaveMixin, ABC):
         *,
         freq: float | None = None,
         alpha: float = 0.05,
-        axes: "Axes | None" = None,
+        axes: Axes | None = None,
         show: bool = True,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw the mean score of each training window on each test window.
 
         Parameters

@@ -11,7 +11,7 @@ from scipy import stats
 from ..core.statistics import corrected_p_values
 from ..estimators.inspection import PatternError
 from ..estimators.patterns import require_pattern
-from ..io.evoked import Measure, describe_contrast
+from ..io.evoked import ContrastInfo, Measure, describe_contrast, name_kinds
 from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
 from ..io.labels import count_classes, name_pool
@@ -44,14 +44,14 @@ class MeanPatterns(NamedTuple):
 
     channels: np.ndarray  # indices among those that were picked
     patterns: np.ndarray  # (n_channels, [n_freqs, ][n_pairs, ]n_windows)
-    shifts: np.ndarray  # the same, from the shift of the mean alone
+    shifts: np.ndarray  # the same
     deviations: np.ndarray  # the same without pairs
-    spreading: np.ndarray  # the same without channels: the mean of :func:`find_spreading`
-
-
-def find_spreading(diagnostics: dict[str, np.ndarray]) -> np.ndarray:
-    """Return 0 for a signed fit, and else 1 if the second class is the wider or -1 if the first."""
-    return ~diagnostics["signed"] * (2.0 * diagnostics["second_wider"] - 1)
+    # As the patterns without channels: 0 where they are shifts, -1 where they are the axis of the
+    # pair's first sorted class and 1 of the second. Formats 1 and 2 hold its mean over the folds.
+    spreading: np.ndarray
+    # Formats 1 and 2 lack these.
+    axes: np.ndarray | None = None  # (2, *patterns.shape), for each sorted class
+    evidence: np.ndarray | None = None  # (3, *spreading.shape), for the shift and for each axis
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -236,6 +236,11 @@ class Result(ScoresMixin):
         return self._explained.patterns
 
     @property
+    def pattern_kinds(self) -> np.ndarray:
+        """The part that carries each window: ``"shift"`` or ``"spread"``."""
+        return name_kinds(self._explained.spreading)
+
+    @property
     def _explained(self) -> MeanPatterns:
         return require_pattern(self._maps)
 
@@ -250,17 +255,16 @@ class Result(ScoresMixin):
         """The range of the first metric."""
         return self._range or ((0, 1) if self._scorer in _PROPORTIONS else UNBOUNDED)
 
-    def _find_contrast(self, contrast: Any) -> tuple[Any, int, str, int]:
-        """Return the index that takes a contrast from patterns, its sign, name and trial count."""
+    def _find_contrast(self, contrast: Any, kind: str | None = None) -> ContrastInfo:
+        """Describe a contrast, with the sign that it has in ``patterns``."""
         if contrast is None and len(self.pairs) == 1:
             contrast = self.pairs[0]
         elif isinstance(contrast, list | tuple):
             # Beside a pool, whose name is text, a number became text too.
             as_text = self.classes is not None and self.classes.dtype.kind == "U"
             contrast = [str(name_pool(each)) if as_text else name_pool(each) for each in contrast]
-        pair, _, name, nave = describe_contrast(self._training_y, self.classes, contrast)
-        sign = -1 if self.pairs and tuple(contrast) != self.pairs[pair] else 1
-        return np.s_[..., pair, :] if len(self.pairs) > 1 else ..., sign, name, nave
+        about = describe_contrast(self._training_y, self.classes, contrast, kind)
+        return about._replace(sign=-1 if self.pairs and tuple(contrast) not in self.pairs else 1)
 
     def _mask(self, p_values: np.ndarray | None, interval: int | None, alpha: float) -> np.ndarray:
         return self._reaching(p_values, alpha)[..., self._layout.windows.select(interval)]
@@ -306,3 +310,8 @@ def arrange(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
     values = np.moveaxis(values, (0, -1, 1), (-3, -2, -1))
     values = values[..., 0, :, :] if layout.freqs is None else values
     return values[..., 0, :] if values.shape[-2] == 1 else values
+
+
+def arrange_parts(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
+    """Arrange values that end in an axis of parts, and put that first."""
+    return np.array([arrange(each, layout) for each in np.moveaxis(values, -1, 0)])

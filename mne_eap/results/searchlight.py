@@ -36,14 +36,15 @@ class SearchlightResult(Result):
     names : list of str
         The key that each patch was given under, or else the name of its centre or first channel.
     patch_patterns : list of ndarray, each of shape (n_members, [n_freqs, ][n_pairs, ]n_windows)
-        The pattern of each patch, from one fit to all the trials, in the units of the input. Those
-        that have no sign of their own are turned to agree with their neighbours. Empty if the
+        The pattern of each patch, from one fit to all the trials, in the units of the input: the
+        part that carries that patch's effect. Empty if the
         estimator has no pattern.
     patterns : ndarray, shape (n_channels, [n_freqs, ][n_pairs, ]n_windows)
-        For each channel that is in a patch, the mean over the patches that hold it.
+        For each channel that is in a patch, the mean over the patches that hold it, of the part
+        that carries the effect in the best patch.
     diagnostics : dict of ndarray, each of shape (n_patches, [n_freqs, ][n_pairs, ]n_windows)
         See :class:`KernelModel`. Empty unless every patch has a pattern.
-    all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info, settings
+    pattern_kinds, all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info, settings
         As in :class:`DecodingResult`.
     """
 
@@ -51,6 +52,8 @@ class SearchlightResult(Result):
     centres: np.ndarray
     names: list[str]
     patch_patterns: list[np.ndarray]
+    # The shift and each sorted class's axis, for the channels of one patch after another.
+    _patch_parts: np.ndarray | None = None
 
     def get_scores(self, interval: int | None = None) -> Any:
         """Return the mean score of each patch, at its centre.
@@ -93,6 +96,7 @@ class SearchlightResult(Result):
         self,
         contrast: tuple[Any, Any] | None = None,
         interval: int | None = None,
+        kind: str | None = None,
         *,
         patch: int | str | None = None,
     ) -> Any:
@@ -100,7 +104,7 @@ class SearchlightResult(Result):
 
         Parameters
         ----------
-        contrast, interval
+        contrast, interval, kind
             As for :meth:`DecodingResult.get_pattern`.
         patch : int | str | None
             The index of a patch, or one of ``names``. None is the whole head.
@@ -110,12 +114,18 @@ class SearchlightResult(Result):
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
             In the units of the input. A patch's has only the channels of that patch.
         """
-        index, sign, name, nave = self._find_contrast(contrast)
-        channels, maps = self._explained[:2]
+        about, maps = self._find_contrast(contrast, kind), self._explained
+        channels, parts = maps.channels, [maps.patterns, maps.shifts, maps.axes]
         if patch is not None:
-            number = self._find_patch(patch)
-            channels, maps = self.patches[number], self.patch_patterns[number]
-        return make_map(sign * maps[index], self._layout.take(channels), interval, name, nave)
+            number = self._find_patch(patch) % len(self.patches)
+            channels, parts = self.patches[number], [self.patch_patterns[number], None, None]
+            if self._patch_parts is not None:
+                start = sum(map(len, self.patches[:number]))
+                own = self._patch_parts[:, start : start + len(channels)]
+                parts[1:] = own[0], own[1:]
+        return make_map(
+            about.take(kind, *parts), self._layout.take(channels), interval, about.name, about.nave
+        )
 
     def _score_summary(self) -> ScoreSummary:
         return super()._score_summary()._replace(patches=self.names)

@@ -91,9 +91,9 @@ class SubpatternResult(SaveMixin):
         self,
         *,
         ch_type: str | Sequence[str] | None = None,
-        axes: "Sequence[Axes] | None" = None,
+        axes: Sequence[Axes] | None = None,
         show: bool = True,
-    ) -> "Figure":
+    ) -> Figure:
         """Draw each group's pattern.
 
         Parameters

@@ -138,5 +138,5 @@ def dipole_fields(info: mne.Info, positions: np.ndarray, moments: np.ndarray) ->
     gain = forward["sol"]["data"][rows].reshape(len(rows), len(positions), 3)
     fields = np.einsum("cdk,dk->cd", gain, moments)
     eeg = mne.pick_types(info, eeg=True)
-    fields[eeg] -= fields[eeg].mean(axis=0)
+    fields[eeg] -= fields[eeg].sum(axis=0) / max(1, len(eeg))
     return fields

@@ -25,14 +25,14 @@ _PROMINENCE = 0.25  # of the highest score's rise above chance
 _GAP = 0.06  # of the epoch, from peak to peak
 
 
-def new_figure(width: float, height: float) -> "Figure":
+def new_figure(width: float, height: float) -> Figure:
     """Open a figure; the sizes are in inches."""
     import matplotlib.pyplot as plt
 
     return plt.figure(figsize=(width, height), layout="constrained")
 
 
-def finish(axes: Any, show: bool) -> "Figure":
+def finish(axes: Any, show: bool) -> Figure:
     """Return the figure that holds ``axes``, and show it unless the backend only writes files."""
     import matplotlib.pyplot as plt
 
@@ -75,7 +75,7 @@ class Topomaps(NamedTuple):
     info: mne.Info
     name: str
     mask: np.ndarray | None = None  # as the values
-    unsigned: np.ndarray | None = None  # ([n_freqs, ]n_windows)
+    captions: np.ndarray | None = None  # ([n_freqs, ]n_windows): what each map shows
     measure: Measure | None = None  # None is the units of the input
 
 

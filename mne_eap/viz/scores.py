@@ -1,5 +1,6 @@
 """Scores as time courses and as images, above the topomaps at their peaks."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,7 @@ def plot_course(
     ch_type: str | Sequence[str] | None,
     axes: Any,
     show: bool,
-) -> "Figure":
+) -> Figure:
     """Draw ``plot``; the arguments are those of a result's ``plot``."""
     given = None if axes is None else np.ravel(np.array(axes, object))
     cells = plot.choose_cells() if times is None else plot.find_cells(np.atleast_1d(times))
@@ -99,7 +100,7 @@ def _say_what_is_mapped(plot: ScorePlot, has_positions: bool, has_cells: bool) -
     return f"Maps: {plot.topomaps.name}" + " (not tested)" * untested
 
 
-def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple["Axes", np.ndarray]:
+def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple[Axes, np.ndarray]:
     if not n_rows:
         return new_figure(COLUMN, top).subplots(), np.empty((0, 0))
     width, height = size_for(n_rows, n_columns)
@@ -114,12 +115,12 @@ def _name_cell(layout: FeatureLayout, topomaps: Topomaps, cell: tuple[int, ...])
         name = f"{name_intervals(layout)[cell[-1]]} ms"
     if layout.freqs is not None:
         name += f"\n{layout.freqs[cell[0]]:.3g} Hz"
-    return name + (
-        "\n(no sign)" if topomaps.unsigned is not None and topomaps.unsigned[cell] else ""
-    )
+    if topomaps.captions is not None:
+        name += "\n" + textwrap.fill(topomaps.captions[cell], 12, max_lines=3, placeholder="…")
+    return name
 
 
-def _place_windows(ax: "Axes", layout: FeatureLayout) -> np.ndarray:
+def _place_windows(ax: Axes, layout: FeatureLayout) -> np.ndarray:
     """Label the axis of time, and return each window's place on it."""
     places, label = time_axis(layout, layout.windows.times)
     if layout.windows.intervals is not None:
@@ -131,7 +132,7 @@ def _place_windows(ax: "Axes", layout: FeatureLayout) -> np.ndarray:
     return places
 
 
-def _draw_scores(ax: "Axes", plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
+def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
     places, band = _place_windows(ax, plot.layout), plot.band
     apart = plot.layout.windows.intervals is not None or len(places) == 1
     if plot.curves:
@@ -174,7 +175,7 @@ def _draw_scores(ax: "Axes", plot: ScorePlot, cells: list[tuple[int, ...]]) -> N
             text.set_parse_math(False)
 
 
-def _draw_spectrum(ax: "Axes", plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
+def _draw_spectrum(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
     places, freqs = _place_windows(ax, plot.layout), plot.layout.freqs
     assert freqs is not None
     draw_image(ax, places, freqs, plot.scores, plot.measure, plot.significant, plot.test)
@@ -197,7 +198,7 @@ def edges(centres: np.ndarray) -> np.ndarray:
 
 
 def draw_image(
-    ax: "Axes",
+    ax: Axes,
     across: np.ndarray,
     up: np.ndarray,
     scores: np.ndarray,
@@ -230,9 +231,9 @@ def plot_matrix(
     significant: np.ndarray | None,
     test: str,
     title: str,
-    axes: "Axes | None",
+    axes: Axes | None,
     show: bool,
-) -> "Figure":
+) -> Figure:
     """Draw ``scores`` of shape (n_windows, n_test_windows)."""
     ax = new_figure(COLUMN, 2.9).subplots() if axes is None else axes
     (up, label), (across, _) = (

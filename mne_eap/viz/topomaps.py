@@ -65,7 +65,7 @@ def plot_topomaps(
     ch_type: str | Sequence[str] | None,
     axes: Any,
     show: bool,
-) -> "Figure":
+) -> Figure:
     """Draw every column of ``topomaps``."""
     kinds = drawable_types(topomaps, ch_type)
     shape = (len(kinds), len(titles))
@@ -122,7 +122,7 @@ def draw_topomaps(
         bar.set_title(bar.get_title(), fontsize=SMALL, loc="center")
         row[0].set_ylabel(_name_row(topomaps.info, kind, is_field), fontsize=SMALL)
     for ax, title in zip(axes[0], titles, strict=True):
-        ax.set_title(title, fontsize=SMALL)
+        ax.set_title(title, fontsize=SMALL, parse_math=False)
 
 
 def _name_row(info: mne.Info, kind: str, is_field: bool) -> str:
@@ -139,9 +139,9 @@ def plot_importances(
     info: mne.Info,
     *,
     ch_type: str | None = None,
-    axes: "Sequence[Axes] | None" = None,
+    axes: Sequence[Axes] | None = None,
     show: bool = True,
-) -> "Figure":
+) -> Figure:
     """Draw a row of topomaps, each as its absolute value scaled from 0 to 1.
 
     Parameters

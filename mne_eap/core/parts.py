@@ -1,0 +1,67 @@
+"""The choice between the two parts of a pattern, and means of parts in which noise cancels.
+
+Arrays end in these axes: ``shifts`` (n_features,), ``axes`` (2, n_features) with the axis of spread
+of each class, and ``evidence`` (3,) with a z-score for the shift and for each axis. A map times its
+``scales`` is free of units.
+"""
+
+import numpy as np
+
+from .normalization import divide
+from .signs import steady_signs
+
+# The z-score that an axis needs. Without it a map is the shift, which is small where it is noise.
+LEAST_EVIDENCE = 2.5
+
+
+def find_spreading(evidence: np.ndarray) -> np.ndarray:
+    """Return 0 where the shift carries the effect, -1 the first class's axis and 1 the second's."""
+    shift, first, second = np.moveaxis(evidence, -1, 0)
+    is_spread = np.maximum(first, second) > np.maximum(shift, LEAST_EVIDENCE)
+    return np.where(is_spread, np.where(second > first, 1, -1), 0)
+
+
+def choose_part(shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray) -> np.ndarray:
+    """Return the part that ``spreading`` names; its shape is that of ``shifts``."""
+    side = spreading[..., np.newaxis]
+    return np.where(side == 0, shifts, np.where(side > 0, axes[..., 1, :], axes[..., 0, :]))
+
+
+def course_signs(
+    shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray, scales: np.ndarray, sliding: bool
+) -> np.ndarray:
+    """Return the +1 or -1 for the part that carries each window, ([n_freqs, ]n_windows).
+
+    An axis has no sign. It follows its neighbours, and with none that has a sign, points as the
+    shift does. So swapping the classes flips the whole course.
+    """
+    maps = choose_part(shifts, axes, spreading) * scales
+    return steady_signs(maps, spreading == 0, np.vecdot(maps, shifts * scales), sliding)
+
+
+def orient_axes(axes: np.ndarray, scales: np.ndarray, sliding: bool) -> np.ndarray:
+    """Make ``axes`` ([n_freqs, ]n_windows, n_features) follow their neighbours, peak upwards."""
+    free = axes * scales
+    votes = np.vecdot(free**2, free)
+    return axes * steady_signs(free, np.zeros(votes.shape, bool), votes, sliding)[..., np.newaxis]
+
+
+def share_of_mean_axes(axes: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Return what each estimate (first axis) adds to the mean axes, which are the mean of this.
+
+    An axis ``a`` counts as the matrix ``a a' / |a|``, which needs no sign. The mean axis is the
+    leading eigenvector of the mean matrix, times its eigenvalue. Noise makes either class the wider
+    on the same topographies, so the other class's matrices count against it.
+    """
+    count, shares = len(axes), np.empty(axes.shape)
+    free = np.moveaxis(axes * scales[..., np.newaxis, :], 0, -2)
+    sizes = np.linalg.norm(free, axis=-1)
+    roots = divide(free, np.sqrt(sizes)[..., np.newaxis]).reshape(*sizes.shape[:-2], 2 * count, -1)
+    reduced = np.linalg.qr(roots.mT, mode="r")
+    for side in range(2):
+        signs = np.repeat([1 - 2 * side, 2 * side - 1], count)
+        values, vectors = np.linalg.eigh((reduced * signs) @ reduced.mT)
+        overlaps = signs * (vectors[..., -1:].mT @ reduced)[..., 0, :] * (values[..., -1:] > 0)
+        factors = np.moveaxis(divide(overlaps.reshape(sizes.shape), np.sqrt(sizes)), -1, 0)
+        shares[..., side, :] = np.einsum("...a,...af->...f", factors, axes)
+    return shares

@@ -1,0 +1,58 @@
+"""Whether a window needs a nonlinear kernel, by a leave-one-out score that takes no SVM.
+
+A trial is scored by its mean kernel value with the other trials of each class. That is linear in
+the labels, so one pass over the kernel serves any number of permutations.
+"""
+
+import numpy as np
+
+from .design import starts_of
+from .kernels import RBF, Kernel, kernel_sums
+from .normalization import NormalizedTrials, divide
+
+
+def favours_spread(
+    standardised: NormalizedTrials, whitened: NormalizedTrials, members: np.ndarray
+) -> np.ndarray:
+    """Mark where an RBF kernel on the standardised trials beats a linear kernel on either set.
+
+    It must lead by a standard error, since where neither is clearly better the simpler usually is.
+    ``members`` (n_labellings, n_classes, n_trials) holds each trial's share of its class, and else
+    zero. The result is (n_labellings, n_windows).
+    """
+    n_windows, n_trials, n_features = standardised.points.shape
+    weights = members.mean(axis=1)
+    # Less the mean of the classes, so that what all trials share drops out.
+    contrasts = members - weights[:, np.newaxis]
+    coefs = np.vstack([contrasts.reshape(-1, n_trials), np.ones(n_trials)]).astype(np.float32)
+
+    kernel, support = (
+        Kernel(RBF, standardised.radius**-2.0, 1, 0.0),
+        standardised.points.reshape(-1, n_features),
+    )
+    starts, tiled = starts_of([n_trials] * n_windows), np.tile(coefs, n_windows)
+    rbf_sums = (
+        kernel_sums(kernel, standardised, support, starts, tiled, standardised.values).mT - coefs
+    )
+    sums = [rbf_sums] + [
+        coefs @ points @ points.mT - coefs * np.vecdot(points, points)[:, np.newaxis]
+        for points in (standardised.points, whitened.points)
+    ]
+    first, *others = (_score(each, contrasts, weights) for each in sums)
+    return (first - np.maximum(*others) > np.linalg.norm(weights, axis=1)).T
+
+
+def _score(sums: np.ndarray, contrasts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Correlate the labels with their predictions, (n_windows, n_labellings).
+
+    ``sums`` (n_windows, n_labellings * n_classes + 1, n_trials) is the kernel without its diagonal,
+    times each contrast and times ones.
+    """
+    n_trials = contrasts.shape[-1]
+    predictions, totals = sums[:, :-1].reshape(-1, *contrasts.shape), sums[:, -1:, np.newaxis]
+    # Leaving a trial out takes weight from its own class. Its mean kernel value puts that back.
+    predictions = predictions + contrasts * (2 * totals - totals.mean(-1, keepdims=True)) / n_trials
+    weights = weights[:, np.newaxis]
+    predictions -= np.vecdot(predictions, weights)[..., np.newaxis]
+    powers = np.vecdot(predictions**2, weights).sum(-1) * divide(contrasts**2, weights).sum((1, 2))
+    return divide(np.vecdot(predictions, contrasts).sum(-1), np.sqrt(powers))

@@ -1,0 +1,244 @@
+"""The default model: an RBF SVM that chooses whether to whiten the channels."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..core.design import Design
+from ..core.kernels import RBF, Kernel
+from ..core.normalization import moments, normalize
+from ..core.selection import favours_spread
+from ..core.svm import DualModel, fit_svms
+from ..io.labels import check_labels, read_classes
+from .fitter import NOT_SOUGHT, BlockResult, Predict
+from .patterns import Patterns, Request, Space, explain, warn_unless_converged
+from .preprocessing import fit_scaler, make_scaler
+from .svm import CompiledSVC, check_params, gram_budget, make_dual, predict_from, weigh_classes
+from .whitening import Whitener, fit_whitener
+
+STANDARDISED, WHITENED = range(2)
+# For each candidate: gamma, over the trials' total variance, and a factor on C. In white noise a
+# shift is best found by a nearly linear kernel. In coloured noise a weak fit follows the noise.
+GAMMAS, COSTS = (1.0, 0.3), (3.0, 1.0)
+
+
+class AdaptiveSVC(ClassifierMixin, BaseEstimator):
+    """An RBF-kernel SVM that chooses between whitened and standardised channels.
+
+    This is the model wherever none is given. Whitening evens out the strong and the weak axes of
+    the noise, which suits evoked responses. It also hides a difference in trial-to-trial variance,
+    so the channels are only standardised where that predicts the training labels clearly better.
+
+    In :func:`decode`, :func:`searchlight` and the sliding estimators, the covariance that whitens
+    is pooled over the windows of the training trials. On its own, or in a pipeline or a search, the
+    model has only the one window that it is given.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a margin violation, as in :class:`sklearn.svm.SVC`. On standardised channels it
+        is tripled.
+    class_weight : "balanced" | dict | None
+        The factor on ``C`` for each class. The default makes unequal classes count the same.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (n_classes,)
+        The sorted labels.
+    best_params_ : dict
+        ``"whiten"`` says whether the channels were whitened.
+    best_estimator_ : sklearn.pipeline.Pipeline
+        The fitted steps: one that whitens or standardises, then the ``SVC``.
+    """
+
+    def __init__(self, C: float = 1.0, *, class_weight: Any = "balanced") -> None:
+        self.C = C
+        self.class_weight = class_weight
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit trials ``X`` of shape (n_trials, n_features), in any units, to labels ``y``."""
+        trials, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
+        fitter = AdaptiveFitter(self, y := check_labels(y), read_classes(y, sample_weight), True)
+        fitted = fitter.fit_block(trials[np.newaxis], patterns=None)
+        warn_unless_converged(fitted.converged, fitted.patterns)
+        (own,) = fitter.make_estimators(fitted)
+        self.best_estimator_: Pipeline = own.best_estimator_
+        self.best_params_, self.classes_ = own.best_params_, own.classes_
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the class of each trial, shape (n_trials,)."""
+        trials = self._check(X)
+        return self.best_estimator_.predict(trials)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Return decision values, shaped and signed as ``SVC`` returns them."""
+        trials = self._check(X)
+        return self.best_estimator_.decision_function(trials)
+
+    def _check(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+
+def or_default(model: BaseEstimator | None) -> BaseEstimator:
+    """Return ``model``, or the default one."""
+    if model is None:
+        return AdaptiveSVC()
+    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        raise TypeError(
+            f"The estimator must be a scikit-learn estimator, such as SVC(); got {model!r}."
+        )
+    return model
+
+
+class AdaptiveFitter:
+    """Chooses the candidate of each window and permutation, and solves that one alone."""
+
+    releases_gil = shares_gram = whitens = True
+
+    def __init__(self, model: AdaptiveSVC, y: np.ndarray, design: Design, check: bool) -> None:
+        self.model, self.y, self.design, self.classes = model, y, design, design.classes
+        if check:
+            check_params(SVC(**model.get_params()), self.classes)
+        self.svms = [SVC(C=each * model.C, class_weight=model.class_weight) for each in COSTS]
+        self.class_weights = weigh_classes(self.svms[0], self.classes, y)
+        members = np.zeros((len(self.class_weights), len(y)))
+        members[design.values, design.rows] = design.weights
+        self.members = members / members.sum(axis=1, keepdims=True)
+
+    def fit_block(
+        self,
+        block: np.ndarray,
+        *,
+        patterns: Request | None,
+        permutations: np.ndarray | None = None,
+        whitener: Whitener | None = None,
+    ) -> BlockResult:
+        """Fit each window; see :class:`~mne_eap.estimators.fitter.Fitter`."""
+        whitener, members = (
+            whitener or fit_whitener(block[:, :, np.newaxis]),
+            self.members[np.newaxis],
+        )
+        if permutations is not None:
+            members = self.members[:, np.argsort(permutations, axis=1)].swapaxes(0, 1)
+        mean, variance = moments(block)
+        scaler, *affine = fit_scaler(StandardScaler(), block, mean, variance)
+        batches = [normalize(block, (mean, variance), *affine), normalize(whitener.whiten(block))]
+        candidates = np.where(favours_spread(batches[0], batches[1], members), STANDARDISED, WHITENED)
+
+        converged, svms, parts = np.ones(len(block), bool), [], []
+        for candidate, windows, variants in _group(candidates):
+            trials, design = batches[candidate].take(windows), self.design
+            if permutations is not None:
+                design = design.permuted(permutations[variants])
+            dual = make_dual([self.svms[candidate]], [self.class_weights], design)
+            kernel = Kernel(RBF, GAMMAS[candidate] / trials.radius**2, 3, 0.0)
+            (model,) = fit_svms(trials, [(kernel, dual)], gram_budget())
+            svms.append(model)
+            converged[windows] &= model.solution.converged.all(axis=1)
+            if patterns is not None:
+                found = explain(
+                    kernel,
+                    Space(trials, [], whitener if candidate == WHITENED else None),
+                    design,
+                    (model.solution.outputs, model.solution.intercepts),
+                    np.sqrt(variance[windows]),
+                    patterns.take(trials.windows),
+                    Space(batches[STANDARDISED].take(windows), []),
+                )
+                parts.append((windows, variants, found))
+        return BlockResult(
+            converged,
+            self._gather(parts, candidates) if parts else NOT_SOUGHT,
+            [{"whiten": each == WHITENED} for each in candidates[0].tolist()],
+            svms=svms,
+            scaler=scaler,
+            candidates=candidates,
+            whitener=whitener,
+        )
+
+    def _gather(
+        self, parts: list[tuple[Any, np.ndarray, Patterns]], candidates: np.ndarray
+    ) -> Patterns:
+        """Put the patterns of each group in the places of its windows and SVMs."""
+        n_variants, n_windows = candidates.shape
+        places, whole = np.arange(n_variants * self.design.n_svms).reshape(n_variants, -1), {}
+        for windows, variants, found in parts:
+            for name, values in found._asdict().items():
+                svms = [] if name == "deviations" else [places[variants].ravel()]
+                if name not in whole:
+                    shape = (n_windows, *[places.size] * len(svms), *values.shape[1 + len(svms) :])
+                    whole[name] = np.empty(shape, values.dtype)
+                whole[name][np.ix_(np.arange(n_windows)[windows], *svms)] = values
+        return Patterns(**whole)
+
+    def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
+        """Return the SVMs' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
+        assert fitted.candidates is not None
+        assert fitted.whitener is not None
+        tests = [trials, fitted.whitener.whiten(trials)]
+        shape = (trials.shape[1], self.design.n_svms)
+        decisions = np.empty((*fitted.candidates.shape, *shape))
+        for model, (candidate, _, variants) in zip(
+            fitted.svms, _group(fitted.candidates), strict=True
+        ):
+            values = model.decide(tests[candidate], quick).reshape(
+                -1, shape[0], len(variants), shape[1]
+            )
+            decisions[np.ix_(variants, model.normalization.windows)] = values.transpose(2, 0, 1, 3)
+        return partial(predict_from, self.svms[0], self.classes, decisions)
+
+    def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
+        """Build the fitted model of each window. Permutations never need one."""
+        places = {
+            window: (model, index)
+            for model in fitted.svms
+            for index, window in enumerate(model.normalization.windows)
+        }
+        for window, params in enumerate(fitted.best_params):
+            model, index = places[window]
+            estimator = clone(self.model)
+            estimator.best_estimator_ = self._assemble(
+                model.of_window(index, slice(None)), fitted, window
+            )
+            estimator.best_params_, estimator.classes_ = dict(params or {}), self.classes
+            estimator.n_features_in_ = model.support.shape[1]
+            yield estimator
+
+    def _assemble(self, model: DualModel, fitted: BlockResult, window: int) -> Pipeline:
+        """Return the steps of one window as scikit-learn's objects."""
+        assert fitted.candidates is not None
+        assert fitted.scaler is not None
+        assert fitted.whitener is not None
+        candidate = fitted.candidates[0, window]
+        svm = CompiledSVC(
+            **self.svms[candidate].get_params() | {"gamma": float(model.kernel.gamma[0])}
+        )
+        svm.set_fitted(model, self.y, self.classes, self.class_weights)
+        if candidate == STANDARDISED:
+            scaler = make_scaler(StandardScaler(), fitted.scaler, window, svm.shape_fit_)
+            return Pipeline([("standardscaler", scaler), ("svc", svm)])
+        own = fitted.whitener.of_window(window)
+        step = FunctionTransformer(own.whiten, own.restore, check_inverse=False)
+        return Pipeline([("whitener", step), ("svc", svm)])
+
+
+def _group(candidates: np.ndarray) -> Iterator[tuple[int, slice | np.ndarray, np.ndarray]]:
+    """Yield each candidate with some windows, and the variants in which all of those chose it."""
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for window, column in enumerate(candidates.T.tolist()):
+        groups.setdefault(tuple(column), []).append(window)
+    for choices, windows in groups.items():
+        for candidate in set(choices):
+            # A slice copies no trials.
+            own = slice(None) if len(groups) == 1 else np.array(windows)
+            yield candidate, own, np.flatnonzero(np.array(choices) == candidate)

@@ -1,0 +1,33 @@
+"""The decision values of any model that scikit-learn fitted, for each pair of classes."""
+
+import copy
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+
+from ..core.design import class_pairs
+from .inspection import libsvm_sign, unwrap
+from .preprocessing import forward
+
+
+def has_decisions(model: BaseEstimator) -> bool:
+    """Whether a model gives more than labels, so that :func:`pair_values` can read it."""
+    graded = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
+    return graded or not is_classifier(model)
+
+
+def pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:
+    """Return the decision values of a model that scikit-learn fitted, (n_trials, n_pairs)."""
+    if not is_classifier(model):
+        return np.reshape(model.predict(trials), (len(trials), -1))
+    n_classes = len(model.classes_)
+    *steps, (_, last) = unwrap(model)
+    if n_classes > 2 and hasattr(last, "decision_function_shape"):
+        pairwise = copy.copy(last).set_params(decision_function_shape="ovo")
+        return libsvm_sign(n_classes) * pairwise.decision_function(forward(steps, trials))
+    method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
+    values = getattr(model, method)(trials)
+    if values.ndim == 1:
+        return values[:, np.newaxis]
+    firsts, seconds = np.transpose(class_pairs(n_classes))
+    return values[:, seconds] - values[:, firsts]
