@@ -27,6 +27,7 @@ class Contender(NamedTuple):
     sliding: type
     generalizing: type
     n_jobs: int
+    classifier: Any = None  # to stand in for the SVM; "default" is the default of mne-eap
 
     @property
     def is_ours(self):
@@ -35,8 +36,11 @@ class Contender(NamedTuple):
 
     def model(self, kind="SVC", n_components=None, **params):
         """Return an SVM after a scaler, and after a PCA if it has ``n_components``."""
+        if self.classifier == "default":
+            return None
         reduction = [PCA(n_components)] if n_components else []
-        return make_pipeline(StandardScaler(), *reduction, getattr(self.svms, kind)(**params))
+        last = self.classifier or getattr(self.svms, kind)(**params)
+        return make_pipeline(StandardScaler(), *reduction, last)
 
 
 def ours(n_jobs):
@@ -115,7 +119,7 @@ def scan(who, X, y):
     """Cross-validate around each channel, on eight of them as in MNE's adjacency."""
     patches = (np.arange(X.shape[1])[:, np.newaxis] + np.arange(8)) % X.shape[1]
     if who.is_ours:
-        run = partial(searchlight, X, y, patches=patches, n_jobs=who.n_jobs)
+        run = partial(searchlight, X, y, estimator=who.model(), patches=patches, n_jobs=who.n_jobs)
         return Timed(run, lambda lights: lights.scores.mean(axis=0))
     slider = SlidingEstimator(who.model(), "roc_auc", verbose=False)
     score, parallel = delayed(cross_val_multiscore), Parallel(who.n_jobs)
@@ -128,7 +132,8 @@ def scan(who, X, y):
 def permute(who, X, y, count=200, **options):
     """Find each permutation's largest mean score. The peers shuffle as mne-eap does."""
     if who.is_ours:
-        run = partial(decode, X, y, n_permutations=count, rng=0, n_jobs=who.n_jobs, **options)
+        options |= {"estimator": who.model(), "n_permutations": count, "rng": 0}
+        run = partial(decode, X, y, n_jobs=who.n_jobs, **options)
         return Timed(run, lambda result: result.null_scores)
     orders = plan(X, y, n_permutations=count, rng=0).permutations.orders
     slider = SlidingEstimator(who.model(), "roc_auc", verbose=False)

@@ -29,6 +29,7 @@ from mne_eap import (
 )
 from mne_eap.comparison import LOCAL, METHODS
 from mne_eap.estimators.factory import make_fitter
+from mne_eap.estimators.patterns import Request
 from mne_eap.simulation.paper import PEAK
 from mne_eap.viz import topomaps
 
@@ -93,7 +94,7 @@ def means_table(scores):
     for case, values in scores.items():
         means = values.mean(axis=1)
         marks = np.where(means == means.max(), "**{:.3f}**", "{:.3f}")
-        yield row(*label(case), *map(str.format, marks, means, strict=False))
+        yield row(*label(case), *map(str.format, marks, means, strict=True))
 
 
 def tests_table(scores):
@@ -138,14 +139,14 @@ def time_case(experiment, kernel, seed):
     for name in ("eap", "algorithm1"):  # too short to time once
         runs = [compare_explainers(plain, X, y, name, rng=seed) for _ in range(25)]
         seconds[name] = np.median([each.seconds[name] for each in runs])
-    extra = [time_fit(fitter, X, True) - time_fit(fitter, X, False) for _ in range(100)]
+    extra = [time_fit(fitter, X, Request()) - time_fit(fitter, X, None) for _ in range(100)]
     on_engine = compare_explainers(model, X, y, "permutation").seconds["permutation"]
     return [*seconds.values(), np.median(extra), on_engine]
 
 
-def time_fit(fitter, X, with_pattern):
+def time_fit(fitter, X, request):
     start = time.perf_counter()
-    fitter.fit_block(X[np.newaxis], patterns=with_pattern)
+    fitter.fit_block(X[np.newaxis], patterns=request)
     return time.perf_counter() - start
 
 
@@ -157,7 +158,7 @@ def time_all():
 
 def times_table(times):
     marks = ["*" * (name in LOCAL) for name in METHODS]
-    yield header("Simulation", "Kernel", *map(str.__add__, TITLES, marks, strict=False))
+    yield header("Simulation", "Kernel", *map(str.__add__, TITLES, marks, strict=True))
     for case, seconds in times.items():
         yield row(*label(case), *(f"{float(f'{each:.2g}'):g}" for each in seconds[: len(METHODS)]))
 

@@ -29,6 +29,15 @@ def against_peers(n_cores):
             sys.exit(f"{case.name} disagrees with SVC.")
 
 
+def default_model():
+    yield header("Job", SHAPE, "Cores", "Seconds", "Against logistic", "Against LDA", "Against SVC")
+    for n_cores, cases in (1, speed.DEFAULT_CASES), (2, speed.DEFAULT_CASES[:3]):
+        results = on_cores(n_cores, speed.against_linear, [(case, SEED) for case in cases])
+        for case, (ours, *peers) in zip(cases, results, strict=True):
+            ratios = [f"{peer / ours:.1f}x" for peer in peers]
+            yield row(*describe(case), n_cores, f"{ours:.3f}", *ratios)
+
+
 def second_core():
     yield header("Job", SHAPE, "`n_jobs=1`", "`n_jobs=2`", "Gain")
     cases = [speed.FIT, speed.DECODE.over(331), speed.GENERALIZE.over(160), speed.TUNE.over(96)]
@@ -87,6 +96,7 @@ SECTIONS = {
     "machine": lambda: describe_machine(
         "mne", "scikit-learn", "scikit-learn-intelex", "numba", "numpy"
     ),
+    "default": default_model,
     "one-core": lambda: against_peers(1),
     "two-cores": lambda: against_peers(2),
     "n-jobs": second_core,

@@ -24,7 +24,7 @@ HALVES = (0, 1)
 N_PERMUTATIONS = 499
 RIVALS = (
     LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
-    LogisticRegression(solver="liblinear"),
+    LogisticRegression(max_iter=1000),
 )
 # The recording, the type of channel, and how many trials each real one gives.
 NOISES = {
@@ -87,7 +87,7 @@ def scores():
 
 
 def planted_case(noise, shift, spread, seed):
-    """Return the cosines of the default map, of each part and of its rival, and the kind chosen."""
+    """For each part, return three cosines, whether it was chosen, and two AUCs."""
     name, kind, n_samples = NOISES[noise]
     X, y, truths = plant(name, seed, shift, spread, kind, n_samples)
     result, scales = decode_array(X, y), X.std(axis=0)
@@ -98,18 +98,19 @@ def planted_case(noise, shift, spread, seed):
         "spread": scales
         * csp.patterns_[np.argmax(sources[y == 1].std(0) / sources[y == 0].std(0))],
     }
-    found = []
+    plain = decode_array(X, y, estimator=make_pipeline(StandardScaler(), SVC()), patterns=False)
+    found, aucs = [], [result.scores.mean(), plain.scores.mean()]
     for (part, rival), truth in zip(rivals.items(), truths, strict=True):
         maps = [result.patterns[:, 0], result.get_pattern(kind=part).data[:, 0], rival]
         cosines = np.array([cosine(each, truth) for each in maps])
-        found.append(
-            [*(cosines if part == "shift" else abs(cosines)), result.pattern_kinds[0] == part]
-        )
+        cosines = cosines if part == "shift" else abs(cosines)
+        found.append([*cosines, result.pattern_kinds[0] == part, *aucs])
     return found
 
 
 def planted(part, rival, gains):
-    yield header("Noise", "Gain", "Default map", f'`kind="{part}"`', rival, f"Called a {part}")
+    maps = ("Default map", f'`kind="{part}"`', rival, f"Called a {part}")
+    yield header("Noise", "Gain", *maps, "AUC", "AUC of plain `SVC`")
     for noise in NOISES:
         for gain in gains:
             sizes = (gain, 0) if part == "shift" else (0, gain)

@@ -1,6 +1,7 @@
 """Measure how well patterns recover what was planted in simulated data."""
 
 import warnings
+from itertools import product
 
 import mne
 import numpy as np
@@ -11,11 +12,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from mne_eap import EAPSlidingEstimator, KernelModel, simulate_faces
+from mne_eap import AdaptiveSVC, EAPSlidingEstimator, KernelModel, decode, simulate_faces
 from mne_eap.simulation.paper import draw_features
 
 SEEDS = range(2000, 2020)  # none was used to develop the method
 CASES = [
+    (None, "robust"),
     ({}, "robust"),
     ({"kernel": "poly", "degree": 2, "coef0": 1}, "robust"),
     ({"kernel": "poly", "coef0": 1}, "robust"),
@@ -26,6 +28,7 @@ CASES = [
     ({}, "paper"),
     ({"kernel": "poly"}, "paper"),
 ]
+EFFECTS = [("ERP", "spread", (0.15, 0.19)), ("Spread", "erp", (0.35, 0.45))]
 
 
 def cosine(found, truth):
@@ -35,17 +38,17 @@ def cosine(found, truth):
 def single_windows():
     yield header("Model", "Method", "Simulation 1", "Simulation 2", "ERP effect")
     for params, method in CASES:
-        cells = []
+        last, cells = AdaptiveSVC() if params is None else SVC(**params), []
+        pipeline = last if params is None else make_pipeline(StandardScaler(), last)
         for experiment in (1, 2, "erp"):
-            cosines, accuracies = [], []
+            cosines, aucs = [], []
             for seed in SEEDS:
                 X, y, truth = draw_features(experiment, seed)
-                pipeline = make_pipeline(StandardScaler(), SVC(**params))
                 model = KernelModel(pipeline, method=method, rng=seed)
                 cosines.append(cosine(model.fit(X, y).patterns_, truth))
-                accuracies.append(cross_val_score(model, X, y).mean())
-            cells.append(f"{np.mean(cosines):.3f} / {min(cosines):.2f} ({np.mean(accuracies):.2f})")
-        yield row(f"`{SVC(**params)}`", method, *cells)
+                aucs.append(cross_val_score(model, X, y, scoring="roc_auc").mean())
+            cells.append(f"{np.mean(cosines):.3f} / {min(cosines):.2f} ({np.mean(aucs):.2f})")
+        yield row(f"`{last}`", method, *cells)
 
 
 def time_courses():
@@ -88,8 +91,22 @@ def time_courses():
         )
 
 
+def scores():
+    yield header("Effect", "Trials", "Default", "Plain `SVC`")
+    for (name, other, span), n_trials in product(EFFECTS, (200, 580)):
+        aucs = []
+        for seed in SEEDS:
+            epochs, _ = simulate_faces(n_trials, **{other: 0}, sfreq=50.0, rng=seed)
+            during = (span[0] <= epochs.times) & (epochs.times <= span[1])
+            for model in (None, make_pipeline(StandardScaler(), SVC())):
+                result = decode(epochs, estimator=model, patterns=False)
+                aucs.append(result.scores[:, during].mean())
+        yield row(name, n_trials, *(f"{each:.3f}" for each in np.reshape(aucs, (-1, 2)).mean(0)))
+
+
 if __name__ == "__main__":
     mne.set_log_level("warning")
     warnings.simplefilter("ignore", ConvergenceWarning)  # a diverged run counts as cosine 0
     write_section("validation.md", "windows", single_windows())
     write_section("validation.md", "courses", time_courses())
+    write_section("validation.md", "scores", scores())

@@ -1,6 +1,7 @@
 """Time each job beside MNE with SVC and with scikit-learn-intelex, and compare the results."""
 
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +10,9 @@ import joblib
 import jobs
 import mne
 import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 
 from mne_eap import simulate_faces
 
@@ -103,6 +107,19 @@ CASES = [
     Case("`fit`, sigmoid", partial(jobs.fit, kernel="sigmoid", gamma=1e-3, coef0=-1), USUAL),
     Case("`fit`, `SVR`", partial(jobs.fit, kind="SVR"), USUAL, n_classes=0),
 ]
+DEFAULT_CASES = [
+    DECODE,
+    DECODE._replace(shape=(120, 60, 100)),
+    DECODE._replace(shape=(2000, 64, 12)),
+    Case("`decode(patterns=False)`", partial(jobs.decode_over_time, patterns=False), USUAL),
+    PERMUTE._replace(shape=(580, 172, 1)),
+    PERMUTE._replace(
+        name="The same with `whiten=True`",
+        job=partial(jobs.permute, whiten=True),
+        shape=(580, 172, 1),
+    ),
+    SCAN._replace(shape=(300, 30, 16)),
+]
 
 
 def simulate(case, seed):
@@ -150,6 +167,18 @@ def against_peers(case, seed):
     contenders = [jobs.ours(cores), jobs.libsvm(cores), *map(jobs.intelex, {1, cores})]
     (ours, libsvm, *intelex), (found, expected, *_) = race(case, contenders, seed)
     return ours, libsvm, min(intelex), float(case.compare(found, expected))
+
+
+def against_linear(case, seed):
+    """Return the seconds of the default model, then of MNE with each of three classifiers."""
+    mne.set_log_level("warning")
+    warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early only saves the peer time
+    cores, shrunk = joblib.cpu_count(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+    peers = [
+        jobs.libsvm(cores)._replace(classifier=each) for each in (LogisticRegression(), shrunk)
+    ]
+    ours = jobs.ours(cores)._replace(classifier="default")
+    return race(case, [ours, *peers, jobs.libsvm(cores)], seed)[0]
 
 
 def second_core(case, seed):

@@ -1,5 +1,7 @@
 """The importances that EAP and other explainers give to the features of one model."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,11 +30,11 @@ from .io.labels import check_labels, count_classes, read_classes
 from .io.text import html_table
 from .viz.topomaps import plot_importances
 
-_STEP = 1e-3  # of a standard deviation
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_STEP = 1e-3  # of a standard deviation
 
 
 class ExplainerInput(NamedTuple):

@@ -11,9 +11,9 @@ from .results.subpatterns import SubpatternResult
 
 _TAGS = ("mne-eap",)
 _READING = (
-    "Where the mean differs, a map is signed like a difference wave. Where one condition varies more "
-    "from trial to trial, the map is the topography that varies, and its sign means nothing. Read a "
-    "map only where the score is above chance."
+    "Where the mean differs, a map is signed like a difference wave. Where one condition varies "
+    "more from trial to trial, the map is the topography that varies, and its sign means nothing. "
+    "Read a map only where the score is above chance."
 )
 
 

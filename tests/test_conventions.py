@@ -17,17 +17,25 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mne_eap import EAPGeneralizingEstimator, EAPSlidingEstimator, KernelModel
+from mne_eap import AdaptiveSVC, EAPGeneralizingEstimator, EAPSlidingEstimator, KernelModel
 
 
 @parametrize_with_checks(
     [
+        AdaptiveSVC(),
         KernelModel(),
         KernelModel(make_pipeline(StandardScaler(), PCA(), SVC())),
         KernelModel(make_pipeline(StandardScaler(), SVR(C=2, epsilon=0.01))),
         EAPSlidingEstimator(allow_2d=True),
         EAPGeneralizingEstimator(allow_2d=True),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: (
+        {
+            "check_sample_weight_equivalence_on_dense_data": "weights act on the SVM, not the whitening"
+        }
+        if isinstance(estimator, AdaptiveSVC)
+        else {}
+    ),
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -11,7 +11,6 @@ from helpers import LibsvmSVC, assert_same_maps, cosine, make_epochs, patterns, 
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.model_selection import (
     GroupKFold,
@@ -23,6 +22,7 @@ from sklearn.model_selection import (
     StratifiedGroupKFold,
     cross_val_predict,
 )
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -218,10 +218,10 @@ def test_bad_and_stim_channels_never_lift_the_score():
 
 
 def test_any_classifier_decodes_and_says_why_it_has_no_pattern(weak):
-    model = make_pipeline(StandardScaler(), LogisticRegression())
+    model = make_pipeline(StandardScaler(), GaussianNB())
     result = decode(*weak, estimator=model)
     assert_allclose(result.scores, cross_val_multiscore(SlidingEstimator(model, "roc_auc"), *weak))
-    with pytest.raises(ValueError, match="LogisticRegression"):
+    with pytest.raises(ValueError, match="GaussianNB"):
         result.get_pattern()
 
 

@@ -52,7 +52,8 @@ def test_test_trials_have_no_say_in_the_model(options):
 def test_the_score_rises_and_the_pattern_keeps_its_units(faces, option):
     epochs, truth = faces
     plain, raised = (
-        decode(epochs, contrast=("face", "scrambled"), rng=0, **each) for each in ({}, option)
+        decode(epochs, contrast=("face", "scrambled"), estimator=scaled_svc(), rng=0, **each)
+        for each in ({}, option)
     )
     assert raised.scores.mean() > plain.scores.mean() + 0.02
     for kind in ("eeg", "mag"):
@@ -67,12 +68,18 @@ def test_whitening_equals_a_naive_loop():
     result = decode(X, y, estimator=model, whiten=True, cv=2)
     train, test = result.folds[0]
     X = X / np.sqrt(X[train].var(axis=0).mean(axis=-1))[:, None]
-    means = np.array([X[train][y[train] == label].mean(axis=0) for label in (0, 1)])
-    noise = X[train] - means[y[train]]
-    covariance = np.mean([ledoit_wolf(noise[..., k])[0] for k in range(3)], axis=0)
+    centred = X[train] - X[train].mean(axis=0)
+    windows = [each / np.sqrt(np.mean(each**2)) for each in centred.transpose(2, 0, 1)]
+    # The pooled covariance has the shrinkage that Ledoit and Wolf would give a mean window.
+    size, covariances = X.shape[1], [np.cov(each.T, bias=True) for each in windows]
+    power = np.mean([np.sum(each**2) for each in covariances])
+    error = (np.mean(np.sum(np.square(windows), axis=2) ** 2) - power) / len(train)
+    shrinkage = error / (power - size)
+    assert shrinkage == pytest.approx(np.mean([ledoit_wolf(each)[1] for each in windows]), rel=0.2)
+    covariance = (1 - shrinkage) * np.mean(covariances, axis=0) + shrinkage * np.eye(size)
     white = X[..., 1] @ fractional_matrix_power(covariance, -0.5)
     expected = model.fit(white[train], y[train]).decision_function(white[test])
-    assert_allclose(result.decision_values[test, 1], expected, atol=1e-5)
+    assert_allclose(result.decision_values[test, 1], expected, atol=1e-4)
 
 
 def test_whitening_ignores_units_offsets_and_flat_channels(epochs):

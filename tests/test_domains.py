@@ -124,7 +124,7 @@ def test_source_estimates_are_decoded_as_their_array(src):
     assert_array_equal(result.scores, decode(np.array([each.data for each in estimates]), y).scores)
     pattern = result.get_pattern()
     assert (type(pattern), pattern.subject) == (mne.SourceEstimate, "ball")
-    assert all(map(np.array_equal, pattern.vertices, estimates[0].vertices, strict=False))
+    assert all(map(np.array_equal, pattern.vertices, estimates[0].vertices, strict=True))
     assert_allclose(pattern.times, estimates[0].times)
     assert cosine(pattern.data[:, 2], truth[:, 2]) > 0.75
 

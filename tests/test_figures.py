@@ -36,7 +36,10 @@ def test_scores_spans_and_maps_are_the_results_own(faces):
     bars = [path.get_extents().intervalx for path in ax.collections[-1].get_paths()]
     covered = [any(start < 1e3 * time < stop for start, stop in bars) for time in result.times]
     assert covered == (result.p_values <= 0.05).tolist()
-    assert [each.get_title() for each in maps[:2]] == ["160 ms", "400 ms\n(no sign)"]
+    assert [" ".join(each.get_title().split()) for each in maps[:2]] == [
+        "160 ms the mean differs",
+        "400 ms varies more in face",
+    ]
     assert [each.child_axes[0].get_title() for each in maps[1::2]] == ["µV", "fT"]
     for row, kind in zip((maps[:2], maps[2:]), ("eeg", "mag"), strict=True):
         own = topomaps(result.get_pattern().plot_topomap([0.16, 0.4], ch_type=kind, show=False))
@@ -122,7 +125,7 @@ def test_intervals_and_names_with_markup_are_drawn_as_text():
     figure = KINDS["tuned"]().plot([0.03])
     figure.canvas.draw()
     assert [each.get_text() for each in figure.axes[0].get_xticklabels()] == ["0 to 10", "20 to 40"]
-    assert topomaps(figure)[0].get_title() == "20 to 40 ms"
+    assert topomaps(figure)[0].get_title().startswith("20 to 40 ms\n")
     assert all(name in figure.axes[0].get_title() for name in NAMES)
 
 
@@ -174,7 +177,8 @@ def test_a_gradiometer_whose_partner_is_bad_is_drawn(gradiometers):
     info, X, y = gradiometers
     X[:, 20, 0] -= 2e-11 * y
     info["bads"] = [info.ch_names[21]]
-    (head,) = topomaps(decode(X, y, info=info, n_permutations=19, rng=0).plot(0))
+    result = decode(X, y, estimator=scaled_svc(), info=info, n_permutations=19, rng=0)
+    (head,) = topomaps(result.plot(0))
     assert picture(head).max() == pytest.approx(200, rel=0.15)
     assert [len(line.get_xdata()) for line in head.lines if line.get_marker() == "o"] == [1]
 

@@ -18,9 +18,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 from sklearn.svm import SVC, NuSVC
@@ -72,7 +72,7 @@ def test_mne_scaler_and_vectorizer(names):
     epochs.info["bads"] = ["eeg1"]
     model = make_pipeline(Scaler(epochs.info, "mean"), Vectorizer(), SVC())
     est = EAPSlidingEstimator(model).fit(epochs)
-    assert_same_maps(est.patterns_, patterns(epochs))
+    assert_same_maps(est.patterns_, patterns(epochs, base_estimator=scaled_svc()))
     assert_array_equal(get_coef(est, "patterns_", inverse_transform=True), est.patterns_)
 
 
@@ -83,14 +83,18 @@ def test_more_feature_axes_keep_their_shape(names, pairs):
     model = make_pipeline(Vectorizer(), StandardScaler(), SVC())
     est = EAPSlidingEstimator(model).fit(X.reshape(-1, 3, 2, 7), y)
     assert est.patterns_.shape == (3, 2, *pairs, 7)
-    assert_same_maps(est.patterns_.reshape(6, *pairs, 7), patterns(X, y))
+    assert_same_maps(
+        est.patterns_.reshape(6, *pairs, 7), patterns(X, y, base_estimator=scaled_svc())
+    )
     assert_array_equal(get_coef(est, "patterns_", inverse_transform=True), est.patterns_)
 
 
 def test_kernel_model_works_in_mnes_sliding_estimator(epochs):
     X, y = epochs.get_data(), epochs.events[:, 2]
-    est = SlidingEstimator(KernelModel()).fit(X, y)
-    assert_same_maps(get_coef(est, "patterns_"), patterns(X, y), tol=1e-9)
+    est = SlidingEstimator(KernelModel(scaled_svc())).fit(X, y)
+    assert_same_maps(
+        get_coef(est, "patterns_"), patterns(X, y, base_estimator=scaled_svc()), tol=1e-9
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,7 +105,7 @@ def test_kernel_model_works_in_mnes_sliding_estimator(epochs):
         ([KernelPCA(3), SVC()], "KernelPCA. cannot be inverted"),
         ([KernelPCA(3, fit_inverse_transform=True), SVC()], "KernelPCA. is not undone"),
         ([SVC(kernel=laplacian_kernel)], "laplacian_kernel"),
-        ([LogisticRegression()], "not LogisticRegression"),
+        ([GaussianNB()], "not GaussianNB"),
         ([KernelRidge(kernel="laplacian")], "not 'laplacian'"),
         ([CalibratedClassifierCV(SVC(), cv=2)], "ensemble=False"),
     ],

@@ -5,7 +5,7 @@ from itertools import permutations, product
 import mne
 import numpy as np
 import pytest
-from helpers import cosine, make_cap, make_epochs, plant
+from helpers import cosine, make_cap, make_epochs, plant, scaled_svc
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, stats
 from sklearn.metrics import get_scorer
@@ -132,14 +132,14 @@ def test_subjects_that_are_signed_by_chance_do_not_make_spread_flicker():
     assert (cosines * np.sign(cosines[0]) > 0.9).all()
 
 
-def test_spread_with_a_small_shift_takes_the_sign_of_the_shift():
+def test_a_small_shift_under_a_large_spread_keeps_its_sign():
     subjects, truth = make_subjects(12, 80, [1], size=4e-6, spread=True)
     for each in subjects:
         plant(each, FOCUS, [2], 4e-6, spread=True)
         expected = plant(each, FOCUS, [1], 1e-6) + plant(each, FOCUS, [2], -1e-6)
-    found = GroupResult([decode(each) for each in subjects]).get_pattern().data
-    assert np.abs(found).max() > truth.max() / 2
-    assert cosine(found, expected) > 0.95
+    group = GroupResult([decode(each) for each in subjects])
+    assert np.abs(group.get_pattern().data).max() > truth.max() / 2
+    assert cosine(group.get_pattern(kind="shift").data[:, 1:3], expected[:, 1:3]) > 0.95
 
 
 def test_the_axis_of_shared_noise_does_not_add_up():
@@ -149,8 +149,10 @@ def test_the_axis_of_shared_noise_does_not_add_up():
         epochs = make_cap(80, seed=seed)
         X = epochs.get_data() + 3e-6 * rng.standard_normal((80, 1, 6))
         own.append(decode(X + 0.4e-6 * np.outer(y, topography)[..., None], y, info=epochs.info))
-    assert np.mean([~each.diagnostics["signed"] for each in own]) > 0.15
-    found = GroupResult(own).get_pattern().data
+    group = GroupResult(own)
+    found, axes = group.get_pattern().data, [each.get_pattern(kind="spread").data for each in own]
+    assert (group.pattern_kinds == "shift").all()
+    assert np.abs(group.get_pattern(kind="spread").data).mean() < 0.5 * np.abs(axes).mean()
     aligned = np.mean([np.abs(each.patterns.mean(axis=0)) for each in own])
     assert np.abs(found.mean(axis=0)).mean() < 0.4 * aligned
     assert cosine(found.mean(axis=1), topography) > 0.8
@@ -172,7 +174,7 @@ def test_regions_are_matched_by_name_although_a_channel_is_bad():
 def test_opposite_shifts_cancel_as_they_should():
     subjects, _ = make_subjects(4, 200)
     labels = [each.events[:, 2] == 1 + index % 2 for index, each in enumerate(subjects)]
-    group = GroupResult(map(decode, subjects, labels, strict=False))
+    group = GroupResult(map(decode, subjects, labels, strict=True))
     assert np.abs(group.get_pattern().data).max() < 0.3e-6
 
 
@@ -194,8 +196,11 @@ def test_searchlights_are_matched_by_centre_and_cluster_in_space():
 def test_the_level_of_chance_follows_the_metric(epochs):
     three, y = make_epochs(names="abc"), np.arange(60) < 15
     assert decode(three, scoring="balanced_accuracy").chance == pytest.approx(1 / 3)
-    assert decode(epochs, y, scoring="accuracy").chance == pytest.approx(0.75)
-    assert decode(epochs, y, scoring=None).chance == pytest.approx(0.75)
+    for scoring in ("accuracy", None):
+        assert decode(epochs, y, estimator=scaled_svc(), scoring=scoring).chance == pytest.approx(
+            0.75
+        )
+        assert decode(epochs, y, scoring=scoring).chance is None  # the default weighs the classes
     with pytest.raises(ValueError, match="differ in their metric"):
         GroupResult([decode(epochs, y, scoring=get_scorer(name)) for name in ("roc_auc", "f1")])
     group = GroupResult([decode(three, scoring="f1_macro")] * 2)

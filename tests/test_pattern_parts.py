@@ -1,28 +1,25 @@
-"""The kernel-space pattern, the pre-images, the amplitude and the sign, each on its own."""
+"""The kernel-space pattern, its two parts, the pre-images and the sign, each on its own."""
 
 import numpy as np
-import pytest
-from helpers import KERNELS, make_table
+from helpers import KERNELS, cosine, make_table
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import eigh
 from scipy.optimize import minimize
-from scipy.stats import wasserstein_distance
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 
 from mne_eap import KernelModel
-from mne_eap.core import kernels, pattern, preimage
+from mne_eap.core import kernels, preimage
 from mne_eap.core.jit import jit
 from mne_eap.core.normalization import normalize
+from mne_eap.core.parts import share_of_mean_axes
+from mne_eap.core.regression import covariance_coefs
 from mne_eap.core.signs import steady_signs
 
-kernel_pattern, separate = jit(pattern.kernel_pattern), jit(pattern.separate)
+kernel_pattern = jit(covariance_coefs)
 seeds = st.integers(0, 10**6)
-
-
-def two_classes(second, weights):
-    return pattern.make_regression(1.0 * second, 1 * second, weights)
 
 
 def quadratic_features(X):
@@ -41,18 +38,27 @@ def test_kernel_space_pattern_equals_haufes_on_an_explicit_feature_map():
     assert_allclose(coefs @ features, expected, atol=1e-4 * np.abs(expected).max())
 
 
-def test_spread_axis_is_the_top_eigenvector_of_the_explicit_pattern():
-    X, y = make_table(400, 4)
-    X = X - [X[y == k].mean(axis=0) for k in y]
-    X[y == 1] += np.outer(np.resize([2, -2], 200), [1, -1, 0.5, 0])
-    X -= X.mean(axis=0)
+def test_the_axis_is_the_explicit_patterns_top_eigenvector_in_the_metric_of_the_noise():
+    rng, y = np.random.default_rng(0), np.arange(4000) % 2
+    X = rng.standard_normal((4000, 4)) @ rng.standard_normal((4, 4))
+    X[y == 1] += np.outer(rng.standard_normal(2000), [1, -1, 0.5, 0])
+    X = (X - [X[y == k].mean(axis=0) for k in y]) / X.std()
     features = quadratic_features(X)
-    weights = SVC(kernel="linear", C=0.1).fit(features, y).coef_[0]
-    values, vectors = np.linalg.eigh((np.cov(features.T) @ weights).reshape(5, 5)[:4, :4])
-    model = KernelModel(SVC(kernel="poly", degree=2, gamma=0.5, coef0=1, C=0.1)).fit(X, y)
-    axis = vectors[:, np.abs(values).argmax()]
-    assert model.diagnostics_["mirrored"]
-    assert abs(axis @ model.patterns_) / np.linalg.norm(model.patterns_) > 0.9999
+    weights = SVC(kernel="linear", C=0.02).fit(features, y).coef_[0]
+    H, C = (np.cov(features.T) @ weights).reshape(5, 5)[:4, :4], np.cov(X.T)
+    model = KernelModel(SVC(kernel="poly", degree=2, gamma=0.5, coef0=1, C=0.02)).fit(X, y)
+    assert not model.diagnostics_["signed"]
+    assert abs(cosine(model.patterns_, C @ eigh(H, C)[1][:, -1])) > 0.999
+
+
+def test_the_mean_of_axes_is_the_top_eigenvector_of_their_signed_matrices():
+    axes = np.random.default_rng(0).standard_normal((7, 2, 5))
+    matrices = np.einsum("nsi,nsj,ns->sij", axes, axes, 1 / np.linalg.norm(axes, axis=2)) / 7
+    found = share_of_mean_axes(axes[:, None], np.ones((1, 5))).mean(axis=0)[0]
+    for side in range(2):
+        values, vectors = np.linalg.eigh(matrices[side] - matrices[1 - side])
+        expected = values[-1] * vectors[:, -1]
+        assert_allclose(found[side] * np.sign(found[side] @ expected), expected)
 
 
 def test_rbf_preimages_solve_equation_6():
@@ -68,8 +74,8 @@ def test_rbf_preimages_solve_equation_6():
         assert_allclose(found, best.x, atol=0.03)
 
 
-@given(seeds, st.sampled_from(KERNELS), st.booleans())
-def test_no_search_step_lowers_its_objective(seed, name, mirrored):
+@given(seeds, st.sampled_from(KERNELS))
+def test_no_search_step_lowers_its_objective(seed, name):
     rng = np.random.default_rng(seed)
     X = make_table(40, 5, seed=seed)[0] + 0.5
     trials, coefs = normalize(X[None]), kernel_pattern(rng.standard_normal(40), np.ones(40))
@@ -80,8 +86,8 @@ def test_no_search_step_lowers_its_objective(seed, name, mirrored):
     starts = tuple(rng.standard_normal((2, 5)))
 
     def objective(n_steps):
-        point = jit(preimage.find_preimage)(witness, starts, mirrored, 1e-6, n_steps).point
-        points = centre + radius * np.array([point, -point][: 1 + mirrored])
+        point = jit(preimage.find_preimage)(witness, starts, 1e-6, n_steps).point
+        points = centre + radius * point[None]
         kernel = pairwise_kernels(points, X, name, filter_params=True, gamma=0.3, coef0=0.5)
         return (kernel @ coefs).sum()
 
@@ -89,31 +95,17 @@ def test_no_search_step_lowers_its_objective(seed, name, mirrored):
     assert np.diff(values).min() >= -1e-5 * max(1, np.abs(values).max())
 
 
-@given(seeds, st.integers(2, 40), st.sampled_from([0, 6]))
-def test_separation_compares_weighted_quantiles(seed, n, decimals):
-    rng = np.random.default_rng(seed)
-    values, second = rng.standard_t(1, n).round(decimals), np.arange(n) % 3 == 1
-    repeats = rng.integers(1, 4, n)
-    low, high = (np.sort(np.repeat(values[rows], repeats[rows])) for rows in (~second, second))
-    gaps = np.repeat(high, len(low)) - np.repeat(low, len(high))
-    expected = [high.mean() - low.mean(), wasserstein_distance(low, high), np.mean(gaps**2) ** 0.5]
-    assert_allclose(separate(values, two_classes(second, 1.0 * repeats))[:3], expected, atol=1e-9)
-    variance = sum(values[rows].var() / rows.sum() for rows in (~second, second))
-    separation = separate(values, two_classes(second, np.ones(n)))
-    assert separation.standard_error == pytest.approx(variance**0.5)
-
-
 @given(seeds)
 def test_signs_keep_shifts_and_are_blind_to_the_class_order(seed):
     rng = np.random.default_rng(seed)
     course, shares = rng.standard_normal((12, 3)), rng.uniform(0, rng.uniform(0.3, 1), 12)
-    signs = steady_signs(course, shares >= 0.5, shares)
+    signs = steady_signs(course, shares >= 0.5, shares, True)
     assert (signs[shares >= 0.5] == 1).all()
-    assert_array_equal(steady_signs(-course, shares >= 0.5, shares), signs)
+    assert_array_equal(steady_signs(-course, shares >= 0.5, shares, True), signs)
 
 
 def test_an_unavoidable_flip_falls_at_the_weakest_window():
     course = np.array([[3.0], [-3], [2], [-1], [0.1], [2], [-3]])
     shares = np.array([1, 0, 0, 0, 0, 0, 1.0])
-    signs = steady_signs(course, shares > 0, shares)
+    signs = steady_signs(course, shares > 0, shares, True)
     assert_array_equal(signs * course[:, 0], [3, 3, 2, 1, -0.1, -2, -3])

@@ -95,9 +95,9 @@ def test_each_pair_has_the_pattern_of_its_two_classes_alone():
 
 
 def test_classes_that_mirror_exactly_are_told_apart():
-    half = np.random.default_rng(0).standard_normal((100, 5))
-    half[50:, 2] *= 4
-    model = KernelModel().fit(np.r_[half, -half], np.tile(np.arange(100) >= 50, 2))
+    half = np.random.default_rng(0).standard_normal((200, 5))
+    half[100:, 2] *= 4
+    model = KernelModel().fit(np.r_[half, -half], np.tile(np.arange(200) >= 100, 2))
     assert abs(cosine(model.patterns_, np.eye(5)[2])) > 0.95
 
 
@@ -123,7 +123,7 @@ def test_the_time_course_follows_the_effect(effect, absent, seed):
         assert size[pattern.times < 0].mean() < size.max() / 4
         assert abs(cosine(found[:, peak], planted[:, peak])) > 0.95
         assert len(set(np.sign(planted[:, peak] @ found[:, during]))) == 1
-        assert (est.diagnostics_["mirrored"][during] == (effect == "spread")).all()
+        assert set(est.pattern_kinds_[during]) == {"shift" if effect == "erp" else "spread"}
         assert ((est.diagnostics_["shift_share"][during] > 0.5) == (effect == "erp")).all()
         if effect == "erp":
             expected = wave[np.array(pattern.get_channel_types()) == kind][:, during]
@@ -140,7 +140,7 @@ def test_a_clear_shift_keeps_its_sign_though_spread_outweighs_it(options):
     X[:, 0] += np.outer(response, [1, -1])
     est = EAPSlidingEstimator(info=mne.create_info(10, 100.0, "eeg"), **options).fit(X, y)
     assert (est.diagnostics_["shift_share"] < 0.5).all()
-    assert est.diagnostics_["signed"].all()
+    assert (est.pattern_kinds_ == "spread").all()
     assert_array_equal(np.sign(est.patterns_[0]), [1, -1])
 
 

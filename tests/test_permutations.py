@@ -1,24 +1,27 @@
 """Permutation tests, against a loop over the analysis itself and against MNE."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
-from helpers import make_cap, make_epochs, patterns, plant, scaled_svc
+from helpers import make_cap, make_epochs, plant, scaled_svc
 from hypothesis import given
 from hypothesis import strategies as st
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVR
+from sklearn.svm import SVR, NuSVC
 
-from mne_eap import decode, searchlight
+from mne_eap import EAPSlidingEstimator, decode, searchlight
 from mne_eap.analyses.decode import plan
 from mne_eap.analyses.permutations import draw_permutations
 from mne_eap.core.statistics import corrected_p_values
 
 EXACT = scaled_svc(tol=1e-7)
+EXACT_NU = make_pipeline(StandardScaler(), NuSVC(nu=0.3, tol=1e-7))
 RUNS = np.arange(60) // 20
 BOOTSTRAP = [(np.r_[0:40, 0:20], np.arange(40, 60))]
 
@@ -41,7 +44,7 @@ def orders_of(X, y, **options):
         {"scoring": "accuracy", "groups": RUNS},
         {"generalize": True},
         {"n_repeats": 6},
-        {"cv": ShuffleSplit(2, test_size=0.5, random_state=0), "whiten": True},
+        {"cv": ShuffleSplit(2, test_size=0.5, random_state=0), "estimator": EXACT_NU},
         {"cv": BOOTSTRAP},
         {"whiten": True},
         {"pseudo_trials": 2, "generalize": True},
@@ -87,6 +90,21 @@ def test_repeated_folds_stay_in_place_and_keep_their_counts(counts, folds):
     assert np.mean(labellings == y) == pytest.approx(np.mean(y[:, None] == y), abs=0.04)
 
 
+@pytest.mark.parametrize("names", ["ab", "abc"])
+@pytest.mark.parametrize("options", [{}, {"whiten": True}, {"generalize": True}], ids=str)
+def test_the_default_model_shares_its_gram_matrices_and_still_equals_a_refit(options, names):
+    X, y = arrays(names)
+    options = {"cv": 3, "rng": 0, "patterns": False, "scoring": "roc_auc"} | options
+    drawn = plan(X, y, n_permutations=12, **options).permutations
+    result = decode(X, y, n_permutations=12, **options)
+    assert drawn.fixed_folds
+    refits = [
+        decode(X, each, **options | {"cv": result.folds}) for each in y[drawn.orders.argsort()]
+    ]
+    assert 0 < np.mean([each.best_params["whiten"] for each in refits]) < 1
+    assert_allclose(result.null_scores, [each.scores.mean(0).max() for each in refits], atol=4e-3)
+
+
 def test_permutations_in_fixed_folds_have_their_error_rate():
     rng, y, p_values = np.random.default_rng(0), np.arange(90) % 3 == 0, []
     options = {"n_repeats": 3, "n_permutations": 19, "scoring": "accuracy", "patterns": False}
@@ -117,13 +135,17 @@ def test_the_patterns_p_values_are_those_of_a_loop(names, copies):
     analysis = plan(X, y, **options)
     drawn = draw_permutations(y, True, analysis.dependence, [], 19, analysis.random)
     orders = [np.arange(len(y)), *drawn.orders]
-    sizes = np.abs(
-        [patterns(X[each] / X[each].std(axis=0), y, base_estimator=EXACT) for each in orders]
-    )
-    maxima = sizes.reshape(20, -1).max(axis=1)
-    expected = np.mean(maxima >= sizes[0][..., None], axis=-1)
+    fits = [EAPSlidingEstimator(EXACT).fit(X[each] / X[each].std(axis=0), y) for each in orders]
+    counts = combinations(np.unique(y, return_counts=True)[1], 2)
+    errors = np.array([np.sqrt(1 / first + 1 / second) for first, second in counts])
+    shifts = np.abs([each._explained.shifts for each in fits]) / errors[:, None]
+    spreads = [each.diagnostics_["spread_z"].max() for each in fits]
+    maxima = np.maximum(shifts.max(axis=(1, 2, 3)), spreads)
+    expected = np.mean(maxima >= shifts[0].T[..., None], axis=-1).squeeze()
     assert len(np.unique(expected)) > 3
-    assert_allclose(decode(X, y, **options).pattern_p_values, expected)
+    result = decode(X, y, **options)
+    assert (result.pattern_kinds == "shift").all()
+    assert_allclose(result.pattern_p_values, expected)
 
 
 def test_a_searchlight_is_corrected_over_patches():
@@ -211,7 +233,7 @@ def test_false_alarms_are_as_rare_as_promised():
     for seed in range(150):
         X = rng.standard_normal((4, 4)) @ rng.standard_normal((36, 4, 3))
         result = decode(X, y, cv=3, n_permutations=19, rng=seed)
-        found.append([result.p_values.min(), result.pattern_p_values.min()])
+        found.append([result.p_values.min(), result._part_p_values.min()])
     # The smallest corrected p-value is uniform; 0.08 is over three standard errors.
     assert_allclose(np.mean(found, axis=0), 0.525, atol=0.08)
 
@@ -239,8 +261,8 @@ def test_what_cannot_be_tested_says_why(epochs):
     assert plain.p_values is None
     with pytest.raises(ValueError, match="Pass n_permutations"):
         plain.get_mask()
-    linear = make_pipeline(StandardScaler(), LogisticRegression())
-    result = decode(epochs, estimator=linear, intervals=[(0, 0)], n_permutations=3)
+    model = make_pipeline(StandardScaler(), GaussianNB())
+    result = decode(epochs, estimator=model, intervals=[(0, 0)], n_permutations=3)
     assert result.p_values == 0.25
-    with pytest.raises(ValueError, match="LogisticRegression"):
+    with pytest.raises(ValueError, match="GaussianNB"):
         result.get_mask()

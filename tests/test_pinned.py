@@ -57,6 +57,7 @@ def slide(y=None, model=MODEL, weights=None, **options):
 TRIALS = np.arange(80)
 JOBS = {
     "decode": lambda: analyse(contrast=("a", "b"), **TEST),
+    "default": lambda: analyse(estimator=None, **TEST),
     "generalize": lambda: analyse(generalize=True, window=0.02, **TEST),
     "classes": lambda: analyse(y=TRIALS % 4, **TEST),
     "groups": lambda: analyse(groups=TRIALS // 20, cv=4, **TEST),

@@ -6,12 +6,16 @@ import pytest
 from helpers import assert_same_maps, cosine, scaled_svc
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from mne_eap import EAPSlidingEstimator
+from mne_eap import EAPSlidingEstimator, GroupResult, decode
 
 
-def cross_validate(epochs, y):
-    est = EAPSlidingEstimator(scoring="roc_auc", info=epochs.info)
+def cross_validate(epochs, y, model=None):
+    est = EAPSlidingEstimator(model, scoring="roc_auc", info=epochs.info)
     return cross_val_multiscore(est, epochs.get_data(), y).mean(axis=0)
 
 
@@ -29,7 +33,7 @@ def test_n400(recordings):
 
     scores = cross_validate(epochs, y)
     theirs = cross_val_multiscore(SlidingEstimator(scaled_svc(), "roc_auc"), epochs.get_data(), y)
-    assert_allclose(scores, theirs.mean(axis=0), atol=2e-3)
+    assert_allclose(cross_validate(epochs, y, scaled_svc()), theirs.mean(axis=0), atol=2e-3)
     assert scores[peak] > 0.6
 
     spoilt = epochs.get_data()[..., [peak]]
@@ -67,3 +71,31 @@ def test_muse(recordings):
         0.29, abs=0.02
     )
     assert cross_validate(epochs.crop(0.27, 0.31), epochs.events[:, 2]).max() > 0.56
+
+
+@pytest.fixture
+def pictures(recordings):
+    subjects = [mne.read_epochs(each) for each in sorted(recordings.glob("uci_pictures/*.fif"))]
+    assert len(subjects) == 16
+    return subjects
+
+
+def test_the_default_beats_shrinkage_lda_on_the_pictures(pictures):
+    lda = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis("lsqr", "auto"))
+    folds, gains = StratifiedKFold(5, shuffle=True, random_state=0), []
+    for epochs in pictures:
+        X, y = epochs.crop(0.2, 0.5).get_data()[..., ::2], epochs.events[:, 2]
+        theirs = cross_val_multiscore(SlidingEstimator(lda, "roc_auc"), X, y, cv=folds)
+        gains.append(decode(X, y, cv=folds, patterns=False).scores.mean() - theirs.mean())
+    assert np.mean(gains) > 0.01
+
+
+def test_noise_cancels_in_a_group_with_shuffled_labels(pictures):
+    rng, results, waves = np.random.default_rng(0), [], []
+    for epochs in pictures:
+        X, y = epochs.get_data(), rng.permutation(len(epochs)) % 2
+        results.append(decode(X, y, info=epochs.info, groups=np.arange(len(y))))
+        waves.append(X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0))
+    group, floor = GroupResult(results), np.abs(np.mean(waves, axis=0)).max()
+    for kind in (None, "shift", "spread"):
+        assert np.abs(group.get_pattern(kind=kind).data).max() < 1.3 * floor

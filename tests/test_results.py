@@ -177,6 +177,9 @@ def test_the_methods_say_what_was_run_and_nothing_else():
         "40 trials",
         "4 EEG channels",
         "RBF-kernel",
+        "AdaptiveSVC(). Its channels were whitened",
+        "standardised (C = 3, gamma = 1 over",
+        "weighted inversely",
         "5-fold",
         "10.1016/j.eswa.2024.123993",
     ):
@@ -189,7 +192,7 @@ def test_the_methods_say_what_was_run_and_nothing_else():
         "2 windows of 30 ms, 20 ms apart",
         "polynomial",
         "mean of 2 trials",
-        "whitened",
+        "Before any other step, channels were whitened",
         "Nested 2-fold cross-validation tuned C (0.3, 1, 3, 10), gamma (0.075, 0.25), degree",
         "within groups",
         "LeaveOneGroupOut() over 2 groups",
@@ -200,7 +203,8 @@ def test_the_methods_say_what_was_run_and_nothing_else():
     ridge = KINDS["bare"]().describe_methods()
     assert "RidgeClassifier()" in ridge
     assert "support vector" not in ridge
-    assert "Patterns" not in ridge
+    assert "Haufe" in ridge
+    assert "Haufe" not in decode(make_trials(), patterns=False).describe_methods()
     assert "tested on every window from 20 ms to 40 ms" in KINDS["transfer"]().describe_methods()
     assert "radius 7.5 cm" in KINDS["searchlight"]().describe_methods()
     assert "pairs of classes" in KINDS["classes"]().describe_methods()

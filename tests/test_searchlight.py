@@ -17,8 +17,8 @@ from helpers import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.svm import SVC, SVR
@@ -102,7 +102,7 @@ def test_a_focal_effect_is_found_at_its_place_and_time(options):
 def test_patches_of_an_effect_of_spread_do_not_cancel_or_flicker():
     epochs, truth = simulate_faces(400, erp=0, sfreq=100.0, tmin=0.37, tmax=0.43, rng=1)
     found = searchlight(epochs, picks="mag", cv=2).get_pattern().data
-    cosines = np.array(list(map(cosine, found.T, truth.spread.get_data("mag").T, strict=False)))
+    cosines = np.array(list(map(cosine, found.T, truth.spread.get_data("mag").T, strict=True)))
     assert (cosines * np.sign(cosines[3]) > 0.85).all()
 
 
@@ -168,10 +168,10 @@ def test_scores_draw_in_their_own_units_about_chance():
 
 
 def test_an_estimator_without_a_pattern_still_scores(epochs):
-    model = make_pipeline(StandardScaler(), LogisticRegression())
+    model = make_pipeline(StandardScaler(), GaussianNB())
     lights = searchlight(epochs, patches=PATCHES, estimator=model)
     assert lights.get_scores().data.mean() > 0.6
-    with pytest.raises(ValueError, match="LogisticRegression"):
+    with pytest.raises(ValueError, match="GaussianNB"):
         lights.get_pattern()
 
 
@@ -203,7 +203,8 @@ def test_working_memory_does_not_follow_the_number_of_patches():
         tracemalloc.stop()
         assert len(lights.patches) == count
         working.append(peak - kept)
-    assert working[1] < 1.4 * working[0]  # aligning the signs takes a little for each patch
+    # Aligning the signs takes a little for each patch, but nothing like its trials.
+    assert (working[1] - working[0]) / 1500 < X[:, :6].nbytes / 8
 
 
 @pytest.mark.parametrize(

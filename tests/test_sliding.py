@@ -28,12 +28,12 @@ def difference_wave(epochs, a, b):
 
 
 @pytest.mark.parametrize("scoring", [None, "accuracy", "roc_auc", "balanced_accuracy"])
-@pytest.mark.parametrize("model", [None, GENERAL], ids=["engine", "general"])
+@pytest.mark.parametrize("model", [scaled_svc(), GENERAL], ids=["engine", "general"])
 def test_cross_validation_gives_mnes_scores(epochs, model, scoring):
     order = epochs.events[:, 2].argsort()  # unstratified folds would fail on sorted labels
     X, y = epochs.get_data()[order], epochs.events[order, 2]
     ours = cross_val_multiscore(EAPSlidingEstimator(model, scoring), X, y, cv=4)
-    theirs = cross_val_multiscore(SlidingEstimator(model or scaled_svc(), scoring), X, y, cv=4)
+    theirs = cross_val_multiscore(SlidingEstimator(model, scoring), X, y, cv=4)
     assert_allclose(ours, theirs)
 
 
@@ -74,7 +74,7 @@ def test_axis_and_probabilities(epochs):
     est = EAPSlidingEstimator(model, axis=1).fit(X.swapaxes(1, 2), y)
     expected = SlidingEstimator(model).fit(X, y).predict_proba(X)
     assert_allclose(est.predict_proba(X.swapaxes(1, 2)), expected)
-    assert_same_maps(est.patterns_, patterns(X, y))
+    assert_same_maps(est.patterns_, patterns(X, y, base_estimator=scaled_svc()))
 
 
 def test_clone_pickle_pipeline_and_get_coef(epochs):
@@ -95,7 +95,8 @@ def test_clone_pickle_pipeline_and_get_coef(epochs):
 
 def test_scripts_find_the_fitted_models_where_mne_puts_them(epochs):
     X, y = epochs.get_data(), epochs.events[:, 2]
-    assert EAPSlidingEstimator().fit(X, y).estimators_[0].named_steps["svc"].n_support_.all()
+    first = EAPSlidingEstimator(scaled_svc()).fit(X, y).estimators_[0]
+    assert first.named_steps["svc"].n_support_.all()
     search = EAPSlidingEstimator(GridSearchCV(scaled_svc(), {"svc__C": [2]}, cv=2)).fit(X, y)
     assert search.estimators_[0].best_params_ == {"svc__C": 2}
     assert isinstance(search.estimators_[0].model_, GridSearchCV)
@@ -113,7 +114,7 @@ def test_sample_weights_reach_the_svm(epochs):
     X, y, weights = epochs.get_data(), epochs.events[:, 2], np.linspace(0.01, 2, 60)
     expected = SlidingEstimator(scaled_svc()).fit(X, y, svc__sample_weight=weights)
     for name in ("sample_weight", "svc__sample_weight"):
-        est = EAPSlidingEstimator().fit(X, y, **{name: weights})
+        est = EAPSlidingEstimator(scaled_svc()).fit(X, y, **{name: weights})
         assert_allclose(est.decision_function(X), expected.decision_function(X), atol=5e-3)
     with pytest.raises((TypeError, ValueError), match="colour"):
         EAPSlidingEstimator().fit(X, y, colour=1)
@@ -142,10 +143,11 @@ def test_windows_are_averages_dated_by_their_centre(epochs, tmp_path, options, s
 
 def test_intervals_are_crops(epochs):
     intervals = [(0.015, 0.04), (None, 0.004)]
-    est = EAPSlidingEstimator(intervals=intervals).fit(epochs)
+    est = EAPSlidingEstimator(scaled_svc(), intervals=intervals).fit(epochs)
     for index, interval in enumerate(intervals):
         crop, found = epochs.copy().crop(*interval), est.get_pattern(interval=index)
-        expected = patterns(crop.get_data().mean(-1, keepdims=True), epochs.events[:, 2])
+        means = crop.get_data().mean(-1, keepdims=True)
+        expected = patterns(means, epochs.events[:, 2], base_estimator=scaled_svc())
         assert_same_maps(found.data, expected)
         assert_allclose(found.times, [crop.times.mean()])
     assert found.comment == "b - a, -0.02 to 0.004 s"
@@ -217,7 +219,9 @@ def test_unbalanced_noise_has_chance_auc():
     assert scores.mean() == pytest.approx(0.5, abs=0.05)
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "paper", "rng": 0}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"base_estimator": scaled_svc(), "method": "paper", "rng": 0}]
+)
 def test_n_jobs_changes_nothing(epochs, options):
     serial = EAPSlidingEstimator(**options).fit(epochs)
     for n_jobs in (1, 2, 16, -1):

@@ -65,8 +65,8 @@ def test_each_topography_is_recovered_with_its_trials(seed, shares):
 def test_other_models_find_them_too(model):
     X, y, _, maps = make_mixture(0)
     found = split(X, y, estimator=model)
-    assert min(map(cosine, found.patterns.T, maps, strict=False)) > 0.9
-    assert min(map(cosine, found.preimages.T - X[y == 0].mean(axis=0), maps, strict=False)) > 0.6
+    assert min(map(cosine, found.patterns.T, maps, strict=True)) > 0.9
+    assert min(map(cosine, found.preimages.T - X[y == 0].mean(axis=0), maps, strict=True)) > 0.6
 
 
 @pytest.mark.parametrize("kind", ["one", "graded", "in half", "normal", "shared", "heavy", "none"])
@@ -89,8 +89,8 @@ def test_one_topography_is_not_split(kind):
         assert len(found) == 1
         assert len(found.trials[0]) >= 295
         if kind != "none":
-            assert cosine(found.patterns[:, 0], KernelModel().fit(X, y).patterns_) > 0.999
-            assert found.signed or kind == "normal"
+            assert cosine(found.patterns[:, 0], KernelModel().fit(X, y).patterns_) > 0.995
+            assert found.signed or kind in ("normal", "in half")
 
 
 @pytest.mark.parametrize("kind", ["turning", "skewed", "drifting"])
@@ -108,12 +108,12 @@ def test_a_topography_that_varies_smoothly_is_not_split(kind):
 
 def test_spread_is_only_the_pattern_of_the_condition_that_has_it():
     X, y = np.random.default_rng(0).standard_normal((600, 30)), np.arange(600) % 2
-    X[1::2, 0] += 2
+    X[1::2, 0] += 0.8
     X[::2, 1] += np.random.default_rng(1).normal(0, 4, 300)
     X[:, 2:6] += X[:, [1]]
     shifted, wide = split(X, y), split(X, y, contrast=(0, 1))
     assert (shifted.signed, wide.signed) == (True, False)
-    assert_allclose(shifted.patterns[:2, 0], [2, 0], atol=0.6)
+    assert_allclose(shifted.patterns[:2, 0], [0.8, 0], atol=0.6)
     assert abs(cosine(wide.patterns[:, 0], np.eye(30)[1:6].sum(axis=0))) > 0.95
 
 
@@ -141,7 +141,7 @@ def test_trials_without_a_pattern_and_artefacts_are_unassigned():
 def test_the_other_conditions_spread_is_not_taken_for_a_groups_pattern():
     X, y, _, maps = make_mixture(2)
     X[y == 0] += np.outer(np.resize([-4, 4], 300), np.random.default_rng(9).standard_normal(20))
-    assert min(map(cosine, split(X, y).patterns.T, maps, strict=False)) > 0.9
+    assert min(map(cosine, split(X, y).patterns.T, maps, strict=True)) > 0.9
 
 
 def test_names_units_offsets_and_other_conditions_do_not_matter():

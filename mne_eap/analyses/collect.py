@@ -12,6 +12,7 @@ from ..core.statistics import corrected_p_values
 from ..estimators.inspection import PatternError
 from ..estimators.patterns import Patterns, require_pattern
 from ..estimators.runner import Fold
+from ..estimators.search import tabulate
 from ..io.messages import warn
 from .analysis import Analysis
 from .permutations import TooFewUnits, draw_permutations
@@ -46,6 +47,13 @@ class Collection(NamedTuple):
     best_params: np.ndarray | None  # (n_folds,)
     scores: np.ndarray | None  # (n_folds, [n_test_windows, ]n_metrics)
     decisions: np.ndarray | None  # (n_test_trials, n_pairs), unless there are patches
+
+    def choices(self, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+        """Return what the model chose: for each parameter, the folds, the patches and the grid."""
+        if self.best_params is None:
+            return {}
+        columns = tabulate(self.best_params.transpose(3, 2, 0, 1).ravel().tolist())
+        return {name: each.reshape(-1, *shape) for name, each in columns.items()}
 
 
 def collect(
@@ -196,7 +204,7 @@ def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
 
 
 def _z_scores(found: Patterns, precisions: np.ndarray) -> np.ndarray:
-    """Put both parts on one scale, (n_windows, n_svms, 3, n_features), so neither hides the other.
+    """Put both parts on one scale, (n_windows, n_svms, 3, n_features).
 
     A shift is in its standard errors under chance. An axis has its evidence at its strongest
     feature, and less in proportion at the others.

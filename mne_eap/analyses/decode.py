@@ -8,10 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from ..core.parts import choose_part, course_signs, find_spreading, orient_axes, share_of_mean_axes
+from ..core.parts import (
+    choose_part,
+    course_signs,
+    find_spreading,
+    orient_axes,
+    pool_folds,
+    share_of_mean_axes,
+)
 from ..estimators.kernel_model import Seed
 from ..estimators.patterns import warn_unless_converged
-from ..estimators.search import tabulate
 from ..io.features import FeatureLayout
 from ..io.messages import Verbose
 from ..results.decoding import DecodingResult
@@ -127,12 +133,10 @@ def decode(
         """Put the axis of folds or trials first, before the frequencies if there are any."""
         return np.moveaxis(values[:, :, 0], 2, 0)[:, 0 if layout.freqs is None else slice(None)]
 
-    scores, decisions, choices = np.moveaxis(without_patches(found.scores), -1, 0), None, {}
+    scores, decisions = np.moveaxis(without_patches(found.scores), -1, 0), None
     if found.decisions is not None:
         decisions = sign * without_patches(found.decisions)
         decisions = decisions if decisions.shape[-1] > 1 else decisions[..., 0]
-    if found.best_params is not None:
-        choices = tabulate(without_patches(found.best_params).ravel().tolist())
     maps: dict[str, Any] = {"_maps": found.patterns, "fold_patterns": None, "diagnostics": {}}
     maps["pattern_p_values"], null = None, null_scores(analysis)
     if isinstance(found.patterns, Parts):
@@ -147,7 +151,7 @@ def decode(
         decision_values=decisions,
         trials=analysis.held_out.rows,
         y=analysis.held_out.y.copy(),
-        best_params={name: each.reshape(-1, *layout.grid) for name, each in choices.items()},
+        best_params=found.choices(layout.grid),
         _n_value_axes=scores.ndim - 2 - len(layout.grid) - bool(generalize),
     )
 
@@ -164,8 +168,7 @@ def _average_folds(
 ) -> dict[str, Any]:
     """Average each part over the folds, and return the fields of the result that hold maps."""
     scales, sliding = found.scales(), layout.windows.intervals is None
-    # Folds share most of their trials, so their evidence does not add up.
-    evidence = found.evidence[:, :, 0].mean(axis=2)
+    evidence = pool_folds(found.evidence[:, :, 0], axis=2)
     spreading, means = find_spreading(evidence), found.maps.mean(axis=3)
     by_fold = np.empty(found.maps.shape[:-1])
     for pair in range(by_fold.shape[-1]):
@@ -174,7 +177,7 @@ def _average_folds(
         shifts, axes = own[..., 0, :].mean(axis=0), shares.mean(axis=0)
         for side in range(2):
             means[..., pair, 1 + side] = orient_axes(axes[..., side, :], scales, sliding)
-        turns = course_signs(shifts, axes, spreading[..., pair], scales, sliding)[..., np.newaxis]
+        turns = course_signs(shifts, axes, evidence[..., pair, :], scales, sliding)[..., np.newaxis]
         by_fold[..., pair] = np.moveaxis(
             sign * turns * choose_part(own[..., 0, :], shares, spreading[..., pair]), 0, -1
         )

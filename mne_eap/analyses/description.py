@@ -13,6 +13,7 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from ..core.design import class_pairs
 from ..core.kernels import KERNEL_NAMES
 from ..estimators import inspection
+from ..estimators.adaptive import COSTS, GAMMAS, AdaptiveSVC
 from ..estimators.scoring import own_scoring
 from ..io.labels import count_classes
 from ..io.messages import at_level, logger
@@ -107,14 +108,24 @@ def _describe_model(model: Any) -> dict[str, Any]:
                 tuned[name] = list(dict.fromkeys([*tuned.get(name, []), *texts]))
     machine = steps[-1][1]
     is_svm = isinstance(machine, SVC | NuSVC | SVR | NuSVR) and "kernel" not in tuned
+    kernel = machine.kernel if is_svm and machine.kernel in KERNEL_NAMES else None
     return {
         "estimator": _one_line(model),
         "steps": [_one_line(step) for _, step in steps],
         "is_classifier": is_classifier(model),
-        "kernel": machine.kernel if is_svm and machine.kernel in KERNEL_NAMES else None,
+        "kernel": "rbf" if isinstance(machine, AdaptiveSVC) else kernel,
+        "adaptive": _describe_adaptive(model),
         "tuned": tuned,
         "inner_cv": None if search is None else _describe_cv(search.cv),
     }
+
+
+def _describe_adaptive(model: BaseEstimator) -> dict[str, Any] | None:
+    """Return the settings of the default model on standardised, then on whitened channels."""
+    if type(model) is not AdaptiveSVC:
+        return None
+    costs = [float(each * model.C) for each in COSTS]
+    return {"gamma": list(GAMMAS), "C": costs, "balanced": model.class_weight == "balanced"}
 
 
 def _describe_value(value: Any) -> str:

@@ -111,6 +111,7 @@ def searchlight(
             zip(analysis.scorers, scores.reshape(*scores.shape[:3], *layout.grid), strict=True)
         ),
         null_scores=null_scores(analysis, chosen.members),
+        best_params=tested.choices((len(chosen.members), *layout.grid)),
         patches=chosen.members,
         centres=chosen.centres,
         names=chosen.names,
@@ -147,9 +148,9 @@ def _average_patches(
     for pair in range(maps.shape[3]):
         # With this sign on the first class's axis, swapping the classes flips every patch.
         whole, own = (each[..., pair, :].mT * [[1], [-1], [1]] for each in (means, maps))
-        chosen = (whole[..., 0, :], whole[..., 1:, :], spreading[..., pair])
-        turns = course_signs(*chosen, scales, sliding)[..., np.newaxis]
-        patterns[..., pair] = sign * turns * choose_part(*chosen)
+        parts = (whole[..., 0, :], whole[..., 1:, :])
+        turns = course_signs(*parts, best[..., pair, :], scales, sliding)[..., np.newaxis]
+        patterns[..., pair] = sign * turns * choose_part(*parts, spreading[..., pair])
         sides = np.repeat(find_spreading(evidence[..., pair, :]), sizes, axis=-1)
         patch_patterns[..., pair] = sign * np.choose(
             sides + 1, [turns * own[..., 1, :], own[..., 0, :], turns * own[..., 2, :]]
@@ -157,15 +158,15 @@ def _average_patches(
 
     means[..., 0] *= sign
     maps[..., 0] *= sign
-    parts = arrange_parts(means, layout)
+    arranged = arrange_parts(means, layout)
     return {
         "_maps": MeanPatterns(
             channels,
             arrange(patterns, layout),
-            parts[0],
+            arranged[0],
             arrange(deviations[..., np.newaxis], layout),
             arrange(spreading, layout),
-            parts[1:],
+            arranged[1:],
             arrange_parts(best, layout),
         ),
         "patch_patterns": np.split(arrange(patch_patterns, layout), matrix.indptr[1:-1]),

@@ -10,14 +10,23 @@ import numpy as np
 from .normalization import divide
 from .signs import steady_signs
 
-# The z-score that an axis needs. Without it a map is the shift, which is small where it is noise.
-LEAST_EVIDENCE = 2.5
+# Noise reaches this z-score in a few windows of a thousand.
+_LEAST_EVIDENCE = 3.5
+_SHIFT_FACTOR = np.sqrt(2)  # its z-score is that of half as many trials as an axis's
+
+
+def pool_folds(evidence: np.ndarray, axis: int) -> np.ndarray:
+    """Join the evidence of folds. They share their trials, so any number is worth about two."""
+    return evidence.mean(axis) * np.sqrt(min(evidence.shape[axis], 2))
 
 
 def find_spreading(evidence: np.ndarray) -> np.ndarray:
-    """Return 0 where the shift carries the effect, -1 the first class's axis and 1 the second's."""
+    """Return 0 where the shift carries the effect, -1 the first class's axis and 1 the second's.
+
+    In doubt it is the shift, because that is small where it is noise, and an axis is not.
+    """
     shift, first, second = np.moveaxis(evidence, -1, 0)
-    is_spread = np.maximum(first, second) > np.maximum(shift, LEAST_EVIDENCE)
+    is_spread = np.maximum(first, second) > np.maximum(_SHIFT_FACTOR * shift, _LEAST_EVIDENCE)
     return np.where(is_spread, np.where(second > first, 1, -1), 0)
 
 
@@ -28,15 +37,20 @@ def choose_part(shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray) -> 
 
 
 def course_signs(
-    shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray, scales: np.ndarray, sliding: bool
+    shifts: np.ndarray, axes: np.ndarray, evidence: np.ndarray, scales: np.ndarray, sliding: bool
 ) -> np.ndarray:
     """Return the +1 or -1 for the part that carries each window, ([n_freqs, ]n_windows).
 
-    An axis has no sign. It follows its neighbours, and with none that has a sign, points as the
-    shift does. So swapping the classes flips the whole course.
+    An axis has no sign. It takes that of a clear shift along it, or else follows its neighbours.
+    Swapping the classes flips the whole course.
     """
-    maps = choose_part(shifts, axes, spreading) * scales
-    return steady_signs(maps, spreading == 0, np.vecdot(maps, shifts * scales), sliding)
+    spreading, shifts = find_spreading(evidence), shifts * scales
+    maps = choose_part(shifts, axes * scales[..., np.newaxis, :], spreading)
+    overlaps = np.vecdot(maps, shifts)
+    cosines = divide(np.abs(overlaps), np.sqrt(np.vecdot(maps, maps) * np.vecdot(shifts, shifts)))
+    settled = (spreading == 0) | (cosines * _SHIFT_FACTOR * evidence[..., 0] > _LEAST_EVIDENCE)
+    signs = np.where(overlaps < 0, -1.0, 1.0)
+    return signs * steady_signs(signs[..., np.newaxis] * maps, settled, np.abs(overlaps), sliding)
 
 
 def orient_axes(axes: np.ndarray, scales: np.ndarray, sliding: bool) -> np.ndarray:

@@ -64,7 +64,7 @@ class DualSolution(NamedTuple):
     def zeros(cls, n_windows: int, dual: Dual) -> DualSolution:
         """Return the point at which a solver starts."""
         shapes = [(n_windows, len(dual.rows))] * 2 + [(n_windows, len(dual.epsilon))] * 3
-        return cls(*map(np.zeros, shapes, (float, float, float, np.intp, bool), strict=False))
+        return cls(*map(np.zeros, shapes, (float, float, float, np.intp, bool), strict=True))
 
     def view(self, window: int, svm: int, dual: Dual) -> DualSolution:
         """Return one SVM of one window, in arrays that share their memory with these."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import argsort, combine, dot, jitable, mix, project, take, times
+from .jit import argsort, combine, dot, jitable, mix, project, take, times, unit
 from .regression import Regression, covariance_coefs, deviation_slope, z_score
 
 # Of Lanczos' method. An axis that stands out from noise converges within them.
@@ -57,6 +57,12 @@ def find_spread(
     """
     covariance = _shrunk_covariance(points, regression.weights)
     residuals = _regress(points, regression, np.arange(len(points))).residuals
+    # Within the classes, the linear part of the SVM's output adds only noise to H.
+    linear = project(residuals, _solve(covariance, combine(coefs, residuals)))
+    for i in range(len(linear)):
+        linear[i] *= regression.weights[i]
+    linear = unit(linear)
+    coefs = mix(1.0, coefs, -dot(coefs, linear), linear)
     axes, filters = _extreme_axes(residuals, coefs, covariance, _N_STEPS)
     for side in range(2):
         slope = deviation_slope(project(residuals, filters[side]), regression)

@@ -68,7 +68,7 @@ class DualModel(NamedTuple):
 
     def weights(self) -> np.ndarray:
         """Return the weights of linear SVMs after the scaler, (n_windows, n_svms, n_features)."""
-        spans = map(slice, self.starts, self.starts[1:], strict=False)
+        spans = map(slice, self.starts[:-1], self.starts[1:], strict=True)
         sums = np.array([self.coefs[:, span] @ self.support[span] for span in spans])
         return self.normalization.radius.reshape(-1, 1, 1) * sums
 

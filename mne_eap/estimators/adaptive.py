@@ -28,6 +28,7 @@ STANDARDISED, WHITENED = range(2)
 # For each candidate: gamma, over the trials' total variance, and a factor on C. In white noise a
 # shift is best found by a nearly linear kernel. In coloured noise a weak fit follows the noise.
 GAMMAS, COSTS = (1.0, 0.3), (3.0, 1.0)
+_CHOICES = ({"whiten": False}, {"whiten": True})
 
 
 class AdaptiveSVC(ClassifierMixin, BaseEstimator):
@@ -64,7 +65,10 @@ class AdaptiveSVC(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit trials ``X`` of shape (n_trials, n_features), in any units, to labels ``y``."""
+        """Fit trials ``X`` of shape (n_trials, n_features), in any units, to labels ``y``.
+
+        ``sample_weight`` (n_trials,) acts on the SVM and on the choice, not on the whitening.
+        """
         trials, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         fitter = AdaptiveFitter(self, y := check_labels(y), read_classes(y, sample_weight), True)
         fitted = fitter.fit_block(trials[np.newaxis], patterns=None)
@@ -124,16 +128,16 @@ class AdaptiveFitter:
         whitener: Whitener | None = None,
     ) -> BlockResult:
         """Fit each window; see :class:`~mne_eap.estimators.fitter.Fitter`."""
-        whitener, members = (
-            whitener or fit_whitener(block[:, :, np.newaxis]),
-            self.members[np.newaxis],
-        )
+        whitener = whitener or fit_whitener(block[:, :, np.newaxis])
+        members = self.members[np.newaxis]
         if permutations is not None:
             members = self.members[:, np.argsort(permutations, axis=1)].swapaxes(0, 1)
         mean, variance = moments(block)
         scaler, *affine = fit_scaler(StandardScaler(), block, mean, variance)
         batches = [normalize(block, (mean, variance), *affine), normalize(whitener.whiten(block))]
-        candidates = np.where(favours_spread(batches[0], batches[1], members), STANDARDISED, WHITENED)
+        candidates = np.where(
+            favours_spread(batches[0], batches[1], members), STANDARDISED, WHITENED
+        )
 
         converged, svms, parts = np.ones(len(block), bool), [], []
         for candidate, windows, variants in _group(candidates):
@@ -146,6 +150,7 @@ class AdaptiveFitter:
             svms.append(model)
             converged[windows] &= model.solution.converged.all(axis=1)
             if patterns is not None:
+                plain = trials if candidate == STANDARDISED else batches[STANDARDISED].take(windows)
                 found = explain(
                     kernel,
                     Space(trials, [], whitener if candidate == WHITENED else None),
@@ -153,13 +158,13 @@ class AdaptiveFitter:
                     (model.solution.outputs, model.solution.intercepts),
                     np.sqrt(variance[windows]),
                     patterns.take(trials.windows),
-                    Space(batches[STANDARDISED].take(windows), []),
+                    Space(plain, []),
                 )
                 parts.append((windows, variants, found))
         return BlockResult(
             converged,
             self._gather(parts, candidates) if parts else NOT_SOUGHT,
-            [{"whiten": each == WHITENED} for each in candidates[0].tolist()],
+            [_CHOICES[each] for each in candidates[0]],
             svms=svms,
             scaler=scaler,
             candidates=candidates,

@@ -32,7 +32,6 @@ from .whitening import Whitener
 METHODS = ("robust", "paper")
 
 
-
 class Patterns(NamedTuple):
     """The patterns of several windows. The features keep the shape that they had in the input."""
 

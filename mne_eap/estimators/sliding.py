@@ -227,8 +227,8 @@ class EAPSlidingEstimator(SlidingEstimator):
         kind : None | "shift" | "spread"
             ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
             the topography that varies more from trial to trial in the condition named first (or
-            with a high ``y``), and has no sign. None is whichever carries the effect in each window;
-            swapping the contrast flips its sign.
+            with a high ``y``), and has no sign. None is whichever carries the effect in each
+            window; swapping the contrast flips its sign.
 
         Returns
         -------
@@ -363,7 +363,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         models = [each for _, block in self._blocks for each in self._fitter.make_estimators(block)]
         # A linear model keeps its own attributes, as in MNE.
         if isinstance(self._patterns, Patterns) and is_kernel_machine(unwrap(models[0])[-1][1]):
-            models = list(map(with_pattern, models, self._courses[0], strict=False))
+            models = list(map(with_pattern, models, self._courses[0], strict=True))
         return np.fromiter(models, object)
 
     @property
@@ -410,21 +410,16 @@ class EAPSlidingEstimator(SlidingEstimator):
     def _courses(self) -> tuple[np.ndarray, np.ndarray]:
         """The part that carries each window, and the axes, with signs that do not flicker."""
         found, sliding = self._explained.flatten(), self._layout.windows.intervals is None
-        scales, spreading = (
-            divide(np.ones(1), found.deviations.mean(axis=0)),
-            find_spreading(found.evidence),
-        )
-        patterns, axes = np.empty(found.shifts.shape), np.empty(found.axes.shape)
-        for pair in range(patterns.shape[1]):
+        scales = divide(np.ones(1), found.deviations.mean(axis=0))
+        axes, signs = np.empty(found.axes.shape), np.empty(found.shifts.shape[:2])
+        for pair in range(signs.shape[1]):
             for side in range(2):
                 axes[:, pair, side] = orient_axes(found.axes[:, pair, side], scales, sliding)
-            parts = (found.shifts[:, pair], axes[:, pair], spreading[:, pair])
-            patterns[:, pair] = course_signs(*parts, scales, sliding)[:, np.newaxis] * choose_part(
-                *parts
-            )
-        return patterns.reshape(self._explained.shifts.shape), axes.reshape(
-            self._explained.axes.shape
-        )
+            own = (found.shifts[:, pair], axes[:, pair], found.evidence[:, pair])
+            signs[:, pair] = course_signs(*own, scales, sliding)
+        maps = choose_part(found.shifts, axes, find_spreading(found.evidence))
+        patterns = (signs[..., np.newaxis] * maps).reshape(self._explained.shifts.shape)
+        return patterns, axes.reshape(self._explained.axes.shape)
 
     @property
     def _example(self) -> BaseEstimator:

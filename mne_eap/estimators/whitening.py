@@ -99,14 +99,13 @@ def fit_whitener(block: np.ndarray) -> Whitener:
     # The shrinkage is that of one window, because the windows hold the same trials.
     fourth_moments = np.sum(squares**2, axis=(1, 2)) / total[:, 0]
     powers = np.vecdot(products, products).sum(axis=(1, 2), dtype=float) / total[:, 0] / n_trials
-    ridges = [
-        ledoit_wolf_ridge(*each, n_trials, size)
-        for each in zip(fourth_moments, powers, strict=True)
-    ]
+    n_live = np.maximum(np.count_nonzero(deviations, axis=(1, 2)), 1)
+    statistics = zip(fourth_moments, powers, n_live, strict=True)
+    ridges = [ledoit_wolf_ridge(moment, power, n_trials, n) for moment, power, n in statistics]
     variances = np.maximum(variances, 0) + np.array(ridges)[:, np.newaxis]
     floor = variances.min(axis=1, keepdims=True)
     # Scaled so that the features have a variance near 1, which an estimator may count on.
-    level = np.sqrt(floor * size / variances.sum(axis=1, keepdims=True))[:, np.newaxis]
+    level = np.sqrt(floor[:, 0] * n_live / (1 + n_live * np.array(ridges))).reshape(-1, 1, 1)
     gains = np.sqrt(floor / variances)[:, np.newaxis]
     whitener = Whitener(deviations * level, axes, gains, None)
     if size > _MOST_FEATURES:

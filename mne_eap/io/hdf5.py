@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import reduce
 from inspect import signature
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import h5io
 import h5py
@@ -26,7 +26,6 @@ FileName = str | os.PathLike[str]
 FORMAT = 3
 _TITLE = "mne_eap"
 
-_Class = TypeVar("_Class", bound=type)
 _SCALARS = (str, bool, int, float, type(None))
 _STORED: dict[str, type] = {}
 SCALAR_ESTIMATES = (mne.SourceEstimate, mne.VolSourceEstimate, mne.MixedSourceEstimate)
@@ -116,10 +115,10 @@ def read_result(fname: FileName) -> Any:
     )
 
 
-def stored(tag: str) -> Callable[[_Class], _Class]:
+def stored[Class: type](tag: str) -> Callable[[Class], Class]:
     """Register, under its name in files, a class whose parameters are also its attributes."""
 
-    def register(cls: _Class) -> _Class:
+    def register(cls: Class) -> Class:
         _STORED[tag] = cls
         return cls
 

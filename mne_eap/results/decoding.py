@@ -79,7 +79,6 @@ class DecodingResult(Result):
     decision_values: np.ndarray | None
     trials: np.ndarray
     y: np.ndarray
-    best_params: dict[str, np.ndarray]
     pattern_p_values: np.ndarray | None
     fold_patterns: np.ndarray | None
     _part_p_values: np.ndarray | None = None  # for the shift and for each sorted class's axis
@@ -118,8 +117,8 @@ class DecodingResult(Result):
         kind : None | "shift" | "spread"
             ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
             the topography that varies more from trial to trial in the condition named first (or
-            with a high ``y``), and has no sign. None is whichever carries the effect in each window;
-            swapping the contrast flips its sign.
+            with a high ``y``), and has no sign. None is whichever carries the effect in each
+            window; swapping the contrast flips its sign.
 
         Returns
         -------

@@ -25,7 +25,14 @@ from .presentation import ScoresMixin, ScoreSummary, describe_best
 from .result import MeanPatterns, Result, student_interval
 from .searchlight import SearchlightResult
 
-_OF_ONE_SUBJECT = ("Trials", "Best mean score", "Permutations", "Smallest p-value", "Seed")
+_OF_ONE_SUBJECT = (
+    "Trials",
+    "Best mean score",
+    "Permutations",
+    "Smallest p-value",
+    "Seed",
+    "Its choice",
+)
 _SETTINGS_OF_ONE_SUBJECT = (
     *("seed", "n_test_trials", "n_groups", "n_permutations"),
     *("dependence", "n_units", "n_left_out", "looks_sorted"),
@@ -347,13 +354,19 @@ class GroupResult(ScoresMixin):
         return axes
 
 
+def _pool_evidence(maps: list[MeanPatterns]) -> np.ndarray:
+    """Return Stouffer's sum of the subjects' evidence, with its parts last."""
+    return np.moveaxis(np.array([each.evidence for each in maps]).sum(0), 0, -1) / np.sqrt(
+        len(maps)
+    )
+
+
 def _find_spreading(maps: list[MeanPatterns]) -> np.ndarray:
-    """Return the part that carries each window, by Stouffer's sum of the subjects' evidence."""
-    tests = [each.evidence for each in maps if each.evidence is not None]
-    if len(tests) < len(maps):
+    """Return the part that carries each window of the grand average."""
+    if any(each.evidence is None for each in maps):
         spreading = np.array([each.spreading for each in maps])
         return format2.holds_spread(spreading) * np.sign(spreading.sum(axis=0))
-    return find_spreading(np.moveaxis(np.sum(tests, axis=0), 0, -1) / np.sqrt(len(tests)))
+    return find_spreading(_pool_evidence(maps))
 
 
 def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
@@ -364,11 +377,8 @@ def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
 
     deviations = stack("deviations").mean(axis=0)
     scales = divide(np.ones(1), deviations.mean(axis=-2, keepdims=True))
-    shifts, spreading, sliding = (
-        stack("shifts"),
-        _find_spreading(maps),
-        layout.windows.intervals is None,
-    )
+    shifts, spreading = stack("shifts"), _find_spreading(maps)
+    sliding = layout.windows.intervals is None
     shift = np.moveaxis(shifts.mean(axis=0), -1, 0)
     mean = MeanPatterns(maps[0].channels, shift, shift, np.moveaxis(deviations, -1, 0), spreading)
     if any(each.axes is None for each in maps):
@@ -376,8 +386,8 @@ def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
         patterns = format2.grand_average(stack("patterns"), shifts, scales, sides, sliding)
         return mean._replace(patterns=np.moveaxis(patterns, -1, 0))
     axes = share_of_mean_axes(np.moveaxis(stack("axes", 1), 1, -2), scales).mean(axis=0)
-    parts = (shifts.mean(axis=0), axes, spreading)
-    patterns = course_signs(*parts, scales, sliding)[..., np.newaxis] * choose_part(*parts)
+    signs = course_signs(shifts.mean(axis=0), axes, _pool_evidence(maps), scales, sliding)
+    patterns = signs[..., np.newaxis] * choose_part(shifts.mean(axis=0), axes, spreading)
     oriented = np.array([orient_axes(axes[..., side, :], scales, sliding) for side in range(2)])
     return mean._replace(patterns=np.moveaxis(patterns, -1, 0), axes=np.moveaxis(oriented, -1, 1))
 

@@ -7,6 +7,7 @@ from ..io.text import count, join
 Settings = dict[str, Any]
 
 _PAPER = "Zhang et al., 2024, doi:10.1016/j.eswa.2024.123993"
+_WHITENED = "whitened by the Ledoit-Wolf covariance of the training trials, pooled over windows"
 _KERNELS = {"rbf": "an RBF", "poly": "a polynomial", "sigmoid": "a sigmoid", "linear": "a linear"}
 
 
@@ -18,17 +19,31 @@ def describe_model(settings: Settings, what: str) -> list[str]:
         f"We decoded {what}{machine}.",
         f"The model was {', then '.join(settings['steps'])}.",
     ]
+    if adaptive := settings.get("adaptive"):
+        sentences += _describe_adaptive(adaptive)
     if settings["pseudo_trials"]:
         sentences.append(
             f"Each example was the mean of {settings['pseudo_trials']} trials of one condition, "
             "drawn apart for training and for testing."
         )
     if settings["whiten"]:
-        sentences.append("Channels were whitened by the Ledoit-Wolf covariance of their noise.")
+        sentences.append(f"Before any other step, channels were {_WHITENED}.")
     if (inner := settings["inner_cv"]) is not None:
         grid = [f"{name} ({', '.join(values)})" for name, values in settings["tuned"].items()]
         sentences.append(f"Nested {_name_folds(inner)} tuned {join(grid or ['it'])}.")
     return sentences
+
+
+def _describe_adaptive(adaptive: Settings) -> list[str]:
+    plain, white = (
+        f"C = {C:g}, gamma = {gamma:g} over the total variance"
+        for C, gamma in zip(adaptive["C"], adaptive["gamma"], strict=True)
+    )
+    sentence = (
+        f"Its channels were {_WHITENED} ({white}). Where a leave-one-out score on the training "
+        f"trials favoured a nonlinear kernel, they were only standardised ({plain})."
+    )
+    return [sentence] + ["Classes were weighted inversely to their sizes."] * adaptive["balanced"]
 
 
 def describe_folds(settings: Settings) -> str:
@@ -65,13 +80,19 @@ def describe_dependence(settings: Settings) -> list[str]:
     return sentences
 
 
-def describe_patterns(settings: Settings) -> str:
-    """Say what the maps are."""
+def describe_patterns(settings: Settings, has_parts: bool) -> str:
+    """Say what the maps are. Those of formats 1 and 2 have no parts."""
     if settings["method"] == "paper":
         return f"Patterns are the pre-images of Algorithm 1 ({_PAPER})."
+    if not has_parts:
+        return (
+            f"Patterns are pre-images of the activation pattern in kernel space ({_PAPER}), found "
+            "by mne-eap's deterministic search and scaled to the size of the effect along them."
+        )
     return (
-        f"Patterns are pre-images of the activation pattern in kernel space ({_PAPER}), found by "
-        "mne-eap's deterministic search and scaled to the size of the effect along them."
+        f"Maps come from the model's activation pattern in kernel space ({_PAPER}), scaled to the "
+        "size of the effect. Each shows the shift of the mean (Haufe's pattern), unless the model "
+        "was nonlinear and an axis of trial-to-trial variance separated held-out trials better."
     )
 
 

@@ -1,5 +1,7 @@
 """Figures, tables and text for any result that has scores over windows."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -1,6 +1,6 @@
 """What the results of all cross-validated analyses have in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -70,6 +70,7 @@ class Result(ScoresMixin):
     _layout: FeatureLayout
     _training_y: np.ndarray
     _maps: MeanPatterns | PatternError  # the error says why there are none
+    best_params: dict[str, np.ndarray] = field(default_factory=dict)
     # Files of format 1 lack these.
     _digest: str | None = None  # of the first metric's code, if it is a function
     _range: tuple[float, float] | None = None
@@ -142,9 +143,10 @@ class Result(ScoresMixin):
             sentences.append(
                 f"Each window's model was tested on every window from {first} to {last}."
             )
-        return sentences + [methods.describe_patterns(self.settings)] * isinstance(
-            self._maps, MeanPatterns
-        )
+        if isinstance(self._maps, MeanPatterns):
+            has_parts = self._maps.axes is not None
+            sentences.append(methods.describe_patterns(self.settings, has_parts))
+        return sentences
 
     def _describe_features(self) -> str:
         return describe_channels(self._layout)
@@ -163,6 +165,8 @@ class Result(ScoresMixin):
             "Channels": self._describe_features(),
             "Windows": describe_windows(self._layout),
             "Estimator": settings["estimator"],
+            "Its choice": settings.get("adaptive")
+            and f"whitened channels in {self.best_params['whiten'].mean():.0%} of the fits",
             "Scores": f"{join(list(self.all_scores))}, {methods.describe_folds(settings)}",
             "Design": " ".join(methods.describe_dependence(settings)),
             "Pseudo-trials": settings["pseudo_trials"] and f"means of {settings['pseudo_trials']}",

@@ -37,14 +37,17 @@ class SearchlightResult(Result):
         The key that each patch was given under, or else the name of its centre or first channel.
     patch_patterns : list of ndarray, each of shape (n_members, [n_freqs, ][n_pairs, ]n_windows)
         The pattern of each patch, from one fit to all the trials, in the units of the input: the
-        part that carries that patch's effect. Empty if the
-        estimator has no pattern.
+        part that carries that patch's effect. Empty if the estimator has no pattern.
     patterns : ndarray, shape (n_channels, [n_freqs, ][n_pairs, ]n_windows)
         For each channel that is in a patch, the mean over the patches that hold it, of the part
         that carries the effect in the best patch.
     diagnostics : dict of ndarray, each of shape (n_patches, [n_freqs, ][n_pairs, ]n_windows)
         See :class:`KernelModel`. Empty unless every patch has a pattern.
-    pattern_kinds, all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info, settings
+    best_params : dict of ndarray, each shaped as ``scores``
+        What a search chose, or whether :class:`AdaptiveSVC` whitened; empty for other models.
+    pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
+        The part of the whole head's pattern that carries each window.
+    all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info, settings
         As in :class:`DecodingResult`.
     """
 

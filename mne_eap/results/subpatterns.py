@@ -1,5 +1,7 @@
 """The patterns within one class, and what they say of single trials."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral

@@ -1,5 +1,7 @@
 """What all the figures share. Importing pyplot is slow, and most runs draw nothing."""
 
+from __future__ import annotations
+
 import textwrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -104,7 +106,7 @@ class ScorePlot(NamedTuple):
         else:
             found, most = np.flatnonzero(np.isfinite(course)), _MOST_INTERVALS
         windows = np.sort(found[np.argsort(-course[found], kind="stable")[:most]])
-        return [(best_freqs[window], window)[-worthy.ndim :] for window in windows]
+        return [(best_freqs[window], window)[-worthy.ndim :] for window in windows.tolist()]
 
     def _worthy(self) -> np.ndarray:
         chance, everything = self.measure.chance, np.ones(self.scores.shape, bool)

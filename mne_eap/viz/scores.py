@@ -1,5 +1,7 @@
 """Scores as time courses and as images, above the topomaps at their peaks."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """Topomaps of patterns, scores and importances."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
