@@ -30,9 +30,7 @@ from mne_eap import AdaptiveSVC, EAPGeneralizingEstimator, EAPSlidingEstimator, 
         EAPGeneralizingEstimator(allow_2d=True),
     ],
     expected_failed_checks=lambda estimator: (
-        {
-            "check_sample_weight_equivalence_on_dense_data": "weights act on the SVM, not the whitening"
-        }
+        {"check_sample_weight_equivalence_on_dense_data": "the whitening is unweighted"}
         if isinstance(estimator, AdaptiveSVC)
         else {}
     ),
