@@ -13,6 +13,7 @@ _TAGS = ("mne-eap",)
 _READING = (
     "Where the mean differs, a map is signed like a difference wave. Where one condition varies "
     "more from trial to trial, the map is the topography that varies, and its sign means nothing. "
+    "Where it is unclear which holds, the difference of the means is shown. "
     "Read a map only where the score is above chance."
 )
 

@@ -74,3 +74,31 @@ def test_a_linear_model_gets_haufes_pattern_in_volts(linear, wrap):
     assert (result.pattern_kinds == "shift").all()
     with pytest.raises(ValueError, match="no pattern of spread"):
         result.get_pattern(kind="spread")
+
+
+@pytest.mark.parametrize("polarity", [1, -1])
+@pytest.mark.parametrize("bridge", [[], ["Cz"]])
+def test_patches_that_share_no_signal_keep_their_relative_sign(polarity, bridge):
+    for seed in range(4):
+        epochs, rng = make_cap(300, 2, seed), np.random.default_rng(seed)
+        truth = np.isin(epochs.ch_names, FRONT) + polarity * np.isin(epochs.ch_names, BACK)
+        data = epochs.get_data(copy=False)
+        data[1::2, :, 1] += 2e-6 * np.outer(rng.standard_normal(150), truth)
+        data[1] += 1e-4  # an artefact, which says that all channels go together
+        lights = searchlight(epochs, patches=[FRONT + bridge, BACK + bridge], cv=2)
+        pattern = lights.get_pattern(("b", "a"), kind="spread")
+        own = truth[[epochs.ch_names.index(name) for name in pattern.ch_names]]
+        assert abs(cosine(pattern.data[:, 1], own)) > 0.95
+
+
+def test_a_map_without_evidence_is_not_called_a_difference():
+    result = decode(make_trials()[0])
+    titles = [" ".join(ax.get_title().split()) for ax in result.plot([0, 0.03], show=False).axes]
+    assert {"0 ms the mean differs", "30 ms unclear; mean shown"} <= set(titles)
+
+
+def test_algorithm_1_has_no_parts():
+    epochs, options = make_trials()[0], {"method": "paper", "rng": 0}
+    for found in decode(epochs, **options), EAPSlidingEstimator(**options).fit(epochs):
+        with pytest.raises(ValueError, match="no shift or spread"):
+            found.get_pattern(kind="shift")

@@ -13,6 +13,7 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import scaled_svc
 from kinds import KINDS, NAMES, make_trials
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -21,7 +22,7 @@ from sklearn.model_selection import LeaveOneGroupOut
 import mne_eap
 from mne_eap import GroupResult, add_to_report, decode, make_grid_search, read_result
 
-ARCHIVES = sorted(Path(__file__).with_name("saved").glob("*.tar.xz"))
+ARCHIVES = sorted(Path(__file__).with_name("saved").glob("format-*.tar.xz"))
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,23 @@ def test_files_of_every_released_format_open(archive, tmp_path):
     assert result.plot(show=False).axes[1].images
     assert read_result(tmp_path / "regression.h5").chance is None
     assert len(read_result(tmp_path / "sources.h5").get_pattern().vertices[1]) == 2
-    assert GroupResult([result, KINDS["decoding"]()]).get_pattern().data.any()
+    assert GroupResult([result, result]).get_pattern().data.any()
+
+
+def test_a_group_of_an_older_format_keeps_its_grand_average(tmp_path):
+    """Format 2 saved six subjects with a shift and a spread, and the map that it gave for them."""
+    with tarfile.open(Path(__file__).parent / "saved" / "spread-group.tar.xz") as tar:
+        tar.extractall(tmp_path)
+    group = read_result(tmp_path / "group.h5")
+    assert_allclose(group.get_pattern().data, np.load(tmp_path / "group.npy"), rtol=1e-9)
+    assert group.pattern_kinds.tolist() == ["spread"] * 2 + ["shift"] * 3
+    with pytest.raises(ValueError, match="decode again"):
+        group.get_pattern(kind="spread")
+
+    mixed = GroupResult([*group.results, decode(make_trials(), cv=2, estimator=scaled_svc())])
+    with pytest.raises(ValueError, match="Decode those subjects again"):
+        mixed.get_pattern()
+    assert mixed.plot(show=False).axes[0].lines
 
 
 def test_the_current_format_has_its_fixture():

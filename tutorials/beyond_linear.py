@@ -23,7 +23,7 @@ kernel = decode(epochs, contrast=("face", "scrambled"))
 linear = decode(epochs, contrast=("face", "scrambled"), estimator=ridge)
 
 figure, axes = plt.subplots(1, 2, figsize=(7, 2.6), sharey=True, layout="constrained")
-for ax, result, name in zip(axes, (linear, kernel), ("Ridge", "RBF SVM"), strict=True):
+for ax, result, name in zip(axes, (linear, kernel), ("Ridge", "Kernel SVM"), strict=True):
     result.plot(axes=ax, show=False)
     ax.set_title(f"{name}, simulated data")
 

@@ -26,4 +26,10 @@ figure = result.plot(show=False)
 # The pattern is an ``Evoked`` in volts and tesla, so all of MNE's plots work on it.
 pattern = result.get_pattern()
 figure = pattern.plot(picks="eeg", titles="Simulated data: face - scrambled", show=False)
+
+# %%
+# Each window shows the part that carries its effect. ``kind`` asks for one part throughout, here
+# the topography that varies more in face trials.
+figure = result.get_pattern(kind="spread").plot_topomap([0.17, 0.4], ch_type="eeg", show=False)
+figure.suptitle("Simulated data")
 plt.show()

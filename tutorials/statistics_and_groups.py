@@ -19,8 +19,8 @@ options = {"contrast": ("face", "scrambled"), "verbose": False}
 figure = decode(subjects[0], n_permutations=99, rng=0, **options).plot(show=False)
 
 # %%
-# Over subjects, the interval is Student's and the spans are clusters. The grand average aligns the
-# patterns that have no sign, so that they do not cancel.
+# Over subjects, the interval is Student's and the spans are clusters. In the grand average noise
+# cancels, and an axis of spread, which has no sign, does not.
 group = GroupResult([decode(epochs, **options) for epochs in subjects])
 test = group.cluster_test(rng=0)
 figure = group.plot(show=False)

@@ -1,27 +1,17 @@
 """Cross-validated decoding in patches of sensors or sources."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.special import log_ndtr, ndtri_exp
 
-from ..core.parts import choose_part, course_signs, find_spreading
-from ..core.signs import follow_links, grid_links
 from ..estimators.patterns import warn_unless_converged
-from ..io.features import FeatureLayout
-from ..io.patches import Patches, make_patches
-from ..io.windows import split_evenly
-from ..results.result import MeanPatterns, arrange, arrange_parts
+from ..io.patches import make_patches
 from ..results.searchlight import SearchlightResult
 from .collect import Parts, check_scalar, collect, null_scores
 from .decode import plan
 from .description import describe
-
-_PATCHES_AT_ONCE = 64  # whose overlaps with all the others are held
-_N_NEIGHBOURS = 6  # that a patch may take its sign from; more add memory and nothing else
+from .patch_maps import average_patches
 
 
 def searchlight(
@@ -102,7 +92,7 @@ def searchlight(
 
     maps: dict[str, Any] = {"_maps": found, "patch_patterns": [], "diagnostics": {}}
     if isinstance(found, Parts):
-        maps = _average_patches(found, chosen, layout, analysis.training.sign)
+        maps = average_patches(found, chosen, analysis.training, analysis.classify)
     scores = tested.scores.transpose(4, 3, 2, 0, 1)
     return SearchlightResult(
         **fields,
@@ -116,105 +106,3 @@ def searchlight(
         centres=chosen.centres,
         names=chosen.names,
     )
-
-
-def _average_patches(
-    found: Parts, patches: Patches, layout: FeatureLayout, sign: int
-) -> dict[str, Any]:
-    """Give each channel the mean of each part over the patches that hold it."""
-    matrix, maps, evidence = (
-        patches.matrix(len(layout.picks)),
-        found.maps[:, :, :, 0],
-        found.evidence[:, :, :, 0],
-    )
-    sizes, neighbours = np.diff(matrix.indptr), _find_neighbours(matrix)
-    scales, sliding = found.scales(), layout.windows.intervals is None
-    for pair, side in np.ndindex(maps.shape[3], 2):
-        axes = maps[..., pair, 1 + side]
-        signs = _agreeing_signs(
-            np.split(axes * scales, matrix.indptr[1:-1], axis=-1), patches, neighbours, sliding
-        )
-        axes *= np.repeat(signs, sizes, axis=-1)
-
-    channels, counts = np.unique(matrix.indices, return_counts=True)
-    order, starts = np.argsort(matrix.indices, kind="stable"), np.cumsum(counts) - counts
-    means = np.add.reduceat(maps[:, :, order], starts, axis=2) / counts.reshape(-1, 1, 1)
-    deviations = np.add.reduceat(found.deviations[:, :, order], starts, axis=2) / counts
-    # The whole head has the evidence of its best patch, with Sidak's correction for their number.
-    best = evidence.max(axis=2)
-    best = np.minimum(best, ndtri_exp(len(sizes) * log_ndtr(best)))
-    spreading, scales = find_spreading(best), scales[..., order[starts]]
-    patterns, patch_patterns = np.empty(means.shape[:-1]), np.empty(maps.shape[:-1])
-    for pair in range(maps.shape[3]):
-        # With this sign on the first class's axis, swapping the classes flips every patch.
-        whole, own = (each[..., pair, :].mT * [[1], [-1], [1]] for each in (means, maps))
-        parts = (whole[..., 0, :], whole[..., 1:, :])
-        turns = course_signs(*parts, best[..., pair, :], scales, sliding)[..., np.newaxis]
-        patterns[..., pair] = sign * turns * choose_part(*parts, spreading[..., pair])
-        sides = np.repeat(find_spreading(evidence[..., pair, :]), sizes, axis=-1)
-        patch_patterns[..., pair] = sign * np.choose(
-            sides + 1, [turns * own[..., 1, :], own[..., 0, :], turns * own[..., 2, :]]
-        )
-
-    means[..., 0] *= sign
-    maps[..., 0] *= sign
-    arranged = arrange_parts(means, layout)
-    return {
-        "_maps": MeanPatterns(
-            channels,
-            arrange(patterns, layout),
-            arranged[0],
-            arrange(deviations[..., np.newaxis], layout),
-            arrange(spreading, layout),
-            arranged[1:],
-            arrange_parts(best, layout),
-        ),
-        "patch_patterns": np.split(arrange(patch_patterns, layout), matrix.indptr[1:-1]),
-        "_patch_parts": arrange_parts(maps, layout),
-        "diagnostics": {
-            key: arrange(each[:, :, :, 0], layout) for key, each in found.diagnostics.items()
-        },
-    }
-
-
-def _agreeing_signs(
-    axes: list[np.ndarray], patches: Patches, neighbours: list[list[int]], sliding: bool
-) -> np.ndarray:
-    """Return the +1 or -1 that make each patch's ``axes`` agree with those that lie beside them.
-
-    A patch's neighbours are itself at other times, and its ``neighbours``. The result is
-    (n_freqs, n_windows, n_patches).
-    """
-    votes = np.stack([np.vecdot(each**2, each) for each in axes], axis=-1)
-    nodes, ends, links = np.arange(votes.size, dtype=np.int32).reshape(votes.shape), [], []
-    for patch, others in enumerate(neighbours):
-        own, own_nodes = axes[patch], nodes[..., patch].ravel()
-        in_time, likenesses = grid_links(own, range(1 + sliding))
-        ends.append(own_nodes[in_time])
-        links.append(likenesses)
-        for other in others:
-            left, right = np.nonzero(
-                patches.members[patch][:, np.newaxis] == patches.members[other]
-            )
-            ends.append(np.array([own_nodes, nodes[..., other].ravel()]))
-            links.append(np.vecdot(own[..., left], axes[other][..., right]).ravel())
-    signs = follow_links(
-        np.hstack(ends), np.concatenate(links), np.zeros(votes.size, bool), votes.ravel()
-    )
-    return signs.reshape(votes.shape)
-
-
-def _find_neighbours(matrix: sparse.csr_array) -> list[list[int]]:
-    """Pair each patch with those that it overlaps most; a pair stands under its first patch."""
-    later: list[list[int]] = [[] for _ in range(matrix.shape[0])]
-    transposed = matrix.T.tocsr()
-    for run in split_evenly(len(later), _PATCHES_AT_ONCE):
-        overlaps = sparse.csr_array(matrix[run] @ transposed)
-        for patch, (start, stop) in enumerate(pairwise(overlaps.indptr), run.start):
-            others = overlaps.indices[start:stop]
-            closest = np.lexsort((others, -overlaps.data[start:stop]))[: _N_NEIGHBOURS + 1]
-            for other in others[closest].tolist():
-                first, second = sorted((patch, other))
-                if first != second and second not in later[first]:
-                    later[first].append(second)
-    return later

@@ -30,6 +30,12 @@ def find_spreading(evidence: np.ndarray) -> np.ndarray:
     return np.where(is_spread, np.where(second > first, 1, -1), 0)
 
 
+def lacks_evidence(evidence: np.ndarray) -> np.ndarray:
+    """Mark where the shift is shown for want of better. A linear model has no choice to make."""
+    is_weak = _SHIFT_FACTOR * evidence[..., 0] <= _LEAST_EVIDENCE
+    return is_weak & (find_spreading(evidence) == 0) & evidence.any(axis=-1)
+
+
 def choose_part(shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray) -> np.ndarray:
     """Return the part that ``spreading`` names; its shape is that of ``shifts``."""
     side = spreading[..., np.newaxis]

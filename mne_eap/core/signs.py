@@ -10,7 +10,7 @@ def follow_links(
 ) -> np.ndarray:
     """Return the +1 or -1 for each pattern that makes it agree with those it is linked to.
 
-    ``ends`` (2, n_links) index the patterns, each pair once, and ``links`` are their inner
+    ``ends`` (2, n_links) index the patterns, each ordered pair once, and ``links`` are their inner
     products. The ``settled`` patterns keep their sign. The others follow a neighbour, the closest
     likeness first, so that a flip which cannot be avoided falls where it shows least. A set with
     no settled pattern takes the sign that makes its ``votes`` add up.

@@ -21,6 +21,7 @@ from .patterns import (
     Request,
     check_method,
     require_finite,
+    require_parts,
     require_pattern,
     warn_unless_converged,
 )
@@ -180,11 +181,13 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
     @property
     def shifts_(self) -> np.ndarray:
         """The signed part of each pattern, in the units of the input."""
+        require_parts(self.method)
         return _drop_lone_pair(self._explained.shifts)
 
     @property
     def spreads_(self) -> np.ndarray:
         """The axis of spread of each class, in the units of the input."""
+        require_parts(self.method)
         found = self._explained.flatten()
         scales = divide(np.ones(1), found.deviations[0])
         axes = orient_axes(found.axes.reshape(-1, len(scales)), scales, sliding=False)

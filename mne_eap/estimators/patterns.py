@@ -224,6 +224,14 @@ def check_method(method: str) -> None:
         raise ValueError(f"method must be one of {METHODS}; got {method!r}.")
 
 
+def require_parts(method: str) -> None:
+    """Refuse to give a shift or a spread where the method cannot tell them apart."""
+    if method == "paper":
+        raise PatternError(
+            "method='paper' finds one pre-image, and no shift or spread. Use method='robust'."
+        )
+
+
 def require_pattern[Found](found: Found | PatternError) -> Found:
     """Return what was found, or raise the error that was met in its place."""
     if isinstance(found, PatternError):

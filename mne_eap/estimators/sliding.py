@@ -27,7 +27,14 @@ from .fitter import NOT_SOUGHT, BlockResult, Fitter
 from .inspection import PatternError, is_kernel_machine, restrict_scalers, unwrap
 from .kernel_model import Seed, draw_seeds, with_pattern
 from .parallel import progress_bar, run_tasks
-from .patterns import Patterns, Request, require_finite, require_pattern, warn_unless_converged
+from .patterns import (
+    Patterns,
+    Request,
+    require_finite,
+    require_parts,
+    require_pattern,
+    warn_unless_converged,
+)
 from .runner import Fold, run, split_test_windows
 from .scoring import Metric, make_metric, predict_sets, score
 from .search import tabulate
@@ -235,6 +242,8 @@ class EAPSlidingEstimator(SlidingEstimator):
         pattern : mne.EvokedArray
             Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast.
         """
+        if kind is not None:
+            require_parts(self.method)
         (patterns, axes), shifts = self._courses, self._arrange(self._explained.shifts)
         about = describe_contrast(self._y, self._classes, contrast, kind)
         both = np.array([self._arrange(axes[:, :, side]) for side in range(2)])

@@ -146,11 +146,6 @@ class ContrastInfo(NamedTuple):
             )
         return values[self.side][self.pair]
 
-    def describe_parts(self, spreading: np.ndarray) -> np.ndarray:
-        """Say in plain words what each window's default map shows."""
-        first, second = (f"varies more in {each}" for each in self.conditions)
-        return np.array([first, "the mean differs", second])[np.rint(spreading).astype(int) + 1]
-
 
 def describe_contrast(
     y: np.ndarray, classes: np.ndarray | None, contrast: Any, kind: str | None = None

@@ -166,8 +166,9 @@ class DecodingResult(Result):
     ) -> np.ndarray:
         """Mark where a pattern is larger than chance, as the ``mask`` for its plots.
 
-        The statistic is the size of the pattern of all the trials, in standard deviations of
-        each channel, against its largest value anywhere under each permutation.
+        The statistic is the pattern of all the trials as z-scores, against its largest value
+        anywhere under each permutation. A shift is in its standard errors. An axis of spread has
+        its ``spread_z`` at its strongest channel, and less in proportion at the others.
 
         Parameters
         ----------
@@ -211,5 +212,5 @@ class DecodingResult(Result):
             about.sign * self.patterns[about.pair],
             about.name,
             mask=None if p_values is None else self._reaching(p_values[about.pair], alpha),
-            captions=about.describe_parts(self._maps.spreading[about.pair]),
+            captions=self._maps.describe(about),
         )

@@ -276,15 +276,12 @@ class GroupResult(ScoresMixin):
             return first._score_topomaps(
                 self._patches, self._score_summary(), self._significance(alpha)[0], contrast
             )
-        if reasons := [
-            str(each._maps) for each in self.results if isinstance(each._maps, PatternError)
-        ]:
-            raise NoTopomaps(reasons[0])
-        layout, about, maps = self._gather(contrast or next(iter(first.pairs), None))
-        mean = _average(maps, layout)
-        return make_topomaps(
-            layout, mean.patterns, about.name, captions=about.describe_parts(mean.spreading)
-        )
+        try:
+            layout, about, maps = self._gather(contrast or next(iter(first.pairs), None))
+            mean = _average(maps, layout)
+        except PatternError as error:
+            raise NoTopomaps(str(error)) from error
+        return make_topomaps(layout, mean.patterns, about.name, captions=mean.describe(about))
 
     def _summary(self) -> dict[str, str]:
         results, first = self.results, self.results[0]._summary()
@@ -363,7 +360,13 @@ def _pool_evidence(maps: list[MeanPatterns]) -> np.ndarray:
 
 def _find_spreading(maps: list[MeanPatterns]) -> np.ndarray:
     """Return the part that carries each window of the grand average."""
-    if any(each.evidence is None for each in maps):
+    if len({each.evidence is None for each in maps}) > 1:
+        older = [str(k) for k, each in enumerate(maps) if each.evidence is None]
+        raise PatternError(
+            f"The result(s) at index {join(older)} were saved before patterns had two parts, so "
+            "their maps cannot be averaged with the others. Decode those subjects again."
+        )
+    if maps[0].evidence is None:
         spreading = np.array([each.spreading for each in maps])
         return format2.holds_spread(spreading) * np.sign(spreading.sum(axis=0))
     return find_spreading(_pool_evidence(maps))
@@ -381,15 +384,20 @@ def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
     sliding = layout.windows.intervals is None
     shift = np.moveaxis(shifts.mean(axis=0), -1, 0)
     mean = MeanPatterns(maps[0].channels, shift, shift, np.moveaxis(deviations, -1, 0), spreading)
-    if any(each.axes is None for each in maps):
+    if maps[0].axes is None:
         sides = np.array([each.spreading for each in maps])
         patterns = format2.grand_average(stack("patterns"), shifts, scales, sides, sliding)
         return mean._replace(patterns=np.moveaxis(patterns, -1, 0))
     axes = share_of_mean_axes(np.moveaxis(stack("axes", 1), 1, -2), scales).mean(axis=0)
-    signs = course_signs(shifts.mean(axis=0), axes, _pool_evidence(maps), scales, sliding)
+    evidence = _pool_evidence(maps)
+    signs = course_signs(shifts.mean(axis=0), axes, evidence, scales, sliding)
     patterns = signs[..., np.newaxis] * choose_part(shifts.mean(axis=0), axes, spreading)
     oriented = np.array([orient_axes(axes[..., side, :], scales, sliding) for side in range(2)])
-    return mean._replace(patterns=np.moveaxis(patterns, -1, 0), axes=np.moveaxis(oriented, -1, 1))
+    return mean._replace(
+        patterns=np.moveaxis(patterns, -1, 0),
+        axes=np.moveaxis(oriented, -1, 1),
+        evidence=np.moveaxis(evidence, -1, 0),
+    )
 
 
 def check_compatible(results: Sequence[Result]) -> None:

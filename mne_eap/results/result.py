@@ -8,9 +8,10 @@ import mne
 import numpy as np
 from scipy import stats
 
+from ..core.parts import lacks_evidence
 from ..core.statistics import corrected_p_values
 from ..estimators.inspection import PatternError
-from ..estimators.patterns import require_pattern
+from ..estimators.patterns import require_parts, require_pattern
 from ..io.evoked import ContrastInfo, Measure, describe_contrast, name_kinds
 from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
@@ -52,6 +53,16 @@ class MeanPatterns(NamedTuple):
     # Formats 1 and 2 lack these.
     axes: np.ndarray | None = None  # (2, *patterns.shape), for each sorted class
     evidence: np.ndarray | None = None  # (3, *spreading.shape), for the shift and for each axis
+
+    def describe(self, about: ContrastInfo) -> np.ndarray:
+        """Say in plain words what each window of one contrast shows."""
+        first, second = (f"varies more in {each}" for each in about.conditions)
+        sides = np.rint(self.spreading[about.pair]).astype(int)
+        words = np.array([first, "the mean differs", second])[sides + 1]
+        if self.evidence is None:
+            return words
+        unclear = lacks_evidence(np.moveaxis(self.evidence[about.pair], 0, -1))
+        return np.where(unclear, "unclear; mean shown", words)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -261,6 +272,8 @@ class Result(ScoresMixin):
 
     def _find_contrast(self, contrast: Any, kind: str | None = None) -> ContrastInfo:
         """Describe a contrast, with the sign that it has in ``patterns``."""
+        if kind is not None:
+            require_parts(self.settings["method"])
         if contrast is None and len(self.pairs) == 1:
             contrast = self.pairs[0]
         elif isinstance(contrast, list | tuple):

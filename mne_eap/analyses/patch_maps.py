@@ -1,0 +1,179 @@
+"""The whole-head maps of a searchlight, joined from those of its patches."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_ndtr, ndtri_exp
+
+from ..core.design import class_pairs
+from ..core.normalization import divide
+from ..core.parts import choose_part, course_signs, find_spreading
+from ..core.signs import follow_links, grid_links
+from ..io.labels import LabelledTrials
+from ..io.patches import Patches
+from ..io.windows import split_evenly
+from ..results.result import MeanPatterns, arrange, arrange_parts
+from .collect import Parts
+
+_PATCHES_AT_ONCE = 64  # whose sources, or overlaps with all the others, are held
+_N_NEIGHBOURS = 6  # that a patch may take its sign from; more add memory and nothing else
+_LARGEST_SOURCE = 5  # in median sizes, so that one artefact cannot set a sign
+
+
+def average_patches(
+    found: Parts, patches: Patches, training: LabelledTrials, classify: bool
+) -> dict[str, Any]:
+    """Give each channel the mean of each part over the patches that hold it."""
+    layout, sign = training.layout, training.sign
+    maps, evidence = found.maps[:, :, :, 0], found.evidence[:, :, :, 0]
+    matrix = patches.matrix(len(layout.picks))
+    sizes, neighbours = np.diff(matrix.indptr), _find_neighbours(matrix)
+    scales, sliding = found.scales(), layout.windows.intervals is None
+    for pair, classes in enumerate(_mark_pairs(training.y, classify)):
+        for side in range(2):
+            axes, hubs = maps[..., pair, 1 + side], evidence[..., pair, 1 + side].argmax(axis=-1)
+            wider_first = classes[[side, 1 - side]]
+            ties = _covariations(axes * scales**2, hubs, matrix, training, wider_first)
+            free = np.split(axes * scales, matrix.indptr[1:-1], axis=-1)
+            signs = _agreeing_signs(free, patches, neighbours, sliding, hubs, ties)
+            axes *= np.repeat(signs, sizes, axis=-1)
+
+    channels, counts = np.unique(matrix.indices, return_counts=True)
+    order, starts = np.argsort(matrix.indices, kind="stable"), np.cumsum(counts) - counts
+    means = np.add.reduceat(maps[:, :, order], starts, axis=2) / counts.reshape(-1, 1, 1)
+    deviations = np.add.reduceat(found.deviations[:, :, order], starts, axis=2) / counts
+    # The whole head has the evidence of its best patch, with Sidak's correction for their number.
+    best = evidence.max(axis=2)
+    best = np.minimum(best, ndtri_exp(len(sizes) * log_ndtr(best)))
+    spreading, scales = find_spreading(best), scales[..., order[starts]]
+    patterns, patch_patterns = np.empty(means.shape[:-1]), np.empty(maps.shape[:-1])
+    for pair in range(maps.shape[3]):
+        # With this sign on the first class's axis, swapping the classes flips every patch.
+        whole, own = (each[..., pair, :].mT * [[1], [-1], [1]] for each in (means, maps))
+        parts = (whole[..., 0, :], whole[..., 1:, :])
+        turns = course_signs(*parts, best[..., pair, :], scales, sliding)[..., np.newaxis]
+        patterns[..., pair] = sign * turns * choose_part(*parts, spreading[..., pair])
+        sides = np.repeat(find_spreading(evidence[..., pair, :]), sizes, axis=-1)
+        patch_patterns[..., pair] = sign * np.choose(
+            sides + 1, [turns * own[..., 1, :], own[..., 0, :], turns * own[..., 2, :]]
+        )
+
+    means[..., 0] *= sign
+    maps[..., 0] *= sign
+    arranged = arrange_parts(means, layout)
+    return {
+        "_maps": MeanPatterns(
+            channels,
+            arrange(patterns, layout),
+            arranged[0],
+            arrange(deviations[..., np.newaxis], layout),
+            arrange(spreading, layout),
+            arranged[1:],
+            arrange_parts(best, layout),
+        ),
+        "patch_patterns": np.split(arrange(patch_patterns, layout), matrix.indptr[1:-1]),
+        "_patch_parts": arrange_parts(maps, layout),
+        "diagnostics": {
+            key: arrange(each[:, :, :, 0], layout) for key, each in found.diagnostics.items()
+        },
+    }
+
+
+def _mark_pairs(y: np.ndarray, classify: bool) -> list[np.ndarray]:
+    """Mark the trials of each pair of classes, or of low and high ``y``, (2, n_trials)."""
+    if not classify:
+        return [np.array([y < y.mean(), y >= y.mean()])]
+    members = np.unique(y)[:, np.newaxis] == y
+    return [members[list(pair)] for pair in class_pairs(len(members))]
+
+
+def _agreeing_signs(
+    axes: list[np.ndarray],
+    patches: Patches,
+    neighbours: list[list[int]],
+    sliding: bool,
+    hubs: np.ndarray,
+    ties: np.ndarray,
+) -> np.ndarray:
+    """Return the +1 or -1 for each patch's ``axes``, (n_freqs, n_windows, n_patches).
+
+    A patch agrees with itself at other times, and with its ``neighbours`` on their common channels.
+    Regions, types of channel and the two lobes of a dipole may share none, so each patch is also
+    linked to the window's hub, the patch with the most evidence, by its ``ties`` to that.
+    """
+    votes = np.stack([np.vecdot(each**2, each) for each in axes], axis=-1)
+    nodes, ends, links = np.arange(votes.size, dtype=np.int32).reshape(votes.shape), [], []
+    for patch, others in enumerate(neighbours):
+        own, own_nodes = axes[patch], nodes[..., patch].ravel()
+        in_time, likenesses = grid_links(own, range(1 + sliding))
+        ends.append(own_nodes[in_time])
+        links.append(likenesses)
+        for other in others:
+            left, right = np.nonzero(
+                patches.members[patch][:, np.newaxis] == patches.members[other]
+            )
+            ends.append(np.array([own_nodes, nodes[..., other].ravel()]))
+            links.append(np.vecdot(own[..., left], axes[other][..., right]).ravel())
+    sizes = np.stack([np.linalg.norm(each, axis=-1) for each in axes], axis=-1)
+    hub_nodes, hub_sizes = (
+        np.take_along_axis(each, hubs[..., None], -1) for each in (nodes, sizes)
+    )
+    # From the later node to the earlier, so that no link above is repeated.
+    ends.append(np.reshape([np.maximum(nodes, hub_nodes), np.minimum(nodes, hub_nodes)], (2, -1)))
+    links.append((ties * sizes * hub_sizes * (nodes != hub_nodes)).ravel())
+    signs = follow_links(
+        np.hstack(ends), np.concatenate(links), np.zeros(votes.size, bool), votes.ravel()
+    )
+    return signs.reshape(votes.shape)
+
+
+def _covariations(
+    filters: np.ndarray,
+    hubs: np.ndarray,
+    matrix: sparse.csr_array,
+    training: LabelledTrials,
+    classes: np.ndarray,
+) -> np.ndarray:
+    """Return how much more each patch's source covaries with the hub's in one class than another.
+
+    ``filters`` (n_freqs, n_windows, n_features) give the sources, ``hubs`` (n_freqs, n_windows)
+    index patches, and ``classes`` (2, n_trials) mark trials. The result is (n_freqs, n_windows,
+    n_patches), and free of units.
+    """
+    found, weights = np.empty((*hubs.shape, matrix.shape[0])), matrix.copy()
+    shares = classes / classes.sum(axis=1, keepdims=True)
+    for window in range(len(training.windows)):
+        for freq, channels in enumerate(np.atleast_3d(training.windows[window : window + 1][0]).T):
+            weights.data, channels = filters[freq, window], np.ascontiguousarray(channels)
+            hub = _standard_sources(weights[[hubs[freq, window]]] @ channels, shares)[0]
+            for run in split_evenly(matrix.shape[0], _PATCHES_AT_ONCE):
+                sources = _standard_sources(weights[run] @ channels, shares)
+                found[freq, window, run] = sources @ (hub * (shares[0] - shares[1]))
+    return found
+
+
+def _standard_sources(sources: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Clip ``sources`` (n_patches, n_trials), take out the class means, and scale them."""
+    middle = np.median(sources, axis=1, keepdims=True)
+    limit = _LARGEST_SOURCE * np.median(np.abs(sources - middle), axis=1, keepdims=True)
+    sources = np.clip(sources - middle, -limit, limit)
+    sources -= sources @ shares.T @ (shares > 0)
+    return divide(sources, np.sqrt(sources**2 @ shares.sum(axis=0))[:, np.newaxis])
+
+
+def _find_neighbours(matrix: sparse.csr_array) -> list[list[int]]:
+    """Pair each patch with those that it overlaps most; a pair stands under its first patch."""
+    later: list[list[int]] = [[] for _ in range(matrix.shape[0])]
+    transposed = matrix.T.tocsr()
+    for run in split_evenly(len(later), _PATCHES_AT_ONCE):
+        overlaps = sparse.csr_array(matrix[run] @ transposed)
+        for patch, (start, stop) in enumerate(pairwise(overlaps.indptr), run.start):
+            others = overlaps.indices[start:stop]
+            closest = np.lexsort((others, -overlaps.data[start:stop]))[: _N_NEIGHBOURS + 1]
+            for other in others[closest].tolist():
+                first, second = sorted((patch, other))
+                if first != second and second not in later[first]:
+                    later[first].append(second)
+    return later
