@@ -70,7 +70,7 @@ def subject(name, seed):
 
 def seeds(half, count):
     """Return seeds of the half that was used in development (0), or of the other (1)."""
-    return range(half, 2 * count, 2)
+    return range(1101 * half, 1101 * half + 2 * count, 2)
 
 
 @cache

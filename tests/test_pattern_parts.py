@@ -109,3 +109,14 @@ def test_an_unavoidable_flip_falls_at_the_weakest_window():
     shares = np.array([1, 0, 0, 0, 0, 0, 1.0])
     signs = steady_signs(course, shares > 0, shares, True)
     assert_array_equal(signs * course[:, 0], [3, 3, 2, 1, -0.1, -2, -3])
+
+
+def test_the_shift_is_haufes_pattern_of_the_clipped_outputs():
+    X, y = make_table(n_features=5)
+    outputs = SVC(C=0.3, tol=1e-8).fit(X, y).decision_function(X)
+    low, high = np.quantile([outputs[y == 0].mean(), outputs[y == 1].mean()], [0.25, 0.75])
+    direction = np.cov(X.T, np.clip(outputs, low, high))[-1, :-1]
+    size = direction @ (X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)) / (direction @ direction)
+    assert_allclose(
+        KernelModel(SVC(C=0.3, tol=1e-8)).fit(X, y).shifts_, size * direction, atol=1e-4
+    )

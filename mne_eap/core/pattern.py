@@ -10,10 +10,10 @@ import numpy as np
 
 from .artefacts import Entries, clean_trials
 from .design import Design
-from .jit import combine, dot, jit, project, take, times, unit
+from .jit import combine, dot, jit, jitable, project, take, times, unit
 from .kernels import LINEAR, POLY, RBF, Kernel
 from .normalization import NormalizedTrials
-from .regression import covariance_coefs
+from .regression import Regression, covariance_coefs
 from .spread import find_spread
 
 _VALUES_PER_CALL = 2**24  # of the trials, over all SVMs: such a call ends within a second
@@ -24,7 +24,6 @@ def find_patterns(
     trials: NormalizedTrials,
     design: Design,
     outputs: np.ndarray,
-    intercepts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Find the pattern of each SVM of ``design`` in each window, from its solution's outputs.
 
@@ -37,12 +36,13 @@ def find_patterns(
         For those three, a z-score of how well such a map separates held-out trials.
     n_artefacts : array, shape (n_windows, n_svms)
     """
-    points = np.empty((*intercepts.shape, 4, trials.values.shape[2]))
-    evidence, n_artefacts = np.zeros((*intercepts.shape, 3)), np.empty(intercepts.shape, int)
+    shape = (len(trials.values), design.n_svms)
+    points = np.empty((*shape, 4, trials.values.shape[2]))
+    evidence, n_artefacts = np.zeros((*shape, 3)), np.empty(shape, int)
     # The linear kernel's pattern stays Haufe's, with every trial and every output as it is.
     is_linear = kernel.kind == LINEAR
-    margin = np.inf if design.classes is None or is_linear else 1.0
-    fit = (outputs, intercepts, margin, is_linear, _sees_spread(kernel, trials))
+    clips = design.classes is not None and not is_linear
+    fit = (outputs, clips, is_linear, _sees_spread(kernel, trials))
     for span in split_svms(trials, design):
         _find_parts(trials, entries_of(design), fit, span, (points, evidence, n_artefacts))
     return points, evidence, n_artefacts
@@ -73,11 +73,11 @@ def _sees_spread(kernel: Kernel, trials: NormalizedTrials) -> np.ndarray:
 def _find_parts(
     trials: NormalizedTrials,
     entries: Entries,
-    fit: tuple[np.ndarray, np.ndarray, float, bool, np.ndarray],
+    fit: tuple[np.ndarray, bool, bool, np.ndarray],
     span: tuple[int, int],
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    (outputs, intercepts, margin, is_linear, sees_spread), starts = fit, entries[0]
+    (outputs, clips, is_linear, sees_spread), starts = fit, entries[0]
     found, evidence, n_artefacts = out
     for index in range(span[0], span[1]):
         window, svm = divmod(index, len(starts) - 1)
@@ -92,13 +92,26 @@ def _find_parts(
             for part in range(3):
                 evidence[window, svm, part] = z_scores[part]
 
-        # Beyond its margin nothing holds an SVM's output down, and noise can drive it far.
-        for i in range(len(values)):
-            values[i] = min(
-                max(values[i], -margin - intercepts[window, svm]), margin - intercepts[window, svm]
-            )
+        if clips:
+            _clip_outputs(values, regression)
         direction = unit(combine(covariance_coefs(values, regression.weights), points))
         shift = times(dot(regression.leverage, project(points, direction)), direction)
         for k, vector in enumerate((times(0.0, mean), shift, axes[0], axes[1])):
             for j in range(len(mean)):
                 found[window, svm, k, j] = mean[j] + radius * vector[j] / trials.factor[window, j]
+
+
+@jitable
+def _clip_outputs(values: np.ndarray, regression: Regression) -> None:
+    """Clip a classifier's outputs to the middle half of the span between its two class means.
+
+    Beyond that a trial's class is decided, and its output follows strong noise, which tilts a map.
+    """
+    sums, totals = np.zeros(2), np.zeros(2)
+    for i, group in enumerate(regression.groups):
+        sums[group] += regression.weights[i] * values[i]
+        totals[group] += regression.weights[i]
+    first, second = sums[0] / totals[0], sums[1] / totals[1]
+    middle, reach = (first + second) / 2, abs(second - first) / 4
+    for i in range(len(values)):
+        values[i] = min(max(values[i], middle - reach), middle + reach)

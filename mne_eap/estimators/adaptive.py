@@ -155,7 +155,7 @@ class AdaptiveFitter:
                     kernel,
                     Space(trials, [], whitener if candidate == WHITENED else None),
                     design,
-                    (model.solution.outputs, model.solution.intercepts),
+                    model.solution.outputs,
                     np.sqrt(variance[windows]),
                     patterns.take(trials.windows),
                     Space(plain, []),

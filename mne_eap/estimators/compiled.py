@@ -75,12 +75,12 @@ class CompiledFitter:
             fitted.converged[trials.windows] &= model.solution.converged.all(axis=1)
             if patterns is not None and error is None:
                 steps = fitted.estimators[trials.windows[0]] if fitted.estimators else []
-                solution = (model.solution.outputs, model.solution.intercepts)
+                outputs = model.solution.outputs
                 space, own = Space(trials, steps), patterns.take(trials.windows)
                 try:
                     preprocessing.check_invertible(steps, block[trials.windows[0]])
                     sizes = deviations[trials.windows]
-                    parts.append(explain(model.kernel, space, design, solution, sizes, own))
+                    parts.append(explain(model.kernel, space, design, outputs, sizes, own))
                 except PatternError as met:
                     error = PatternError(*met.args)
         order = np.argsort(np.concatenate([each.normalization.windows for each in svms]))

@@ -130,12 +130,12 @@ def explain(
     kernel: Kernel,
     space: Space,
     design: Design,
-    solution: tuple[np.ndarray, np.ndarray],
+    outputs: np.ndarray,
     deviations: np.ndarray,
     request: Request,
     unwhitened: Space | None = None,
 ) -> Patterns:
-    """Find patterns from the outputs and intercepts of SVMs that were fitted in ``space``.
+    """Find patterns from the outputs of SVMs that were fitted in ``space``.
 
     The two parts are sought among the ``unwhitened`` trials if there are any, where artefacts show.
     """
@@ -146,12 +146,12 @@ def explain(
         return np.where(deviations[:, np.newaxis, np.newaxis] > 0, maps, 0.0)
 
     own = unwhitened or space
-    points, evidence, n_artefacts = find_patterns(kernel, own.trials, design, *solution)
+    points, evidence, n_artefacts = find_patterns(kernel, own.trials, design, outputs)
     maps = as_maps(own.restore(points, deviations))
     preimages, n_iter, converged = maps[:, :, :0].copy(), 0 * n_artefacts, n_artefacts >= 0
     if request.seeds is not None:
         points, n_iter, converged = run_algorithm1(
-            kernel, space.trials, design, solution[0], request.seeds
+            kernel, space.trials, design, outputs, request.seeds
         )
         points = space.restore(points, deviations)
         # The one pre-image stands for whichever part carries the effect.
@@ -159,7 +159,7 @@ def explain(
         maps[:, :, 1:][evidence[..., 1:] < evidence[..., :0:-1]] = 0
         n_artefacts[:] = 0
     elif request.preimages:
-        points, n_iter, converged = find_preimages(kernel, space.trials, design, solution[0])
+        points, n_iter, converged = find_preimages(kernel, space.trials, design, outputs)
         preimages = space.restore(points, deviations)
     require_finite(maps, space.steps)
     parts = (maps[:, :, 0], maps[:, :, 1:], preimages)
@@ -183,15 +183,15 @@ def explain_model(
     if design is None:
         raise PatternError("A pattern needs y to be one target, and one that varies.")
     trials = normalize(forward(steps, window)[np.newaxis])
-    kernel, intercepts = kernel_of(last, trials), np.zeros(design.n_svms)
+    kernel = kernel_of(last, trials)
     if outputs is None:
         if design.classes is None or not is_kernel_machine(last):
             values = pair_values(last, trials.values[0]).astype(float)
         else:
-            values, intercepts = _read_outputs(last, kernel, trials)
+            values = _read_outputs(last, kernel, trials)
         outputs = values[design.rows, svm_indices(design.starts)]
-    solution = (outputs[np.newaxis], intercepts[np.newaxis])
-    return explain(kernel, Space(trials, steps), design, solution, deviations[np.newaxis], request)
+    space = Space(trials, steps)
+    return explain(kernel, space, design, outputs[np.newaxis], deviations[np.newaxis], request)
 
 
 def check_model(model: BaseEstimator, window: np.ndarray) -> np.ndarray:
@@ -205,17 +205,15 @@ def check_model(model: BaseEstimator, window: np.ndarray) -> np.ndarray:
     return deviations
 
 
-def _read_outputs(
-    svm: BaseEstimator, kernel: Kernel, trials: NormalizedTrials
-) -> tuple[np.ndarray, np.ndarray]:
-    """Evaluate a classifier that libsvm fitted with BLAS; return its outputs and its intercepts."""
+def _read_outputs(svm: BaseEstimator, kernel: Kernel, trials: NormalizedTrials) -> np.ndarray:
+    """Evaluate a classifier that libsvm fitted with BLAS, less its intercepts."""
     labels = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
     sign, pair, row, vector = libsvm_layout(labels, len(svm.classes_))
     coefs = np.zeros((len(svm.intercept_), len(labels)))
     coefs[pair, vector] = sign * svm.dual_coef_[row, vector]
     support = np.ascontiguousarray((svm.support_vectors_ - trials.mean) / trials.radius)
     outputs = kernel_sums(kernel, trials, support, starts_of([len(support)]), coefs, trials.values)
-    return outputs[0], sign * svm.intercept_
+    return outputs[0]
 
 
 def check_method(method: str) -> None:
