@@ -140,5 +140,5 @@ def permute(who, X, y, count=200, **options):
     score, parallel = delayed(cross_val_multiscore), Parallel(who.n_jobs)
     return Timed(
         lambda: parallel(score(slider, X[order], y, cv=5) for order in orders),
-        lambda scores: np.mean(scores, axis=1).max(axis=1),
+        lambda scores: np.mean(scores, axis=1).reshape(count, -1).max(axis=1),
     )

@@ -31,7 +31,7 @@ def against_peers(n_cores):
 
 def default_model():
     yield header("Job", SHAPE, "Cores", "Seconds", "Against logistic", "Against LDA", "Against SVC")
-    for n_cores, cases in (1, speed.DEFAULT_CASES), (2, speed.DEFAULT_CASES[:3]):
+    for n_cores, cases in (1, speed.DEFAULT_CASES), (2, speed.DEFAULT_CASES[:1]):
         results = on_cores(n_cores, speed.against_linear, [(case, SEED) for case in cases])
         for case, (ours, *peers) in zip(cases, results, strict=True):
             ratios = [f"{peer / ours:.1f}x" for peer in peers]

@@ -111,7 +111,6 @@ DEFAULT_CASES = [
     DECODE,
     DECODE._replace(shape=(120, 60, 100)),
     DECODE._replace(shape=(2000, 64, 12)),
-    Case("`decode(patterns=False)`", partial(jobs.decode_over_time, patterns=False), USUAL),
     PERMUTE._replace(shape=(580, 172, 1)),
     PERMUTE._replace(
         name="The same with `whiten=True`",

@@ -20,6 +20,7 @@ RBF, POLY, SIGMOID, LINEAR = range(4)
 EXP, POWER, TANH = range(3)
 
 _BLOCK_SIZE = 2**18  # kernel values that stay in a core's cache
+_SYMMETRIC_ROWS = 96  # fewer slow BLAS down, and more waste work below the diagonal
 _FEW_FEATURES = 32
 _MIN_ROWS = 256  # with fewer, BLAS spends its time packing the other matrix
 
@@ -125,6 +126,30 @@ def kernel_sums(
             for i in range(len(inner)):
                 for svm in range(len(coefs)):
                     sums[window, start + i, svm] = dot(inner[i], coefs[svm][first:])
+    return sums
+
+
+@jit
+def gram_products(kernel: Kernel, trials: NormalizedTrials, coefs: np.ndarray) -> np.ndarray:
+    """Return ``gram @ coefs`` for each window, (n_windows, n_trials, n_columns).
+
+    The Gram matrix is symmetric, so only its upper half is computed, a few rows at a time.
+    """
+    n_windows, n_trials, _ = trials.points.shape
+    sums = np.zeros((n_windows, *coefs.shape), coefs.dtype)
+    for window in range(n_windows):
+        own = expand(kernel, kernel.gamma[window], trials.centre[window], trials.radius[window])
+        points, total = trials.points[window], sums[window]
+        point_offsets = offsets(own, points)
+        for start in range(0, n_trials, _SYMMETRIC_ROWS):
+            stop = min(start + _SYMMETRIC_ROWS, n_trials)
+            block = np.dot(points[start:stop], points[start:].T)
+            _apply(own, point_offsets[start:stop], point_offsets[start:], block, block)
+            rows, columns = np.dot(block, coefs[start:]), np.dot(block.T, coefs[start:stop])
+            for i in range(n_trials - start):
+                part = rows[i] if i < len(rows) else columns[i]
+                for k in range(len(part)):
+                    total[start + i, k] += part[k]
     return sums
 
 

@@ -6,8 +6,7 @@ the labels, so one pass over the kernel serves any number of permutations.
 
 import numpy as np
 
-from .design import starts_of
-from .kernels import RBF, Kernel, kernel_sums
+from .kernels import RBF, Kernel, gram_products
 from .normalization import NormalizedTrials, divide
 
 
@@ -20,20 +19,13 @@ def favours_spread(
     ``members`` (n_labellings, n_classes, n_trials) holds each trial's share of its class, and else
     zero. The result is (n_labellings, n_windows).
     """
-    n_windows, n_trials, n_features = standardised.points.shape
-    weights = members.mean(axis=1)
+    n_trials, weights = members.shape[-1], members.mean(axis=1)
     # Less the mean of the classes, so that what all trials share drops out.
     contrasts = members - weights[:, np.newaxis]
     coefs = np.vstack([contrasts.reshape(-1, n_trials), np.ones(n_trials)]).astype(np.float32)
 
-    kernel, support = (
-        Kernel(RBF, standardised.radius**-2.0, 1, 0.0),
-        standardised.points.reshape(-1, n_features),
-    )
-    starts, tiled = starts_of([n_trials] * n_windows), np.tile(coefs, n_windows)
-    rbf_sums = (
-        kernel_sums(kernel, standardised, support, starts, tiled, standardised.values).mT - coefs
-    )
+    kernel = Kernel(RBF, standardised.radius**-2.0, 1, 0.0)
+    rbf_sums = gram_products(kernel, standardised, np.ascontiguousarray(coefs.T)).mT - coefs
     sums = [rbf_sums] + [
         coefs @ points @ points.mT - coefs * np.vecdot(points, points)[:, np.newaxis]
         for points in (standardised.points, whitened.points)
