@@ -59,7 +59,13 @@ def fit(experiment, kernel, seed):
         for each in (epochs, truth.spread, truth.distractor)
     )
     y = epochs.events[:, 2]
-    return KernelModel(make_grid_search(X.shape[1], kernel)).fit(X, y), X, y, epochs.info, maps
+    return (
+        KernelModel(kernel and make_grid_search(X.shape[1], kernel)).fit(X, y),
+        X,
+        y,
+        epochs.info,
+        maps,
+    )
 
 
 def explain(experiment, kernel, seed):
@@ -172,6 +178,20 @@ def ratios_table(times):
         yield row(*label(case), gain, f"{theirs / within:.0f}x", f"{on_engine / within:.0f}x")
 
 
+def pattern_case(experiment, kernel, seed):
+    """Score the pattern of a tuned SVM, or with no ``kernel`` that of the default model."""
+    model, X, y, _, maps = fit(experiment, kernel, seed)
+    return list(compare_explainers(model, X, y, ["eap"]).score(maps[0])["eap"].values())
+
+
+def patterns_table():
+    yield header("Simulation", "Model", "Rank correlation", "ROC AUC")
+    for experiment, kernel in product((1, 2), (None, *KERNELS)):
+        scores = Parallel(-1)(delayed(pattern_case)(experiment, kernel, seed) for seed in SEEDS)
+        name = KERNELS.get(kernel, "Default")
+        yield row(experiment, name, *(f"{each:.3f}" for each in np.mean(scores, axis=0)))
+
+
 def report_maps(outcomes):
     scores = {name: score_all(outcomes, name) for name in ("rank_correlation", "roc_auc")}
     write_section("paper.md", "fits", fits_table(outcomes))
@@ -188,9 +208,11 @@ def report_times(times):
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["maps", "times"]
-    if not set(parts) <= {"maps", "times"}:
-        sys.exit("Name the part to renew, maps or times, or none for both.")
+    parts = sys.argv[1:] or ["patterns", "maps", "times"]
+    if not set(parts) <= {"patterns", "maps", "times"}:
+        sys.exit("Name the parts to renew, of patterns, maps and times, or none for all.")
+    if "patterns" in parts:
+        write_section("paper.md", "patterns", patterns_table())
     if "maps" in parts:
         report_maps(explain_all())
     if "times" in parts:
