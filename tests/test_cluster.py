@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from mne_eap import EAPSlidingEstimator, decode, searchlight
 from mne_eap.estimators import runner
@@ -79,8 +79,9 @@ def test_a_worker_process_holds_blas_to_one_thread():
         assert (decode(make_cap(20), scoring=count_threads, n_jobs=2).scores == 1).all()
 
 
-def test_overlapping_calls_give_blas_its_threads_back(request):
-    request.addfinalizer(threadpool_limits(before := 2).restore_original_limits)
+def test_overlapping_calls_give_blas_its_threads_back():
+    if (before := blas_threads()) == 1:
+        pytest.skip("BLAS has one thread")
     started, finish = ([threading.Event(), threading.Event()] for _ in range(2))
 
     def run(index):

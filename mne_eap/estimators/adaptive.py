@@ -88,10 +88,6 @@ class AdaptiveSVC(ClassifierMixin, BaseEstimator):
         trials = self._check(X)
         return self.best_estimator_.decision_function(trials)
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy on trials ``X`` (n_trials, n_features) with labels ``y``."""
-        return super().score(X, y, sample_weight)
-
     def _check(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, reset=False)
