@@ -59,13 +59,8 @@ def fit(experiment, kernel, seed):
         for each in (epochs, truth.spread, truth.distractor)
     )
     y = epochs.events[:, 2]
-    return (
-        KernelModel(kernel and make_grid_search(X.shape[1], kernel)).fit(X, y),
-        X,
-        y,
-        epochs.info,
-        maps,
-    )
+    model = None if kernel is None else make_grid_search(X.shape[1], kernel)
+    return KernelModel(model).fit(X, y), X, y, epochs.info, maps
 
 
 def explain(experiment, kernel, seed):

@@ -70,7 +70,8 @@ def subject(name, seed):
 
 def seeds(half, count):
     """Return seeds of the half that was used in development (0), or of the other (1)."""
-    return range(1101 * half, 1101 * half + 2 * count, 2)
+    first = (0, 1101)[half]  # odd seeds below this were seen while the clipping was chosen
+    return range(first, first + 2 * count, 2)
 
 
 @cache
