@@ -19,11 +19,14 @@ from sklearn.svm import SVC
 from .analyses.decode import decode
 from .core.kernels import KERNEL_NAMES
 from .estimators.search import make_grid_search
+from .io.bands import name_band
 from .io.epochs import read_epochs
-from .io.features import as_ascii, resolve_picks
+from .io.features import FeatureLayout, as_ascii, resolve_picks
 from .io.hdf5 import check_writable, drafts_for
 from .io.messages import command_options, warn
 from .io.text import list_some
+from .io.trials import read_trials
+from .io.windows import FEATURES
 from .report import add_to_report
 from .results.decoding import DecodingResult
 from .results.presentation import describe_best
@@ -33,7 +36,8 @@ from .viz.figure import mark_simulated
 
 # The option for each parameter that an error can name.
 OPTIONS = {
-    **{name: f"--{name}" for name in ("events", "groups", "picks", "step", "window")},
+    **{name: f"--{name}" for name in ("events", "features", "groups", "picks", "step", "window")},
+    "bands": "--band",
     "cv": "--folds",
     "intervals": "--interval",
     "n_permutations": "--permutations",
@@ -125,7 +129,9 @@ def _add_analysis(add: Callable[..., object]) -> None:
         metavar="NAME",
         help="channel types or names (default: the good data channels)",
     )
-    add("--window", type=float, metavar="SECONDS", help="the length to average (default: a sample)")
+    add(
+        "--window", type=float, metavar="SECONDS", help="the length of a window (default: a sample)"
+    )
     add("--step", type=float, metavar="SECONDS", help="from window to window (default: a sample)")
     add(
         "--interval",
@@ -133,7 +139,20 @@ def _add_analysis(add: Callable[..., object]) -> None:
         nargs=2,
         action="append",
         metavar=("START", "STOP"),
-        help="a span in seconds to average instead of sliding; can be repeated",
+        help="a span in seconds to decode instead of sliding; can be repeated",
+    )
+    add(
+        "--features",
+        choices=FEATURES,
+        default="mean",
+        help="what a window gives the model; covariance is for oscillations (default: mean)",
+    )
+    add(
+        "--band",
+        nargs="+",
+        action="append",
+        metavar=("[NAME] LOW HIGH", ""),
+        help="a frequency band in Hz to filter into and decode apart; can be repeated",
     )
     add(
         "--kernel",
@@ -223,7 +242,7 @@ def _decode(epochs: mne.BaseEpochs, options: Namespace) -> DecodingResult:
     return decode(
         epochs,
         contrast=options.contrast,
-        estimator=_make_model(options.kernel, options.tune, n_channels),
+        estimator=_make_model(options, epochs, n_channels),
         cv=options.folds,
         groups=_read_groups(epochs, options.groups, options.randomised),
         n_permutations=options.permutations,
@@ -231,22 +250,52 @@ def _decode(epochs: mne.BaseEpochs, options: Namespace) -> DecodingResult:
         window=options.window,
         step=options.step,
         intervals=options.interval,
+        features=options.features,
+        bands=_read_bands(options.band),
         n_jobs=options.jobs,
         rng=options.seed,
         verbose="warning" if options.quiet else "info",
     )
 
 
-def _make_model(kernel: str | None, tune: bool, n_channels: int) -> BaseEstimator | None:
-    if tune:
+def _read_bands(words: list[list[str]] | None) -> dict[str, tuple[float, float]] | None:
+    bands = {}
+    for own in words or []:
+        try:
+            low, high = map(float, own[len(own) == 3 :])
+        except ValueError:
+            raise ValueError(
+                "--band takes two frequencies in Hz, after an optional name, as in "
+                f"--band alpha 8 13; got {' '.join(own)}."
+            ) from None
+        if (name := own[0] if len(own) == 3 else name_band(low, high)) in bands:
+            raise ValueError(f"--band has {name} twice.")
+        bands[name] = (low, high)
+    return bands or None
+
+
+def _make_model(
+    options: Namespace, epochs: mne.BaseEpochs, n_channels: int
+) -> BaseEstimator | None:
+    kernel = options.kernel
+    if options.tune:
         return make_grid_search(n_channels, kernel or "rbf")
     if kernel is None:
         return None
+    layout = FeatureLayout.of(
+        read_trials(epochs),
+        options.picks,
+        options.window,
+        options.step,
+        options.interval,
+        options.features,
+    )
+    n_features = layout.n_features
     # At their defaults the first two cannot see an effect of spread, and the third is slow.
     params = {
         "poly": {"coef0": 1.0},
-        "sigmoid": {"coef0": -1.0, "gamma": 0.3 / n_channels, "C": 10.0},
-        "linear": {"C": 1 / n_channels},
+        "sigmoid": {"coef0": -1.0, "gamma": 0.3 / n_features, "C": 10.0},
+        "linear": {"C": 1 / n_features},
     }
     return make_pipeline(StandardScaler(), SVC(kernel=kernel, **params.get(kernel, {})))
 
@@ -316,9 +365,16 @@ def _write_scores(result: DecodingResult, file: Path) -> None:
 
 
 def _write_patterns(result: DecodingResult, file: Path) -> None:
-    intervals = result._layout.windows.intervals
+    layout, windows = result._layout, result._layout.windows
+    has_gaps = layout.features == "samples" and windows.stride > windows.widths[0]
+    parts: list[dict[str, Any]] = [{}]
+    if layout.features == "covariance":
+        parts = [{"contrast": result.pairs[0][::turn], "kind": "spread"} for turn in (1, -1)]
     patterns = [
-        result.get_pattern(interval=k) for k in (range(len(intervals)) if intervals else [None])
+        result.get_pattern(interval=interval, band=band, **part)
+        for band in result.bands or [None]
+        for interval in (range(len(windows.times)) if windows.intervals or has_gaps else [None])
+        for part in parts
     ]
     renamed = {name: as_ascii(name) for name in patterns[0].ch_names if not name.isascii()}
     if renamed:

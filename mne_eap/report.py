@@ -16,6 +16,11 @@ _READING = (
     "Where it is unclear which holds, the difference of the means is shown. "
     "Read a map only where the score is above chance."
 )
+_READING_POWER = (
+    "Each map is the topography of activity that is stronger in one condition, as its RMS. Its "
+    "sign means nothing. Read a map only where the score is above chance, and note that one of "
+    "the two conditions may have no such activity."
+)
 
 
 def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **options: Any) -> None:
@@ -44,11 +49,14 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
         texts["Methods"] = f"<p>{escape(result.describe_methods())}</p>"
         if summary.has_course and not summary.n_value_axes:
             figures["Scores and maps"] = result.plot(show=False, **options)
-            caption = _READING if summary.patches is None else None
+            reading = _READING_POWER if summary.layout.features == "covariance" else _READING
+            caption = reading if summary.patches is None else None
         if summary.test_times is not None and not summary.n_value_axes:
             alpha = options.get("alpha", 0.05)
-            for freq in [None] if summary.layout.freqs is None else summary.layout.freqs:
-                name = "Generalization" + ("" if freq is None else f" at {freq:.3g} Hz")
+            freqs = [] if summary.layout.freqs is None else summary.layout.freqs.tolist()
+            for freq in [band.name for band in summary.layout.bands or []] or freqs or [None]:
+                place = f" in {freq}" if isinstance(freq, str) else f" at {freq or 0:.3g} Hz"
+                name = "Generalization" + place * (freq is not None)
                 figures[name] = result.plot_generalization(freq=freq, alpha=alpha, show=False)
     else:
         figures["Maps"] = result.plot(show=False, **options)

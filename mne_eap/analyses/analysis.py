@@ -15,10 +15,10 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from ..core.drift import progress_in_class
 from ..estimators import inspection
 from ..estimators.adaptive import or_default
-from ..estimators.factory import make_fitter
+from ..estimators.factory import make_window_fitter
 from ..estimators.fitter import BlockResult, Fitter
 from ..estimators.kernel_model import Seed, draw_seeds
-from ..estimators.patterns import Request
+from ..estimators.patterns import Request, check_features_method
 from ..estimators.runner import Fold, Index, run
 from ..estimators.scoring import (
     ONE_SIDED,
@@ -77,6 +77,8 @@ class Analysis:
     window: float | None
     step: float | None
     intervals: ArrayLike | None
+    features: str
+    bands: Any
     method: str
     n_jobs: int | None
     rng: Seed
@@ -111,9 +113,14 @@ class Analysis:
         folds: list[Fold],
         patches: list[np.ndarray] | None = None,
         permutations: Permutations | None = None,
-        patterns: bool = False,
+        n_components: int = 0,
     ) -> Iterator[tuple[Index, Sequence[BlockResult]]]:
-        """Hand ``folds`` to the runner. Those that have metrics are tested."""
+        """Hand ``folds`` to the runner. Those that have metrics are tested.
+
+        ``n_components`` is 0 for no patterns. Only covariances give more than one.
+        """
+        n_channels = len(self.layout.picks) if patches is None else max(map(len, patches))
+        self.layout.check_size(len(self.training.y), n_channels)
         test = all_test = None
         if folds[0].metrics:
             test = self.held_out.windows
@@ -135,8 +142,8 @@ class Analysis:
             self.training.windows,
             test,
             all_test,
-            whiten=self.whiten,
-            patterns=Request(seeds=self.seeds) if patterns else None,
+            whiten=self.whiten and self.features == "mean",
+            patterns=Request(False, self.seeds, n_components) if n_components else None,
             n_jobs=self.n_jobs,
             progress=(label, self.verbose, 0),
             **options,
@@ -177,6 +184,8 @@ class Analysis:
                 raise ValueError(f"{name} must be a whole number, {least} or more; got {count!r}.")
         if size > 1 and not is_classifier(model):
             raise ValueError("pseudo_trials averages within classes, and a regressor has none.")
+        check_features_method(self.method, self.features)
+        self.whiten = self.whiten and self.features != "covariance"  # their kernel whitens anyway
         if self.whiten and inspection.scales_by_channel_type(model):
             raise ValueError(
                 "whiten=True frees the channels of their units, which the estimator's Scaler would "
@@ -190,7 +199,9 @@ class Analysis:
         with at_level(self.verbose):
             data = read_trials(self.epochs, self.info, self.tmin)
             test_data = read_trials(self.test) if self.is_transfer else None
-        self.layout = FeatureLayout.of(data, self.picks, self.window, self.step, self.intervals)
+        self.layout = FeatureLayout.of(
+            data, self.picks, self.window, self.step, self.intervals, self.features, self.bands
+        )
         self.input_info, self.model = (
             data.info,
             inspection.restrict_scalers(self.model, self.layout.info),
@@ -250,6 +261,8 @@ class Analysis:
             data, layout, self.test_y, self.contrast, self.classify
         )
         check_transfer(self.training, test, self.classify)
+        if self.features == "samples" and np.ptp(layout.windows.widths) == 0:
+            self.layout.check_one_length(layout)
         groups = (
             None if self.test_groups is None else read_groups(data, self.test_groups, test.rows)
         )
@@ -266,9 +279,10 @@ class Analysis:
         n_folds *= 1 if self.is_transfer else count_folds(self.cv, len(train.y))
         repeats = advise(f" and n_repeats={self.n_repeats}", "")
         request = f"{option('cv')}{repeats}, with {n_folds} folds in all,"
-        n_values = n_folds * (len(train.windows) * train.windows.features.size + n_trials)
+        n_values = n_folds * (math.prod(self.layout.grid + self.layout.pattern_shape) + n_trials)
         check_memory(n_values, request, f"Use fewer folds, or a longer {option('step')}.")
         if self.generalize:
+            self.layout.check_one_length(test.layout)
             request = f"generalize=True, over {len(train.windows)} x {len(test.windows)} windows,"
             n_rows = n_folds * math.prod(self.layout.grid) + 2 * len(
                 train.windows
@@ -318,7 +332,8 @@ class Analysis:
         rows, params = members[:, 0], {}
         if self.tunes_by_groups and self.dependence.groups is not None:
             params[inspection.groups_key(model)] = self.dependence.groups[rows]
-        return make_fitter(model, self.training.y[rows], self.n_dims, params, check)
+        y = self.training.y[rows]
+        return make_window_fitter(model, y, self.layout, params, check, self.whiten)
 
     def _draw_permutations(self, splits: list[Split]) -> Permutations:
         """Draw those of the scores. With a test set, it is the test labels that are shuffled.

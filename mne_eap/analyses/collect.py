@@ -24,7 +24,7 @@ class Parts(NamedTuple):
     ``n_features`` counts those of one patch after another.
     """
 
-    maps: np.ndarray  # (n_features, n_folds, n_pairs, 3): the shift and each class's axis
+    maps: np.ndarray  # (n_features, n_folds, n_pairs, n_parts): the shift, then the axes
     deviations: np.ndarray  # (n_features,)
     evidence: np.ndarray  # (n_patches, n_folds, n_pairs, 3)
     diagnostics: dict[str, np.ndarray]  # each (n_patches, n_folds, n_pairs)
@@ -61,12 +61,13 @@ def collect(
     label: str,
     folds: list[Fold],
     patches: list[np.ndarray] | None = None,
-    patterns: bool = False,
+    n_components: int = 0,
 ) -> Collection:
     """Run ``folds`` and gather their results as they arrive, so that no model need be kept."""
     sets, grid = analysis.layout.feature_sets(patches), analysis.layout.grid
     n_freqs, n_windows = math.prod(grid[:-1]), grid[-1]
-    starts = starts_of([each.size for each in sets])
+    sizes = [_count_features(analysis, each) for each in sets]
+    starts = starts_of(sizes)
     tables: dict[str, np.ndarray] = {}
     error = None
 
@@ -75,7 +76,7 @@ def collect(
             tables[name] = np.zeros((n_windows, width, *values.shape[1:]), values.dtype)
         tables[name][windows, columns] = values.reshape(-1, len(columns), *values.shape[1:])
 
-    for (indices, windows, _), results in analysis.run(label, folds, patches, patterns=patterns):
+    for (indices, windows, _), results in analysis.run(label, folds, patches, None, n_components):
         by_set = _by_set(results, folds, len(analysis.held_out.y) * (patches is None))
         found = [each.patterns for each in results if isinstance(each.patterns, Patterns)]
         if errors := [each.patterns for each in results if isinstance(each.patterns, PatternError)]:
@@ -83,7 +84,7 @@ def collect(
         else:
             tests = [each.diagnose() | {"evidence": each.evidence} for each in found]
             by_set |= {key: np.stack([each[key] for each in tests], 1) for key in tests[0]}
-            features = (starts[indices, np.newaxis] + np.arange(sets[indices[0]].size)).ravel()
+            features = (starts[indices, np.newaxis] + np.arange(sizes[indices[0]])).ravel()
             for name, values in _by_feature(found).items():
                 put(name, values, windows, features, starts[-1])
         for name, values in by_set.items():
@@ -99,6 +100,11 @@ def collect(
     return Collection(
         Parts(whole.pop("maps"), whole.pop("deviations"), whole.pop("evidence"), whole), *others
     )
+
+
+def _count_features(analysis: Analysis, members: np.ndarray) -> int:
+    """Count the values in the pattern of one feature set."""
+    return len(members) * math.prod(analysis.layout.pattern_shape[1:])
 
 
 def _by_set(results: Sequence[Any], folds: list[Fold], n_test_trials: int) -> dict[str, np.ndarray]:
@@ -182,7 +188,7 @@ def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
             )
         ]
     )
-    for (*_, own), (result,) in analysis.run("Permuting patterns", folds, None, permutations, True):
+    for (*_, own), (result,) in analysis.run("Permuting patterns", folds, None, permutations, 1):
         if isinstance(result.patterns, PatternError):
             maxima[own] = np.inf  # a pattern that cannot be inverted counts against the effect
         else:
@@ -190,11 +196,10 @@ def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
                 len(result.converged), own.stop - own.start, -1
             )
             maxima[own] = np.maximum(maxima[own], sizes.max(axis=(0, 2)))
-    observed = np.empty(
-        (len(sets), len(analysis.training.windows), len(precisions), 3, sets[0].size)
-    )
+    size = _count_features(analysis, sets[0])
+    observed = np.empty((len(sets), len(analysis.training.windows), len(precisions), 3, size))
     for (indices, windows, _), (result,) in analysis.run(
-        "Testing the pattern", folds, patterns=True
+        "Testing the pattern", folds, n_components=1
     ):
         sizes = _z_scores(require_pattern(result.patterns), precisions)
         observed[indices, windows] = sizes.reshape(-1, len(indices), *sizes.shape[1:]).swapaxes(

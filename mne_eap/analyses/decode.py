@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator
 
 from ..core.parts import (
     choose_part,
-    course_signs,
     find_spreading,
-    orient_axes,
+    has_shift,
+    join_windows,
     pool_folds,
     share_of_mean_axes,
 )
 from ..estimators.kernel_model import Seed
-from ..estimators.patterns import warn_unless_converged
+from ..estimators.patterns import N_COMPONENTS, warn_unless_converged
 from ..io.features import FeatureLayout
 from ..io.messages import Verbose
 from ..results.decoding import DecodingResult
@@ -51,6 +51,8 @@ def decode(
     window: float | None = None,
     step: float | None = None,
     intervals: ArrayLike | None = None,
+    features: str = "mean",
+    bands: Any = None,
     method: str = "robust",
     n_jobs: int | None = None,
     rng: Seed = None,
@@ -113,9 +115,15 @@ def decode(
     whiten : bool
         Whether to apply multivariate noise normalisation: to whiten the channels by the
         Ledoit-Wolf covariance of the training trials, pooled over windows, before any estimator.
-        The default estimator does that itself where it helps.
-    info, tmin, picks, window, step, intervals, method, n_jobs, verbose
+        The default estimator does that itself where it helps. Samples are whitened more gently,
+        within each window, and covariances always are.
+    info, tmin, picks, window, step, intervals, features, method, n_jobs, verbose
         As for :class:`EAPSlidingEstimator`. ``info`` and ``tmin`` describe ``epochs``.
+    bands : dict | list of (float, float) | None
+        Frequency bands in Hz, such as ``{"alpha": (8, 13)}``. The epochs are filtered into each as
+        by ``epochs.filter``, and each is decoded apart, along an axis of frequencies. For their
+        power, pass ``features="covariance"``. A filter spreads each sample by half its length to
+        either side, and must not be longer than the epochs.
     rng : int | numpy.random.Generator | None
         Seeds the repeats, the pseudo-trials, the permutations and ``method="paper"``.
 
@@ -126,7 +134,7 @@ def decode(
     """
     analysis = Analysis(**locals())
     fields, layout, sign = describe(analysis), analysis.layout, analysis.training.sign
-    found = collect(analysis, "Decoding", analysis.folds, patterns=patterns)
+    found = collect(analysis, "Decoding", analysis.folds, None, N_COMPONENTS * bool(patterns))
     warn_unless_converged(found.solved, found.patterns, method)
 
     def without_patches(values: Any) -> np.ndarray:
@@ -173,18 +181,17 @@ def _average_folds(
     by_fold = np.empty(found.maps.shape[:-1])
     for pair in range(by_fold.shape[-1]):
         own = found.maps[..., pair, :].transpose(3, 0, 1, 4, 2)
-        shares = share_of_mean_axes(own[..., 1:, :], scales)
-        shifts, axes = own[..., 0, :].mean(axis=0), shares.mean(axis=0)
-        for side in range(2):
-            means[..., pair, 1 + side] = orient_axes(axes[..., side, :], scales, sliding)
-        turns = course_signs(shifts, axes, evidence[..., pair, :], scales, sliding)[..., np.newaxis]
+        shares = share_of_mean_axes(own[..., 1:, :], scales, has_shift(evidence))
+        parts = (own[..., 0, :].mean(axis=0), shares.mean(axis=0), evidence[..., pair, :])
+        turns, axes = join_windows(*parts, scales, sliding)
+        means[..., pair, 1:] = axes.mT
         by_fold[..., pair] = np.moveaxis(
             sign * turns * choose_part(own[..., 0, :], shares, spreading[..., pair]), 0, -1
         )
 
     def arrange_maps(values: np.ndarray) -> np.ndarray:
         """Give the flat features before the pairs their shape again, and arrange the result."""
-        shape = layout.feature_sets()[0].shape
+        shape = layout.pattern_shape
         return arrange(values.reshape(*values.shape[:-2], *shape, values.shape[-1]), layout)
 
     fields: dict[str, Any] = {"pattern_p_values": None}
@@ -200,7 +207,7 @@ def _average_folds(
         arrange_maps(sign * means[..., 0]),
         arrange_maps(found.deviations[..., np.newaxis]),
         arrange(spreading, layout),
-        np.array([arrange_maps(means[..., part]) for part in (1, 2)]),
+        np.array([arrange_maps(means[..., part]) for part in range(1, means.shape[-1])]),
         arrange_parts(evidence, layout),
     )
     return fields | {

@@ -75,7 +75,7 @@ def find_dependence(
     declared = groups is not None and is_constant_within(y, runs)
     strata = 0 * runs if declared else runs
 
-    (copies, overlaps), causes = _find_shared(labelled.windows), []
+    (copies, overlaps), causes = _find_shared(labelled.signals), []
     is_copy = first_trials(copies)[copies] != trials
     if is_copy.any():
         causes.append(f"{is_copy.sum()} of the {len(y)} trials are copies of others")
@@ -201,7 +201,7 @@ def _lie_between(overlaps: np.ndarray, order: np.ndarray, classes: np.ndarray) -
 def is_autocorrelated(labelled: LabelledTrials) -> bool:
     """Whether the decoded values of one trial of a class predict those of the next."""
     y = labelled.y
-    values = labelled.windows.thinned(4)[:].swapaxes(0, 1).reshape(len(y), -1)
+    values = labelled.windows.thinned(4).levels().swapaxes(0, 1).reshape(len(y), -1)
     parts = [values[y == name] - values[y == name].mean(axis=0) for name in np.unique(y)]
     products = np.vstack([each[1:] * each[:-1] for each in parts]).sum(axis=0)
     squares = np.sum(np.vstack(parts) ** 2, axis=0)
@@ -214,7 +214,7 @@ def _shows_drift(
     """Look for drift in the decoded values, in their mean over time and in their variance."""
     order = order[:: -(-len(order) // _MOST_TRIALS)]
     y, codes = labelled.y, labelled.events[order, 2]
-    values = labelled.windows.of_trials(order).thinned(_MOST_WINDOWS)[:]
+    values = labelled.windows.of_trials(order).thinned(_MOST_WINDOWS).levels()
     values = np.moveaxis(values.reshape(len(values), len(order), -1), 0, -1)
     known = (runs[order, np.newaxis] == np.unique(runs[order])).astype(np.float64)
     if not is_constant_within(y, classes):  # an effect of a target that is sorted is no drift
@@ -311,7 +311,7 @@ def check_transfer(train: LabelledTrials, test: LabelledTrials, classify: bool) 
     classes = as_classes(np.r_[train.y, test.y], classify)
     offsets = np.array([[0], [len(train.y)]])
     for direction in (1, -1):
-        overlaps = find_overlaps(*(train.windows, test.windows)[::direction])
+        overlaps = find_overlaps(*(train.signals, test.signals)[::direction])
         if come_in_blocks(_nearest(overlaps) + offsets[::direction], classes, 0 * classes):
             raise ValueError(
                 "The test trials overlap training trials that have the same labels, which would "
@@ -328,5 +328,5 @@ def _count_shared(train: LabelledTrials, test: LabelledTrials) -> int:
     if start >= stop:
         return 0
     spans = np.linspace(start, stop - 1, 4).astype(int)[:, np.newaxis] + [0, 1]
-    seen = set(fingerprint(replace(train.windows, spans=spans))) - {None}
-    return sum(each in seen for each in fingerprint(replace(test.windows, spans=spans - shift)))
+    seen = set(fingerprint(replace(train.signals, spans=spans))) - {None}
+    return sum(each in seen for each in fingerprint(replace(test.signals, spans=spans - shift)))

@@ -14,10 +14,12 @@ from ..core.design import class_pairs
 from ..core.kernels import KERNEL_NAMES
 from ..estimators import inspection
 from ..estimators.adaptive import COSTS, GAMMAS, AdaptiveSVC
+from ..estimators.factory import COVARIANCE_SVM, SAMPLES_SVM
 from ..estimators.scoring import own_scoring
+from ..estimators.search import ChannelGrid
 from ..io.labels import count_classes
 from ..io.messages import at_level, logger
-from ..results.methods import describe_dependence
+from ..results.methods import describe_dependence, describe_filters
 from ..results.result import RANGES, UNBOUNDED
 from ..version import __version__
 from .analysis import Analysis
@@ -34,7 +36,7 @@ def describe(analysis: Analysis) -> dict[str, Any]:
     scorer = own_scoring(model) or "score" if scorer is None else scorer
     settings = _settings(analysis)
     with at_level(analysis.verbose):
-        for sentence in describe_dependence(settings):
+        for sentence in describe_filters(analysis.layout.bands) + describe_dependence(settings):
             logger.info(sentence)
     return {
         "chance": find_chance(
@@ -71,7 +73,8 @@ def _settings(analysis: Analysis) -> dict[str, Any]:
     """Return, as plain values, what a result does not otherwise show."""
     groups, dependence = analysis.dependence.groups, analysis.test_dependence
     n_units, permutations = int(dependence.units.max()) + 1, analysis.permutations
-    return _describe_model(analysis.given_model) | {
+    return _describe_model(analysis.given_model, analysis.features) | {
+        "features": analysis.features,
         "cv": None if analysis.is_transfer else _describe_cv(analysis.cv),
         "n_groups": 0 if groups is None else len(np.unique(groups)),
         "n_repeats": int(analysis.n_repeats),
@@ -96,7 +99,7 @@ def _versions() -> dict[str, str]:
     return {"mne-eap": __version__} | libraries
 
 
-def _describe_model(model: Any) -> dict[str, Any]:
+def _describe_model(model: Any, features: str) -> dict[str, Any]:
     search, steps = inspection.find_search(model)[1], inspection.steps_of(model)
     tuned: dict[str, list[str]] = {}
     if search is not None:
@@ -109,15 +112,32 @@ def _describe_model(model: Any) -> dict[str, Any]:
     machine = steps[-1][1]
     is_svm = isinstance(machine, SVC | NuSVC | SVR | NuSVR) and "kernel" not in tuned
     kernel = machine.kernel if is_svm and machine.kernel in KERNEL_NAMES else None
-    return {
+    grid = getattr(search, "param_grid", None)
+    found = {
         "estimator": _one_line(model),
         "steps": [_one_line(step) for _, step in steps],
         "is_classifier": is_classifier(model),
         "kernel": "rbf" if isinstance(machine, AdaptiveSVC) else kernel,
-        "adaptive": _describe_adaptive(model),
+        "adaptive": _describe_adaptive(model) if features == "mean" else None,
         "tuned": tuned,
         "inner_cv": None if search is None else _describe_cv(search.cv),
     }
+    if features != "mean" and isinstance(grid, ChannelGrid):
+        found["grid_channels"] = (grid.scaled.removeprefix("svc__"), int(grid.n_channels))
+    if features != "mean" and type(model) is AdaptiveSVC:
+        found |= _describe_stand_in(model, features)
+    return found
+
+
+def _describe_stand_in(model: AdaptiveSVC, features: str) -> dict[str, Any]:
+    """Describe the SVM that stands for the default model on samples and on covariances."""
+    if features == "covariance":
+        kernel, values = "linear", f"C={COVARIANCE_SVM['C'] * model.C:g} / n_features"
+    else:
+        cost, gamma = SAMPLES_SVM["C"] * model.C, SAMPLES_SVM["gamma"]
+        kernel, values = "rbf", f"C={cost:g}, gamma={gamma:g} / n_features"
+    text = f"SVC(kernel={kernel!r}, {values}, class_weight={model.class_weight!r})"
+    return {"estimator": text, "steps": [text], "kernel": kernel, "is_default": True}
 
 
 def _describe_adaptive(model: BaseEstimator) -> dict[str, Any] | None:

@@ -1,5 +1,7 @@
 """The whole-head maps of a searchlight, joined from those of its patches."""
 
+import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -28,7 +30,11 @@ def average_patches(
     """Give each channel the mean of each part over the patches that hold it."""
     layout, sign = training.layout, training.sign
     maps, evidence = found.maps[:, :, :, 0], found.evidence[:, :, :, 0]
-    matrix = patches.matrix(len(layout.picks))
+    # Each sample of a channel counts as a channel, until the maps are arranged.
+    width = math.prod(layout.pattern_shape[1:])
+    members = [(width * each[:, np.newaxis] + np.arange(width)).ravel() for each in patches.members]
+    patches = patches._replace(members=members)
+    matrix = patches.matrix(width * len(layout.picks))
     sizes, neighbours = np.diff(matrix.indptr), _find_neighbours(matrix)
     scales, sliding = found.scales(), layout.windows.intervals is None
     for pair, classes in enumerate(_mark_pairs(training.y, classify)):
@@ -62,19 +68,24 @@ def average_patches(
 
     means[..., 0] *= sign
     maps[..., 0] *= sign
-    arranged = arrange_parts(means, layout)
+
+    def by_channel(values: np.ndarray) -> np.ndarray:
+        return values.reshape(*values.shape[:2], -1, *layout.pattern_shape[1:], *values.shape[3:])
+
+    arranged = arrange_parts(by_channel(means), layout)
+    patch_patterns = arrange(by_channel(patch_patterns), layout)
     return {
         "_maps": MeanPatterns(
-            channels,
-            arrange(patterns, layout),
+            channels[::width] // width,
+            arrange(by_channel(patterns), layout),
             arranged[0],
-            arrange(deviations[..., np.newaxis], layout),
+            arrange(by_channel(deviations[..., np.newaxis]), layout),
             arrange(spreading, layout),
             arranged[1:],
             arrange_parts(best, layout),
         ),
-        "patch_patterns": np.split(arrange(patch_patterns, layout), matrix.indptr[1:-1]),
-        "_patch_parts": arrange_parts(maps, layout),
+        "patch_patterns": np.split(patch_patterns, matrix.indptr[1:-1] // width),
+        "_patch_parts": arrange_parts(by_channel(maps), layout),
         "diagnostics": {
             key: arrange(each[:, :, :, 0], layout) for key, each in found.diagnostics.items()
         },
@@ -143,15 +154,34 @@ def _covariations(
     n_patches), and free of units.
     """
     found, weights = np.empty((*hubs.shape, matrix.shape[0])), matrix.copy()
-    shares = classes / classes.sum(axis=1, keepdims=True)
     for window in range(len(training.windows)):
-        for freq, channels in enumerate(np.atleast_3d(training.windows[window : window + 1][0]).T):
-            weights.data, channels = filters[freq, window], np.ascontiguousarray(channels)
+        values = _observe(training, window)
+        shares = np.repeat(classes, values.shape[2] // classes.shape[1], axis=1)
+        shares = shares / shares.sum(axis=1, keepdims=True)
+        for freq, channels in enumerate(values):
+            weights.data = filters[freq, window]
             hub = _standard_sources(weights[[hubs[freq, window]]] @ channels, shares)[0]
             for run in split_evenly(matrix.shape[0], _PATCHES_AT_ONCE):
                 sources = _standard_sources(weights[run] @ channels, shares)
                 found[freq, window, run] = sources @ (hub * (shares[0] - shares[1]))
     return found
+
+
+def _observe(training: LabelledTrials, window: int) -> np.ndarray:
+    """Return the values that vary in a window, (n_freqs, n_features, n_observations).
+
+    An observation is a trial or, where its covariance is decoded, each of its samples.
+    """
+    windows = training.windows.of_features(np.array(training.layout.feature_sets()))
+    kind = "mean" if windows.kind == "mean" else "samples"
+    values = np.moveaxis(replace(windows, kind=kind)[window : window + 1][0], 0, 2)
+    if windows.kind == "covariance":
+        values = values - values.mean(axis=-1, keepdims=True)
+    elif windows.kind == "samples":
+        missing = training.layout.pattern_shape[1] - values.shape[-1]
+        values = np.pad(values.mT, [(0, 0), (0, 0), (0, missing), (0, 0)])
+        return values.reshape(len(values), -1, values.shape[-1])
+    return np.ascontiguousarray(values).reshape(*values.shape[:2], -1)
 
 
 def _standard_sources(sources: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Cross-validated decoding in patches of sensors or sources."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..estimators.patterns import warn_unless_converged
+from ..io.messages import check_memory
 from ..io.patches import make_patches
 from ..results.searchlight import SearchlightResult
 from .collect import Parts, check_scalar, collect, null_scores
@@ -53,17 +55,15 @@ def searchlight(
     cv : int | splitter | iterable of (train, test)
         The folds, as for :func:`decode`.
     **options : dict
-        Any other parameter of :func:`decode` but ``generalize``: for instance ``contrast``,
-        ``estimator``, ``groups``, ``scoring``, ``patterns``, ``n_permutations``, ``picks``,
-        ``window``, ``step``, ``intervals``, ``n_jobs``, ``rng`` and ``verbose``.
+        Any other parameter of :func:`decode`: for instance ``contrast``, ``estimator``, ``groups``,
+        ``scoring``, ``generalize``, ``patterns``, ``n_permutations``, ``picks``, ``window``,
+        ``step``, ``intervals``, ``features``, ``bands``, ``n_jobs``, ``rng`` and ``verbose``.
 
     Returns
     -------
     lights : SearchlightResult
         Scores and patterns for each patch.
     """
-    if options.get("generalize"):
-        raise ValueError("A searchlight does not generalize. Pass a patch to decode as its picks.")
     analysis = plan(epochs, y, cv=cv, **options)
     layout = analysis.layout
     if analysis.n_dims > 2:
@@ -72,6 +72,11 @@ def searchlight(
             f"trials have shape {layout.shape}."
         )
     chosen = make_patches(layout, analysis.input_info, radius, adjacency, patches, src)
+    test_times = analysis.held_out.layout.windows.times if analysis.generalize else None
+    if test_times is not None:
+        n_scores = len(chosen.members) * math.prod(layout.grid) * len(test_times)
+        request = f"Generalizing over time in {len(chosen.members)} patches"
+        check_memory(len(analysis.folds) * n_scores, request, "Use a longer step.")
     fields = describe(analysis)
     rule = "regions" if patches is not None else "mne" if adjacency is None else "adjacency"
     fields["settings"] |= (
@@ -81,11 +86,11 @@ def searchlight(
     )
     tested = collect(analysis, "Scoring patches", analysis.folds, chosen.members)
     assert tested.scores is not None
-    check_scalar(tested.scores.ndim - 5)
+    check_scalar(tested.scores.ndim - 5 - (test_times is not None))
     found, converged = tested.patterns, tested.solved
     if analysis.patterns:
         whole = collect(
-            analysis, "Mapping patches", [analysis.fold_of_all_trials()], chosen.members, True
+            analysis, "Mapping patches", [analysis.fold_of_all_trials()], chosen.members, 1
         )
         found, converged = whole.patterns, np.concatenate([converged, whole.solved], axis=-1)
     warn_unless_converged(converged, found, analysis.method)
@@ -93,13 +98,13 @@ def searchlight(
     maps: dict[str, Any] = {"_maps": found, "patch_patterns": [], "diagnostics": {}}
     if isinstance(found, Parts):
         maps = average_patches(found, chosen, analysis.training, analysis.classify)
-    scores = tested.scores.transpose(4, 3, 2, 0, 1)
+    scores = np.moveaxis(tested.scores, (-1, 3, 2), (0, 1, 2))
+    scores = scores[:, :, :, 0] if layout.freqs is None else scores
     return SearchlightResult(
         **fields,
         **maps,
-        all_scores=dict(
-            zip(analysis.scorers, scores.reshape(*scores.shape[:3], *layout.grid), strict=True)
-        ),
+        all_scores=dict(zip(analysis.scorers, scores, strict=True)),
+        test_times=test_times,
         null_scores=null_scores(analysis, chosen.members),
         best_params=tested.choices((len(chosen.members), *layout.grid)),
         patches=chosen.members,

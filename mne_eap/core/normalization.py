@@ -127,7 +127,7 @@ def divide(values: np.ndarray, by: np.ndarray) -> np.ndarray:
     return values / np.where(by > 0, by, np.inf)
 
 
-def rescale(sizes: np.ndarray, axis: int) -> np.ndarray:
+def rescale(sizes: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
     """Scale ``sizes`` from 0 to 1 along an axis, as the paper does with its importances."""
     sizes = sizes - sizes.min(axis=axis, keepdims=True)
     return divide(sizes, sizes.max(axis=axis, keepdims=True))

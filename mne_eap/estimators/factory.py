@@ -1,6 +1,7 @@
 """The choice of a fitter for a model."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,73 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVR
+from sklearn.svm import SVC, SVR
 
+from ..io.features import FeatureLayout
 from ..io.labels import check_labels, check_values, read_classes, read_values
-from ..io.messages import warn
+from ..io.messages import option, warn
 from . import inspection
 from .adaptive import AdaptiveFitter, AdaptiveSVC
 from .compiled import CompiledFitter
 from .fitter import Fitter, SklearnFitter
 from .preprocessing import is_lone_scaler
 from .scoring import resolve_searches
-from .search import SearchFitter, UnsupportedSearch
+from .search import ChannelGrid, SearchFitter, UnsupportedSearch
 from .svm import check_params
+from .window_fitters import CovarianceFitter, SamplesFitter
+
+# What stands for the default model. Both are for features whose variances add up to 1.
+SAMPLES_SVM, COVARIANCE_SVM = {"gamma": 0.3, "C": 3.0}, {"C": 10.0}
+
+
+def make_window_fitter(
+    model: BaseEstimator,
+    y: ArrayLike,
+    layout: FeatureLayout,
+    params: dict[str, Any],
+    check: bool = True,
+    whiten: bool = False,
+) -> Fitter:
+    """Return the fitter for the windows of ``layout``. ``whiten`` acts here on samples alone."""
+    shape, first = layout.pattern_shape, type(inspection.first_step(model)).__name__
+    if layout.features != "samples" and len(shape) == 1 and inspection.needs_samples(model):
+        given = "mean" if layout.features == "mean" else "covariance as a vector"
+        raise ValueError(
+            f"{first} works on the samples of a window, but would be given its {given}. Pass "
+            f"{option('features', repr('samples'))}, with a window or intervals."
+        )
+    if layout.features == "mean":
+        return make_fitter(model, y, 1 + len(shape), params, check)
+    flatten = layout.features == "covariance" or inspection.takes_table(model)
+    make = partial(_make_scaled, model, y, layout.features, 2 if flatten else 3, params)
+    if layout.features == "covariance":
+        return CovarianceFitter(make, layout.n_features, check)
+    return SamplesFitter(make, shape, check, flatten, whiten or type(model) is AdaptiveSVC)
+
+
+def _make_scaled(
+    model: BaseEstimator,
+    y: ArrayLike,
+    features: str,
+    n_dims: int,
+    params: dict[str, Any],
+    n_features: int,
+    check: bool,
+) -> Fitter:
+    """Return a fitter, with the default model or our own grid scaled to ``n_features``."""
+    prefix, search = inspection.find_search(model)
+    if type(model) is AdaptiveSVC:
+        svm = SVC(**model.get_params())
+        if check:
+            check_params(svm, np.unique(check_labels(y)))
+        if features == "covariance":
+            model = svm.set_params(kernel="linear", C=svm.C * COVARIANCE_SVM["C"] / n_features)
+        else:
+            gamma = SAMPLES_SVM["gamma"] / n_features
+            model = svm.set_params(gamma=gamma, C=svm.C * SAMPLES_SVM["C"])
+    elif isinstance(grid := getattr(search, "param_grid", None), ChannelGrid):
+        model = clone(model).set_params(**{f"{prefix}param_grid": grid.for_features(n_features)})
+    return make_fitter(model, y, n_dims, params, check)
 
 
 def make_fitter(

@@ -41,6 +41,7 @@ class BlockResult(NamedTuple):
     candidates: np.ndarray | None = None  # (n_variants, n_windows): which SVM of a search each has
     tuning: np.ndarray | None = None  # (n_windows, 3, n_candidates, n_folds): scores and times
     whitener: Whitener | None = None
+    feature_map: Any = None  # from a window's samples or covariance to what the model was given
 
     def without_models(self) -> BlockResult:
         """Return the results alone."""

@@ -10,7 +10,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from ..core.design import class_pairs
@@ -18,6 +19,12 @@ from ..core.kernels import KERNEL_NAMES, LINEAR, Kernel
 from ..core.normalization import NormalizedTrials
 
 _TUNABLE = ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "class_weight")
+
+_SIGNAL_STEPS = (
+    *(mne.decoding.CSP, mne.decoding.SSD, mne.decoding.XdawnTransformer),
+    *(mne.decoding.PSDEstimator, mne.decoding.TimeFrequency),
+    *(mne.decoding.TemporalFilter, mne.decoding.FilterEstimator),
+)
 
 Steps = list[tuple[str, Any]]
 
@@ -120,6 +127,37 @@ def is_tuned_by_groups(model: BaseEstimator) -> bool:
 def chosen_params(model: BaseEstimator) -> dict[str, Any] | None:
     """Return what the search in a fitted model chose, if there is one."""
     return getattr(find_search(model)[1], "best_params_", None)
+
+
+def first_step(model: Any) -> Any:
+    """Return the step that is given the trials, inside any pipelines, unions and wrappers."""
+    inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
+    if isinstance(model, Pipeline):
+        inner = steps_of(model)[0][1]
+    elif isinstance(model, FeatureUnion):
+        inner = model.transformer_list[0][1]
+    elif members := getattr(model, "estimators", None):
+        inner = members[0][1]
+    elif not hasattr(inner, "fit"):
+        inner = getattr(model, "model", None)
+    return first_step(inner) if hasattr(inner, "fit") else model
+
+
+def needs_samples(model: BaseEstimator) -> bool:
+    """Whether a model is known to work on the time courses within a window."""
+    step = first_step(model)
+    return isinstance(step, _SIGNAL_STEPS) or type(step).__module__.startswith("pyriemann.")
+
+
+def takes_table(model: BaseEstimator) -> bool:
+    """Whether a model starts with one of scikit-learn's or ours, which want trials by features."""
+    step = first_step(model)
+    if isinstance(step, FunctionTransformer):  # the user's function may want anything
+        return False
+    modules = {each.__module__ for each in type(step).__mro__ if "fit" in vars(each)}
+    return isinstance(step, mne.decoding.LinearModel) or any(
+        each.startswith(("sklearn.", "mne_eap.")) for each in modules
+    )
 
 
 def scales_by_channel_type(model: BaseEstimator) -> bool:

@@ -30,14 +30,16 @@ from .preprocessing import backward, check_invertible, check_units, evens_units,
 from .whitening import Whitener
 
 METHODS = ("robust", "paper")
+N_COMPONENTS = 4  # that a whole-head analysis of covariances keeps for each class
 
 
 class Patterns(NamedTuple):
     """The patterns of several windows. The features keep the shape that they had in the input."""
 
     shifts: np.ndarray  # (n_windows, n_svms, n_features)
-    axes: np.ndarray  # (n_windows, n_svms, 2, n_features): of the first and of the second class
-    preimages: np.ndarray  # the same, or with no entries if they were not sought
+    # (n_windows, n_svms, 2 * n_components, n_features): of the first and of the second class
+    axes: np.ndarray
+    preimages: np.ndarray  # one for each class, or none if they were not sought
     deviations: np.ndarray  # (n_windows, n_features): the standard deviation of the input
     evidence: np.ndarray  # (n_windows, n_svms, 3): z-scores for the shift and for each axis
     n_artefacts: np.ndarray  # (n_windows, n_svms), as are those of the pre-image search:
@@ -103,6 +105,7 @@ class Request(NamedTuple):
 
     preimages: bool = False
     seeds: Sequence[int] | None = None  # one for each window, to run the paper's Algorithm 1
+    n_components: int = 1  # the topographies of each class, from covariances
 
     def take(self, windows: Iterable[int]) -> Request:
         """Return the request for some of the windows."""
@@ -220,6 +223,12 @@ def check_method(method: str) -> None:
     """Refuse an unknown way to find patterns."""
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}; got {method!r}.")
+
+
+def check_features_method(method: str, features: str) -> None:
+    """Refuse to seek by Algorithm 1 a pre-image that has a closed form."""
+    if method == "paper" and features == "covariance":
+        raise ValueError("method='paper' has no pre-image for covariances. Leave it out.")
 
 
 def require_parts(method: str) -> None:

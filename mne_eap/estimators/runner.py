@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.covariance import pool_roots
 from ..core.normalization import moments
 from ..io.messages import Verbose
 from ..io.windows import BLOCK_VALUES, BLOCK_WINDOWS, WindowedData, split_evenly
@@ -16,6 +17,7 @@ from .parallel import progress_bar, run_tasks
 from .patterns import Patterns, Request
 from .scoring import Metric, predict_sets, score
 from .whitening import Whitener, fit_whitener, pool_windows
+from .window_fitters import CovarianceFitter
 
 _TASK_WORK = 8e8  # in the units of _plan_blocks: about 10 ms, twenty times the Python of a task
 _CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS windows
@@ -51,7 +53,9 @@ class Fold(NamedTuple):
         """Turn (n_windows, n_trials, n_sets, ...) into (n_windows * n_sets, n_examples, ...)."""
         values = np.ascontiguousarray(block.swapaxes(1, 2))
         if members.shape[1] > 1:
-            values = values.take(members, axis=2).mean(axis=3)
+            values = values.take(members, axis=2)
+            is_root = isinstance(self.fitter, CovarianceFitter)
+            values = pool_roots(values) if is_root else values.mean(axis=3)
         elif not np.array_equal(members[:, 0], np.arange(block.shape[1])):
             values = values.take(members[:, 0], axis=2)
         return values.reshape(-1, *values.shape[2:])
@@ -230,7 +234,7 @@ def run(
             own_train = load(train, sets, span, None if transfer else order)
             own_test = None if test is None else load(test, sets, span, order)
             if len(folds) > 1 and len(blocks) == 1:
-                own_train = own_train[:]  # averaged once for all the folds
+                own_train = own_train[:]  # made once for all the folds
             for fold in folds if folds_of_set is None else folds_of_set(sets[0]):
                 task = Task(
                     fold=fold,
@@ -277,8 +281,9 @@ def _plan_blocks(
     n_trials, n_windows, n_shared = len(fitter.y), len(train), runs[0].stop
     n_passes = len(sizes) * len(folds) * len(runs)  # over the windows
     n_svms = n_shared * _count_pairs(folds[0])
-    for size in np.unique(sizes):
-        members, n_values = np.flatnonzero(sizes == size), train.rows.size * (size + n_svms)
+    for n_channels in np.unique(sizes):
+        members, size = np.flatnonzero(sizes == n_channels), train.count_values(n_channels)
+        n_values = train.rows.size * (size + n_svms)
         # The kernel and the solver take time with the square of the trials, the pattern linearly.
         work = n_trials**2 * (size + 60 * n_shared) + 5e4 * n_trials * n_shared
         # A task needs enough fits to outweigh its Python, and may have more if tasks are plenty.
@@ -288,7 +293,8 @@ def _plan_blocks(
             most = max(most, min(2 * least, _CACHE_VALUES // n_values))
         n_fits = max(least, min(most, n_windows * n_passes // _MIN_TASKS))
         n_fits = min(n_fits, BLOCK_VALUES // n_values)
-        spans = split_evenly(n_windows, n_fits, 1 + n_passes % 2)  # an even number of tasks
+        # An even number of tasks. Windows that differ in length share no array.
+        spans = split_evenly(n_windows, 1 if train.is_ragged else n_fits, 1 + n_passes % 2)
         count = 1 if alone else n_fits // math.ceil(n_windows / len(spans))
         for part in split_evenly(len(members), count):
             if pools:

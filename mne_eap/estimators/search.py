@@ -40,6 +40,22 @@ _GRIDS: dict[str, dict[str, list[Any]]] = {
 }
 
 
+class ChannelGrid(dict[str, list[Any]]):
+    """A ``param_grid`` in which one parameter is scaled for a number of channels."""
+
+    def __init__(self, grid: Any, scaled: str, n_channels: int) -> None:
+        super().__init__(grid)
+        self.scaled, self.n_channels = scaled, n_channels
+
+    def for_features(self, n_features: int) -> dict[str, list[Any]]:
+        """Return the grid for a window that gives so many features."""
+        ratio = self.n_channels / n_features
+        return {
+            name: [each * ratio for each in values] if name == self.scaled else values
+            for name, values in self.items()
+        }
+
+
 class UnsupportedSearch(Exception):
     """The search has a candidate or a fold that only scikit-learn knows how to pass over."""
 
@@ -218,7 +234,8 @@ def make_grid_search(
     ----------
     n_channels : int
         The number of channels that are decoded, which sets the scale of ``gamma``. A few bad
-        channels more or less do not matter.
+        channels more or less do not matter. With ``features="samples"`` or ``"covariance"`` the
+        decoder rescales it to the number of features.
     kernel : "rbf" | "poly" | "sigmoid" | "linear"
         The kernel to tune.
     cv : int | splitter
@@ -242,4 +259,5 @@ def make_grid_search(
         raise ValueError(f"kernel must be one of {[*_GRIDS, 'linear']}; got {kernel!r}.")
     model = make_pipeline(StandardScaler(), SVC(kernel=kernel, class_weight="balanced"))
     grid = {f"svc__{name}": list(values) for name, values in grid.items()}
+    grid = ChannelGrid(grid, "svc__C" if kernel == "linear" else "svc__gamma", n_channels)
     return GridSearchCV(model, grid, scoring=scoring, cv=cv)

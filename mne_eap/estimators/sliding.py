@@ -14,22 +14,24 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.normalization import divide
-from ..core.parts import choose_part, course_signs, find_spreading, orient_axes
-from ..io.evoked import describe_contrast, make_map, name_kinds
+from ..core.parts import choose_part, find_spreading, join_windows
+from ..io.evoked import describe_contrast, make_pattern, name_kinds
 from ..io.features import FeatureLayout
 from ..io.labels import check_labels
 from ..io.messages import at_level, check_memory
 from ..io.trials import TrialData, read_epochs_or_array
 from ..io.windows import WindowedData
 from .adaptive import or_default
-from .factory import make_fitter
+from .factory import make_window_fitter
 from .fitter import NOT_SOUGHT, BlockResult, Fitter
 from .inspection import PatternError, is_kernel_machine, restrict_scalers, unwrap
 from .kernel_model import Seed, draw_seeds, with_pattern
 from .parallel import progress_bar, run_tasks
 from .patterns import (
+    N_COMPONENTS,
     Patterns,
     Request,
+    check_features_method,
     require_finite,
     require_parts,
     require_pattern,
@@ -38,6 +40,7 @@ from .patterns import (
 from .runner import Fold, run, split_test_windows
 from .scoring import Metric, make_metric, predict_sets, score
 from .search import tabulate
+from .window_fitters import take_samples
 
 type Data = mne.BaseEpochs | ArrayLike
 
@@ -53,8 +56,8 @@ def _base_has(name: str) -> Callable[[EAPSlidingEstimator], bool]:
 class EAPSlidingEstimator(SlidingEstimator):
     """Decode each time window with a kernel SVM, and map what it found.
 
-    A drop-in for :class:`mne.decoding.SlidingEstimator` that also takes ``Epochs``, averages
-    over windows, and returns activation patterns in the units of the sensors.
+    A drop-in for :class:`mne.decoding.SlidingEstimator` that also takes ``Epochs``, decodes
+    whole windows, and returns activation patterns in the units of the sensors.
 
     Parameters
     ----------
@@ -77,12 +80,18 @@ class EAPSlidingEstimator(SlidingEstimator):
         The channels to use, by type, name or index. None is the good data channels. Bad
         channels are used only if picked by name or index.
     window : float | None
-        The length to average over, in seconds. None is one sample.
+        The length of a window, in seconds. None is one sample; with ``features="samples"`` and no
+        ``step``, the whole epoch.
     step : float | None
         The time from one window to the next, in seconds. None is one sample.
     intervals : list of (float, float) | None
-        Spans to average instead of sliding, in seconds. Like ``window`` and ``step`` they are
+        Spans to decode instead of sliding, in seconds. Like ``window`` and ``step`` they are
         rounded to the nearest sample. Both ends count, and None is an end of the epoch.
+    features : "mean" | "samples" | "covariance"
+        What a window gives the model. ``"mean"`` is its average. ``"samples"`` is its waveform: a
+        table for scikit-learn's estimators, and (n_trials, n_channels, n_samples) for any other,
+        such as CSP or pyRiemann's. ``"covariance"`` is the covariance of the channels over its
+        samples, which holds the power of oscillations; filter the epochs to their band first.
     method : "robust" | "paper"
         How to find the pattern; see :class:`KernelModel`.
     rng : int | numpy.random.Generator | None
@@ -101,7 +110,8 @@ class EAPSlidingEstimator(SlidingEstimator):
     patterns_ : ndarray, shape (n_channels, [n_pairs, ]n_windows)
         The second class of each pair minus the first, in volts and tesla. The pairs are
         (0, 1), (0, 2), ..., (1, 2), ...; two classes have no such axis. For a regressor, the change
-        for one unit of ``y``. Each window has the part that carries its effect.
+        for one unit of ``y``. Each window has the part that carries its effect. With
+        ``features="samples"``, an axis of samples follows the channels, in the next arrays too.
     pattern_kinds_ : ndarray of str, shape ([n_pairs, ]n_windows)
         Which part that is, ``"shift"`` or ``"spread"``; see :meth:`get_pattern`.
     preimages_ : ndarray, shape (n_channels, [n_pairs, ]2, n_windows)
@@ -138,6 +148,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         window: float | None = None,
         step: float | None = None,
         intervals: ArrayLike | None = None,
+        features: str = "mean",
         method: str = "robust",
         rng: Seed = None,
         position: int = 0,
@@ -154,6 +165,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         self.window = window
         self.step = step
         self.intervals = intervals
+        self.features = features
         self.method = method
         self.rng = rng
         self.axis = axis
@@ -181,7 +193,11 @@ class EAPSlidingEstimator(SlidingEstimator):
             The fitted estimator.
         """
         trial_data = self._read(X, info=self.info, tmin=self.tmin)
-        layout = FeatureLayout.of(trial_data, self.picks, self.window, self.step, self.intervals)
+        layout = FeatureLayout.of(
+            trial_data, self.picks, self.window, self.step, self.intervals, self.features
+        )
+        layout.check_size(len(trial_data.data), len(layout.picks))
+        check_features_method(self.method, self.features)
         params = {
             name: trial_data.per_trial(value, name)
             if name.endswith(("sample_weight", "groups")) and value is not None
@@ -191,13 +207,13 @@ class EAPSlidingEstimator(SlidingEstimator):
         # A copy, because the models are built from it later.
         model = restrict_scalers(clone(or_default(self.base_estimator)), layout.info)
         labels = trial_data.training_labels(y).copy()
-        fitter = make_fitter(model, labels, trial_data.data.ndim - 1, params)
+        fitter = make_window_fitter(model, labels, layout, params)
         windows = layout.extract(trial_data)
         results = run(
             [Fold.of_all_trials(fitter)],
             layout.feature_sets(),
             windows,
-            patterns=Request(True, draw_seeds(self.rng, len(windows), self.method)),
+            patterns=Request(True, draw_seeds(self.rng, len(windows), self.method), N_COMPONENTS),
             keep_models=True,
             n_jobs=self.n_jobs,
             progress=(f"Fitting {type(self).__name__}", self.verbose, self.position),
@@ -221,6 +237,8 @@ class EAPSlidingEstimator(SlidingEstimator):
         contrast: tuple[Any, Any] | None = None,
         interval: int | None = None,
         kind: str | None = None,
+        *,
+        component: int = 0,
     ) -> mne.EvokedArray:
         """Return the pattern of one contrast.
 
@@ -230,25 +248,31 @@ class EAPSlidingEstimator(SlidingEstimator):
             ``("a", "b")`` is a minus b. None, for two classes, is ``classes_[1]`` minus
             ``classes_[0]``. A regressor has no contrast.
         interval : int | None
-            Which of ``intervals`` to return, if there are several.
+            Which of ``intervals`` to return, if there are several; see also ``pattern`` below.
         kind : None | "shift" | "spread"
             ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
             the topography that varies more from trial to trial in the condition named first (or
             with a high ``y``), and has no sign. None is whichever carries the effect in each
-            window; swapping the contrast flips its sign.
+            window; swapping the contrast flips its sign. Covariances have only the spread: the
+            RMS of the activity that the condition has in excess.
+        component : int
+            With covariances and ``kind="spread"``, which topography: 0 is the clearest of four.
 
         Returns
         -------
         pattern : mne.EvokedArray
-            Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast.
+            Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast. With
+            ``features="samples"`` it is a waveform: that of the window ``interval``, or else at
+            each sample that of the sliding window whose centre is nearest.
         """
         if kind is not None:
             require_parts(self.method)
         (patterns, axes), shifts = self._courses, self._arrange(self._explained.shifts)
         about = describe_contrast(self._y, self._classes, contrast, kind)
-        both = np.array([self._arrange(axes[:, :, side]) for side in range(2)])
-        maps = about.take(kind, self._arrange(patterns), shifts, both)
-        return make_map(maps, self._layout, interval, about.name, about.nave)
+        about = about.for_part(self._layout, kind, component)
+        each_axis = [self._arrange(each) for each in np.moveaxis(axes, 2, 0)]
+        maps = about.take(kind, self._arrange(patterns), shifts, np.array(each_axis))
+        return make_pattern(maps, self._layout, interval, about.name, about.nave)
 
     def get_preimage(
         self, condition: Any, against: Any = None, interval: int | None = None
@@ -284,7 +308,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         about = describe_contrast(self._y, classes, contrast)
         maps = preimages[..., int(names.index(condition) > names.index(against)), :][about.pair]
         comment = f"pre-image of {condition} against {against}"
-        return make_map(maps, self._layout, interval, comment, about.nave)
+        return make_pattern(maps, self._layout, interval, comment, about.nave)
 
     def predict(self, X: Data) -> np.ndarray:
         """Predict the label of each trial in each window.
@@ -370,6 +394,8 @@ class EAPSlidingEstimator(SlidingEstimator):
         """The fitted model of each window. They are built when they are first asked for."""
         check_is_fitted(self)
         models = [each for _, block in self._blocks for each in self._fitter.make_estimators(block)]
+        if self._layout.features == "covariance":
+            models = list(map(take_samples, models))
         # A linear model keeps its own attributes, as in MNE.
         if isinstance(self._patterns, Patterns) and is_kernel_machine(unwrap(models[0])[-1][1]):
             models = list(map(with_pattern, models, self._courses[0], strict=True))
@@ -420,14 +446,12 @@ class EAPSlidingEstimator(SlidingEstimator):
         """The part that carries each window, and the axes, with signs that do not flicker."""
         found, sliding = self._explained.flatten(), self._layout.windows.intervals is None
         scales = divide(np.ones(1), found.deviations.mean(axis=0))
-        axes, signs = np.empty(found.axes.shape), np.empty(found.shifts.shape[:2])
+        axes, signs = np.empty(found.axes.shape), np.empty((*found.shifts.shape[:2], 1))
         for pair in range(signs.shape[1]):
-            for side in range(2):
-                axes[:, pair, side] = orient_axes(found.axes[:, pair, side], scales, sliding)
-            own = (found.shifts[:, pair], axes[:, pair], found.evidence[:, pair])
-            signs[:, pair] = course_signs(*own, scales, sliding)
-        maps = choose_part(found.shifts, axes, find_spreading(found.evidence))
-        patterns = (signs[..., np.newaxis] * maps).reshape(self._explained.shifts.shape)
+            own = (found.shifts[:, pair], found.axes[:, pair], found.evidence[:, pair])
+            signs[:, pair], axes[:, pair] = join_windows(*own, scales, sliding)
+        maps = choose_part(found.shifts, found.axes, find_spreading(found.evidence))
+        patterns = (signs * maps).reshape(self._explained.shifts.shape)
         return patterns, axes.reshape(self._explained.axes.shape)
 
     @property
@@ -444,7 +468,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     def _arrange(self, values: np.ndarray) -> np.ndarray:
         """Lay (n_windows, n_pairs, ...) out with the features first and the windows last."""
         values = np.moveaxis(values if values.shape[1] > 1 else values[:, 0], 0, -1)
-        n_axes = len(self._layout.shape) - 1
+        n_axes = len(self._layout.pattern_shape)
         return np.moveaxis(values, range(-1 - n_axes, -1), range(n_axes)).copy()
 
     def _read(self, X: Data, **description: Any) -> TrialData:
@@ -484,7 +508,8 @@ class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
     _n_time_axes = 2
 
     def _apply(self, output: str | Metric, trial_data: TrialData) -> np.ndarray:
-        windows, fitter = self._layout.at_times_of(trial_data).extract(trial_data), self._fitter
+        self._layout.check_one_length(layout := self._layout.at_times_of(trial_data))
+        windows, fitter = layout.extract(trial_data), self._fitter
         # Scores take little room beside one value for each trial.
         count = len(self.times_)
         n_values = count * len(windows) * (len(windows.rows) if isinstance(output, str) else 1)

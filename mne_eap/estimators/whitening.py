@@ -73,8 +73,11 @@ def pool_windows(windows: WindowedData | np.ndarray, rows: np.ndarray) -> np.nda
     return windows[chosen].take(rows, axis=1)
 
 
-def fit_whitener(block: np.ndarray) -> Whitener:
-    """Whiten by the shrunk covariance, pooled over ``block`` (n_windows, n_trials, n_sets, ...)."""
+def fit_whitener(block: np.ndarray, ridge: float | None = None) -> Whitener:
+    """Whiten by the shrunk covariance, pooled over ``block`` (n_windows, n_trials, n_sets, ...).
+
+    ``ridge`` is in units of the features' mean variance. None is Ledoit and Wolf's.
+    """
     n_trials, n_sets = block.shape[1:3]
     values = np.ascontiguousarray(block.reshape(*block.shape[:3], -1).transpose(2, 0, 1, 3))
     (mean, variance), size = moments(values), values.shape[-1]
@@ -101,11 +104,19 @@ def fit_whitener(block: np.ndarray) -> Whitener:
     powers = np.vecdot(products, products).sum(axis=(1, 2), dtype=float) / total[:, 0] / n_trials
     n_live = np.maximum(np.count_nonzero(deviations, axis=(1, 2)), 1)
     statistics = zip(fourth_moments, powers, n_live, strict=True)
-    ridges = [ledoit_wolf_ridge(moment, power, n_trials, n) for moment, power, n in statistics]
-    variances = np.maximum(variances, 0) + np.array(ridges)[:, np.newaxis]
+    ridges = np.array(
+        [
+            ledoit_wolf_ridge(moment, power, n_trials, n) if ridge is None else ridge / n
+            for moment, power, n in statistics
+        ]
+    )
+    variances = np.maximum(variances, 0) + ridges[:, np.newaxis]
     floor = variances.min(axis=1, keepdims=True)
     # Scaled so that the features have a variance near 1, which an estimator may count on.
-    level = np.sqrt(floor[:, 0] * n_live / (1 + n_live * np.array(ridges))).reshape(-1, 1, 1)
+    level = np.sqrt(floor[:, 0] * n_live / (1 + n_live * ridges)).reshape(-1, 1, 1)
+    if ridge is not None:  # so large a ridge leaves far less than that
+        kept = 1 - np.sum((variances - ridges[:, np.newaxis]) * (1 - floor / variances), axis=1)
+        level = np.sqrt(kept).reshape(-1, 1, 1)
     gains = np.sqrt(floor / variances)[:, np.newaxis]
     whitener = Whitener(deviations * level, axes, gains, None)
     if size > _MOST_FEATURES:

@@ -1,6 +1,7 @@
 """Patterns and scores as MNE's objects."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import mne
@@ -10,6 +11,7 @@ from mne.time_frequency import AverageTFRArray
 from .features import FeatureLayout, as_ascii
 from .labels import find_pair
 from .positions import find_places, merge_places
+from .windows import Windows
 
 
 class Measure(NamedTuple):
@@ -131,6 +133,26 @@ class ContrastInfo(NamedTuple):
     nave: int
     side: int  # 1 if the condition that is named first is the later of the two in sorted order
     conditions: list[Any]  # in sorted order
+    component: int = 0
+
+    def for_part(self, layout: FeatureLayout, kind: str | None, component: int) -> ContrastInfo:
+        """Check that these features have such a part, and name it."""
+        is_covariance = layout.features == "covariance"
+        if is_covariance and kind == "shift":
+            raise ValueError(
+                "A covariance holds no mean, so there is no shift. Ask for kind='spread', or "
+                "decode with features='mean'."
+            )
+        if not isinstance(component, Integral) or component < 0:
+            raise ValueError(f"component must be a whole number, 0 or more; got {component!r}.")
+        if component and not (is_covariance and kind == "spread"):
+            raise ValueError("component needs features='covariance' and kind='spread'.")
+        if not is_covariance or kind is None:
+            return self
+        name = "stronger in {} than in {}".format(*self.conditions[:: 1 - 2 * self.side])
+        return self._replace(
+            name=name + f", component {component}" * (component > 0), component=component
+        )
 
     def take(self, kind: str | None, patterns: Any, shifts: Any, axes: Any) -> np.ndarray:
         """Return one ``kind`` of map of this contrast; ``axes`` has one for each sorted class."""
@@ -144,7 +166,9 @@ class ContrastInfo(NamedTuple):
                 "There is no pattern of spread: the model cannot see one, as no linear model can, "
                 "or the trials do not vary."
             )
-        return values[self.side][self.pair]
+        if 2 * self.component >= len(values):
+            raise ValueError(f"component must be below {len(values) // 2}; got {self.component}.")
+        return values[2 * self.component + self.side][self.pair]
 
 
 def describe_contrast(
@@ -170,6 +194,71 @@ def describe_contrast(
 def name_kinds(spreading: np.ndarray) -> np.ndarray:
     """Return the ``kind`` of the part that carries each window."""
     return np.where(np.rint(spreading) == 0, "shift", "spread")
+
+
+def select_pattern(
+    maps: np.ndarray, layout: FeatureLayout, interval: int | None, band: str | None = None
+) -> tuple[np.ndarray, FeatureLayout, str]:
+    """Narrow ``maps`` (n_channels, [n_samples, ][n_freqs, ]n_windows) to what one object holds.
+
+    Return them with no axis of samples, the layout of just those, and words for the comment.
+    """
+    words, windows = "", layout.windows
+    if band is not None:
+        index = find_band(layout, band)
+        maps, layout = maps[..., index, :], replace(layout, freqs=None, bands=None)
+        words = f", {band}"
+    if layout.features == "samples" and windows.intervals is None and interval is not None:
+        if not (
+            isinstance(interval, Integral) and -len(windows.spans) <= interval < len(windows.spans)
+        ):
+            raise ValueError(
+                f"interval must index one of the {len(windows.spans)} windows; got {interval!r}."
+            )
+        chosen = np.arange(len(windows.spans))[[interval]]
+    else:
+        chosen = np.arange(len(windows.spans))[windows.select(interval)]
+    if windows.intervals is not None:
+        words += ", {:g} to {:g} s".format(*windows.intervals[chosen[0]])
+    spans = windows.spans[chosen]
+    if layout.features != "samples":
+        windows = Windows(spans, windows.times[chosen], windows.stride)
+        return maps[..., chosen], replace(layout, windows=windows), words
+    if (spans[1:, 0] > spans[:-1, 1]).any():
+        raise ValueError(
+            "The windows leave gaps, so their waveforms do not join. Ask for one, by its index "
+            "as interval."
+        )
+    # Each sample comes from one window, because a mean of several could mix shifts with spreads.
+    samples = np.arange(spans[0, 0], spans[-1, 1])
+    centres = (spans.sum(axis=1) - 1) / 2
+    nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, samples)
+    maps = np.moveaxis(maps, 1, -1)[..., chosen[nearest], samples - spans[nearest, 0]]
+    windows = Windows(samples[:, np.newaxis] + [0, 1], layout.tmin + samples / (layout.sfreq or 1))
+    return maps, replace(layout, windows=windows), words
+
+
+def find_band(layout: FeatureLayout, band: str) -> int:
+    """Return the index of a band, given its name."""
+    names = [each.name for each in layout.bands or []]
+    if not isinstance(band, str) or band not in names:
+        known = f"one of {names}" if names else "left out, since no bands were decoded"
+        raise ValueError(f"band must be {known}; got {band!r}.")
+    return names.index(band)
+
+
+def make_pattern(
+    maps: np.ndarray,
+    layout: FeatureLayout,
+    interval: int | None,
+    comment: str,
+    nave: int,
+    measure: Measure | None = None,
+    band: str | None = None,
+) -> Any:
+    """Wrap values that are shaped as patterns; see :func:`select_pattern` and :func:`make_map`."""
+    maps, layout, words = select_pattern(maps, layout, interval, band)
+    return make_map(maps, layout, None, comment + words, nave, measure)
 
 
 def make_map(

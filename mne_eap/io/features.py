@@ -9,8 +9,9 @@ import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .bands import Band, filter_bands, read_bands
 from .hdf5 import stored
-from .messages import advise, option
+from .messages import advise, check_memory, option, warn
 from .trials import NAMES, SFREQ, Sources, TrialData
 from .windows import WindowedData, Windows, make_windows
 
@@ -30,6 +31,8 @@ class FeatureLayout:
     freqs: np.ndarray | None
     sources: Sources | None  # those that are picked, in place of info
     with_references: mne.Info | None = None  # the same and the sensors that compensate them
+    features: str = "mean"  # what a window gives the model
+    bands: list[Band] | None = None  # to filter into; ``freqs`` are then their centres
 
     sfreq, names = SFREQ, NAMES
 
@@ -41,23 +44,83 @@ class FeatureLayout:
         window: float | None,
         step: float | None,
         intervals: ArrayLike | None,
+        features: str = "mean",
+        bands: Any = None,
     ) -> FeatureLayout:
         """Resolve the channels and the windows, once."""
         shape = trial_data.data.shape[1:]
         indices, info = resolve_picks(trial_data.info, picks, shape[0])
-        request = (window, step, intervals)
-        return cls(
+        request, freqs = (window, step, intervals), trial_data.freqs
+        windows = make_windows(shape[-1], trial_data.tmin, trial_data.sfreq, *request, features)
+        if len(shape) > 2 and (features == "covariance" or bands is not None):
+            raise ValueError(
+                "Covariances and bands need the signals themselves, as channels by times, but "
+                f"these trials have shape {shape}. In place of an EpochsTFR, pass its Epochs."
+            )
+        if len(shape) > 2 and features == "samples" and freqs is None:
+            raise ValueError(f"features='samples' needs channels by times; got shape {shape}.")
+        if bands is not None:
+            bands = read_bands(bands, trial_data.sfreq, shape[-1])
+            freqs = np.array([(band.low + band.high) / 2 for band in bands])
+        layout = cls(
             shape=shape,
             picks=indices,
             info=info,
             tmin=trial_data.tmin,
-            windows=make_windows(shape[-1], trial_data.tmin, trial_data.sfreq, *request),
+            windows=windows,
             request=request,
             all_names=list(trial_data.names or []),
-            freqs=trial_data.freqs,
+            freqs=freqs,
             sources=None if trial_data.sources is None else trial_data.sources.take(indices),
             with_references=keep_references(trial_data.info, indices),
+            features=features,
+            bands=bands,
         )
+        layout._warn_if_averaged_out()
+        return layout
+
+    def _warn_if_averaged_out(self) -> None:
+        for band in self.bands or []:
+            if self.features == "mean" and band.low * self.windows.widths.max() >= self.sfreq:
+                warn(
+                    f"A window's mean removes the oscillations of the band {band.name!r}. To "
+                    "decode their power, give "
+                    + advise("features='covariance'.", "--features covariance.")
+                )
+                return
+
+    def check_size(self, n_trials: int, n_channels: int) -> None:
+        """Refuse covariances between more channels than memory can hold."""
+        if self.features == "covariance":
+            request = f"The covariances of {n_channels} channels in {n_trials} trials"
+            fix = f"Choose fewer with {option('picks')}, or run a searchlight."
+            check_memory((n_trials + 8) * n_channels**2, f"{request}, in one window,", fix)
+
+    def check_one_length(self, other: FeatureLayout) -> None:
+        """Refuse to test a model of samples on windows of another length."""
+        widths = np.union1d(self.windows.widths, other.windows.widths).tolist()
+        if self.features == "samples" and len(widths) > 1:
+            raise ValueError(
+                "With features='samples', a model can only be tested on windows of its own length, "
+                f"but these have {widths} samples."
+            )
+
+    @property
+    def pattern_shape(self) -> tuple[int, ...]:
+        """The shape of one window's pattern. Samples are padded to the longest window."""
+        samples = [int(self.windows.widths.max())] * (self.features == "samples")
+        return (len(self.picks), *(self.shape[1:-1] if self.freqs is None else ()), *samples)
+
+    @property
+    def n_features(self) -> int:
+        """The most features that all the channels give a model."""
+        size = math.prod(self.pattern_shape)
+        return size * (size + 1) // 2 if self.features == "covariance" else size
+
+    @property
+    def is_power(self) -> bool:
+        """Whether the trials came as time-frequency values, which are not in volts and tesla."""
+        return self.freqs is not None and self.bands is None
 
     @property
     def grid(self) -> tuple[int, ...]:
@@ -69,7 +132,7 @@ class FeatureLayout:
 
         Each set indexes the picked features, flattened. None is one patch of all the channels.
         """
-        shape = (len(self.picks), *self.shape[1:-1])
+        shape = (len(self.picks), *(self.shape[1:-1] if self.freqs is None else self.freqs.shape))
         features = np.arange(math.prod(shape)).reshape(shape)
         of_freqs = [features] if self.freqs is None else list(features.T)
         return of_freqs if patches is None else [each[own] for each in of_freqs for own in patches]
@@ -109,11 +172,11 @@ class FeatureLayout:
         """Lay windows of the same kind over a recording that may start and end elsewhere."""
         n_times = trial_data.data.shape[-1]
         tmin = self.tmin if self.sfreq is None or trial_data.sfreq is None else trial_data.tmin
-        windows = make_windows(n_times, tmin, self.sfreq, *self.request)
+        windows = make_windows(n_times, tmin, self.sfreq, *self.request, self.features)
         return replace(self, shape=(*self.shape[:-1], n_times), tmin=tmin, windows=windows)
 
     def extract(self, trial_data: TrialData, rows: np.ndarray | None = None) -> WindowedData:
-        """Find this layout's channels and windows in ``rows`` of ``recording``, all finite."""
+        """Find this layout's channels and windows in ``rows`` of the trials, all finite."""
         data, channels = trial_data.data, self._match_channels(trial_data)
         rows = np.arange(len(data)) if rows is None else rows
         if data.shape[2:] != self.shape[1:]:
@@ -124,9 +187,12 @@ class FeatureLayout:
         self._check_times(trial_data)
         self._check_finite(data, rows, channels)
         features = np.arange(np.prod(data.shape[1:-1])).reshape(data.shape[1:-1])[channels]
-        return WindowedData(
-            data.reshape(len(data), -1, data.shape[-1]), rows, features, self.windows.spans
-        )
+        flat = data.reshape(len(data), -1, data.shape[-1])
+        return WindowedData(flat, rows, features, self.windows.spans, self.features)
+
+    def filter(self, windows: WindowedData) -> WindowedData:
+        """Filter what :meth:`extract` found into the bands, if there are any."""
+        return windows if self.bands is None else filter_bands(windows, self.bands, self.sfreq)
 
     def _match_channels(self, trial_data: TrialData) -> np.ndarray:
         if trial_data.info is not None and self.info is not None:
@@ -161,7 +227,7 @@ class FeatureLayout:
             )
 
     def _check_finite(self, data: np.ndarray, rows: np.ndarray, channels: np.ndarray) -> None:
-        used = np.zeros(data.shape[-1], bool)
+        used = np.full(data.shape[-1], self.bands is not None)  # a filter spreads any sample
         for start, stop in self.windows.spans:
             used[start:stop] = True
         # A sum finds them in one pass, with no array the size of the input.

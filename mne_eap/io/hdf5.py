@@ -23,7 +23,7 @@ import numpy as np
 
 FileName = str | os.PathLike[str]
 
-FORMAT = 3
+FORMAT = 4
 _TITLE = "mne_eap"
 
 _SCALARS = (str, bool, int, float, type(None))

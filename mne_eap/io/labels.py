@@ -1,5 +1,6 @@
 """Class labels, continuous targets, trial weights, and the trials that a contrast selects."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import mne
@@ -20,6 +21,7 @@ class LabelledTrials(NamedTuple):
 
     layout: FeatureLayout
     windows: WindowedData
+    signals: WindowedData  # unfiltered, to recognise a trial by
     rows: np.ndarray  # their indices in the input
     y: np.ndarray
     conditions: list[Any] | None  # the contrast's labels, in its own order
@@ -40,12 +42,14 @@ class LabelledTrials(NamedTuple):
         # The trials of an array are taken in the order in which they come.
         events = np.outer(rows, [1, 1, 0]) if data.events is None else data.events[rows]
         windows = layout.extract(data, rows)
-        return cls(layout, windows, rows, labels, conditions, events, data.has_true_onsets)
+        both = (layout.filter(windows), replace(windows, kind="mean"))
+        return cls(layout, *both, rows, labels, conditions, events, data.has_true_onsets)
 
     def of_trials(self, trials: np.ndarray) -> LabelledTrials:
         """Narrow to some of the trials."""
         return self._replace(
             windows=self.windows.of_trials(trials),
+            signals=self.signals.of_trials(trials),
             rows=self.rows[trials],
             y=self.y[trials],
             events=self.events[trials],

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .bands import name_band
 from .features import FeatureLayout
 
 _SENSORS = {"eeg": "EEG channel", "mag": "magnetometer", "grad": "gradiometer"}
@@ -38,6 +39,12 @@ def name_intervals(layout: FeatureLayout) -> list[str]:
     return [f"{1e3 * a:.4g} to {1e3 * b:.4g}" for a, b in layout.windows.intervals or []]
 
 
+def name_freq(layout: FeatureLayout, index: int) -> str:
+    """Name a band, or give a frequency its unit."""
+    assert layout.freqs is not None
+    return layout.bands[index].name if layout.bands else f"{layout.freqs[index]:.3g} Hz"
+
+
 def describe_channels(layout: FeatureLayout) -> str:
     """Count the channels of each type."""
     if layout.info is None:
@@ -51,16 +58,26 @@ def describe_windows(layout: FeatureLayout) -> str:
     windows, sfreq, freqs = layout.windows, layout.sfreq, layout.freqs
     number, width = len(windows.times), int(windows.spans[0, 1] - windows.spans[0, 0])
     if sfreq is None:
-        return count(number, "sample")
+        return count(number, "sample") if width == 1 else f"one window of {width} samples"
     if windows.intervals is not None:
         spans = [f"{span} ms" for span in name_intervals(layout)]
-        text = f"the mean{'s' * (number > 1)} over {join(spans)}"
+        noun = "waveform" if layout.features == "samples" else layout.features
+        text = f"the {noun}{'s' * (number > 1)} over {join(spans)}"
     else:
         text = count(number, "sample" if width == 1 else "window")
         text += f" of {1e3 * width / sfreq:.4g} ms" * (width > 1)
         text += f", {1e3 * windows.stride / sfreq:.3g} ms apart," * (number > 1)
         text += f" from {1e3 * windows.times[0]:.0f} to {1e3 * windows.times[-1]:.0f} ms"
-    if freqs is not None:
+        of = {"mean": "", "samples": "the waveforms of ", "covariance": "the covariances of "}
+        text = of[layout.features] + text
+    if layout.bands:
+        edges = [name_band(band.low, band.high) for band in layout.bands]
+        names = [
+            own if own == band.name else f"{band.name} ({own})"
+            for band, own in zip(layout.bands, edges, strict=True)
+        ]
+        text += f", in the band{'s' * (len(names) > 1)} {join(names)}"
+    elif freqs is not None:
         text += f", at {len(freqs)} frequencies from {freqs.min():.3g} to {freqs.max():.3g} Hz"
     return text
 

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.covariance import covariance_roots
 from ..core.jit import jit
+from ..core.normalization import divide
 from .hdf5 import stored
 from .messages import advise, option
 
+FEATURES = ("mean", "samples", "covariance")
 BLOCK_WINDOWS = 8  # fewer would waste part of each cache line of samples
 BLOCK_VALUES = 2**22
 
@@ -20,12 +23,17 @@ BLOCK_VALUES = 2**22
 @stored("Windows")
 @dataclass(frozen=True)
 class Windows:
-    """Spans of samples to average."""
+    """Spans of samples that are decoded apart."""
 
     spans: np.ndarray  # (n_windows, 2): the first sample and the one after the last
     times: np.ndarray  # (n_windows,): their centres, in seconds
     stride: int = 1  # samples from one sliding window to the next
     intervals: list[tuple[float, float]] | None = None  # in seconds, if they do not slide
+
+    @property
+    def widths(self) -> np.ndarray:
+        """The number of samples in each."""
+        return np.diff(self.spans).ravel()
 
     def select(self, interval: int | None) -> slice:
         """Return the windows that make one ``Evoked``: all that slide, or one interval."""
@@ -55,8 +63,11 @@ def make_windows(
     window: float | None,
     step: float | None,
     intervals: ArrayLike | None,
+    features: str = "mean",
 ) -> Windows:
     """Round times to the nearest sample. With no ``sfreq``, times count samples."""
+    if not isinstance(features, str) or features not in FEATURES:
+        raise ValueError(f"features must be one of {FEATURES}; got {features!r}.")
     if sfreq is None and any(value is not None for value in (window, step, intervals)):
         raise ValueError(
             "window, step and intervals are in seconds, which needs the sampling rate: fit on "
@@ -66,6 +77,8 @@ def make_windows(
     stride, given = 1, None
     if intervals is None:
         width = _count_samples(window, "window", n_times, sfreq)
+        if features == "samples" and window is None and step is None:
+            width = n_times
         stride = _count_samples(step, "step", n_times, sfreq)
         spans = np.arange(0, n_times - width + 1, stride)[:, np.newaxis] + [0, width]
     elif window is not None or step is not None:
@@ -76,6 +89,11 @@ def make_windows(
     else:
         given = _read_intervals(intervals, tmin, tmin + (n_times - 1) / sfreq)
         spans = np.array([_span(start, stop, n_times, tmin, sfreq) for start, stop in given])
+    if features == "covariance" and np.diff(spans).min() < 2:
+        raise ValueError(
+            "A covariance needs a window of several samples, best a few cycles of the oscillation: "
+            f"give {option('window', 0.5)} with a {option('step')}, or {option('intervals')}."
+        )
     return Windows(spans, tmin + (spans.sum(axis=1) - 1) / 2 / sfreq, stride, given)
 
 
@@ -121,20 +139,55 @@ def _span(start: float, stop: float, n_times: int, tmin: float, sfreq: float) ->
 
 @dataclass(frozen=True)
 class WindowedData:
-    """A recording's picked channels, averaged over windows on demand."""
+    """A recording's picked channels, from which the features of windows are made on demand."""
 
     data: np.ndarray  # (n_trials, n_all_features, n_times)
     rows: np.ndarray  # indices into its first axis
     features: np.ndarray  # indices into its second axis, in the shape of one trial's window
     spans: np.ndarray
+    kind: str = "mean"  # one of FEATURES
 
     def __len__(self) -> int:
         return len(self.spans)
 
     def __getitem__(self, windows: slice) -> np.ndarray:
-        """Return a new float64 array of shape (n_windows, n_trials, n_channels, ...)."""
-        block = average_windows(self.data, self.rows, self.features.ravel(), self.spans[windows])
-        return block.reshape(*block.shape[:2], *self.features.shape)
+        """Return a new array of shape (n_windows, n_trials, *features.shape), in float64.
+
+        Samples add a last axis, so their windows must be of one length. Covariances are between the
+        channels along the last axis of ``features``, and come as their float32 roots.
+        """
+        spans, shape = self.spans[windows], self.features.shape
+        if self.kind == "covariance":
+            block = covariance_roots(
+                self.data, self.rows, self.features.reshape(-1, shape[-1]), spans
+            )
+            return block.reshape(*block.shape[:2], *shape[:-1], *block.shape[3:])
+        if self.kind == "samples":
+            return np.array([self._crop(*span) for span in spans], np.float64, order="C")
+        block = average_windows(self.data, self.rows, self.features.ravel(), spans)
+        return block.reshape(*block.shape[:2], *shape)
+
+    def _crop(self, start: int, stop: int) -> np.ndarray:
+        rows = self.rows.reshape(-1, *[1] * self.features.ndim)
+        return self.data[rows, self.features, start:stop]
+
+    def count_values(self, n_channels: int) -> int:
+        """Return the most features that so many channels give in a window."""
+        if self.kind == "covariance":
+            return n_channels * (n_channels + 1) // 2
+        return n_channels * (int(np.diff(self.spans).max()) if self.kind == "samples" else 1)
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether the windows differ in their number of features."""
+        return self.kind == "samples" and bool(np.ptp(np.diff(self.spans)))
+
+    def levels(self) -> np.ndarray:
+        """Return a number for each feature that follows what is decoded: its mean or log power."""
+        if self.kind != "covariance":
+            return replace(self, kind="mean")[:]
+        powers = np.array([self._crop(*span).var(axis=-1, dtype=float) for span in self.spans])
+        return np.log1p(100 * divide(powers, powers.mean(axis=1, keepdims=True)))
 
     def of_trials(self, trials: np.ndarray) -> WindowedData:
         """Narrow to some of the trials, with no copy."""
@@ -155,17 +208,21 @@ class WindowedData:
         return replace(self, features=self.features.take(indices))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Send another process only these averages, not the recording behind them."""
-        data = np.moveaxis(self[:].reshape(len(self), len(self.rows), -1), 0, -1)
+        """Send another process only what these windows need, not the recording behind them."""
+        if self.kind == "mean":
+            data = np.moveaxis(self[:], 0, -1)
+            spans = np.arange(len(self))[:, np.newaxis] + [0, 1]
+        else:
+            data = self._crop(self.spans.min(), self.spans.max())
+            spans = self.spans - self.spans.min()
+        data = np.ascontiguousarray(data.reshape(len(data), -1, data.shape[-1]))
         features = np.arange(self.features.size).reshape(self.features.shape)
-        spans = np.arange(len(self))[:, np.newaxis] + [0, 1]
-        return WindowedData, (np.ascontiguousarray(data), np.arange(len(data)), features, spans)
+        return WindowedData, (data, np.arange(len(data)), features, spans, self.kind)
 
     def blocks(self, most: int = BLOCK_WINDOWS) -> list[slice]:
         """Split the windows into runs of at most ``most``, and of bounded memory."""
-        return split_evenly(
-            len(self), min(most, BLOCK_VALUES // (self.rows.size * self.features.size))
-        )
+        n_values = self.rows.size * self.count_values(self.features.size)
+        return split_evenly(len(self), min(most, BLOCK_VALUES // n_values))
 
 
 def split_evenly(count: int, size: int, multiple: int = 1) -> list[slice]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..estimators.inspection import PatternError
-from ..io.evoked import make_course, make_map
+from ..io.evoked import make_course, make_pattern, select_pattern
 from ..io.hdf5 import stored
-from ..viz.figure import NoTopomaps, Topomaps, make_topomaps
+from ..viz.figure import NoTopomaps, Topomaps
 from .presentation import ScoreSummary
 from .result import Result
 
@@ -18,8 +18,9 @@ from .result import Result
 class DecodingResult(Result):
     """Scores, held-out decision values and patterns from :func:`decode`.
 
-    Two classes and a regression have no axis of pairs, and only time-frequency input has one of
-    frequencies.
+    Two classes and a regression have no axis of pairs, and only time-frequency input or ``bands``
+    give one of frequencies. With ``features="samples"``, patterns have an axis of samples after the
+    channels, which ends in zeros for the shorter of several intervals.
 
     Attributes
     ----------
@@ -39,7 +40,9 @@ class DecodingResult(Result):
     pattern_p_values : ndarray | None
         For each value of ``patterns``, corrected over all of them; see :meth:`get_mask`.
     freqs : ndarray, shape (n_freqs,) | None
-        The frequencies in Hz.
+        The frequencies in Hz, or the centres of the bands.
+    bands : dict | None
+        The edges of each band in Hz, by its name.
     times, test_times : ndarray, shape (n_windows,) and (n_test_windows,)
         The centres of the training and the test windows in seconds; in samples for an array
         without ``info``.
@@ -104,6 +107,9 @@ class DecodingResult(Result):
         contrast: tuple[Any, Any] | None = None,
         interval: int | None = None,
         kind: str | None = None,
+        *,
+        band: str | None = None,
+        component: int = 0,
     ) -> Any:
         """Return the pattern of one contrast: the mean over the folds.
 
@@ -113,25 +119,36 @@ class DecodingResult(Result):
             ``("a", "b")`` is a minus b. None, for two classes, is ``pairs[0]``: the contrast that
             :func:`decode` was given, or else ``classes[1]`` minus ``classes[0]``.
         interval : int | None
-            Which of ``intervals`` to return, if there are several.
+            Which of ``intervals`` to return, if there are several; see also ``pattern`` below.
         kind : None | "shift" | "spread"
             ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
             the topography that varies more from trial to trial in the condition named first (or
             with a high ``y``), and has no sign. None is whichever carries the effect in each
-            window; swapping the contrast flips its sign.
+            window; swapping the contrast flips its sign. Covariances have only the spread: the
+            RMS of the activity that the condition has in excess.
+        band : str | None
+            The name of one of ``bands``, to get an ``Evoked``. None is all of them.
+        component : int
+            With covariances and ``kind="spread"``, which topography: 0 is the clearest of four.
 
         Returns
         -------
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
             Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
-            Its comment names the contrast.
+            Its comment names the contrast. With ``features="samples"`` it is a waveform: that of
+            the window ``interval``, or else at each sample that of the sliding window whose centre
+            is nearest.
         """
-        maps, about = self._explained, self._find_contrast(contrast, kind)
+        maps, about = self._explained, self._find_contrast(contrast, kind, component)
         values = about.take(kind, maps.patterns, maps.shifts, maps.axes)
-        return make_map(values, self._layout, interval, about.name, about.nave)
+        return make_pattern(values, self._layout, interval, about.name, about.nave, band=band)
 
     def get_pattern_std(
-        self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
+        self,
+        contrast: tuple[Any, Any] | None = None,
+        interval: int | None = None,
+        *,
+        band: str | None = None,
     ) -> Any:
         """Return the standard deviation of a pattern over the folds.
 
@@ -140,7 +157,7 @@ class DecodingResult(Result):
 
         Parameters
         ----------
-        contrast, interval
+        contrast, interval, band
             As for :meth:`get_pattern`.
 
         Returns
@@ -155,7 +172,8 @@ class DecodingResult(Result):
         if len(maps) < 2:
             raise ValueError("A spread over folds needs two folds or more, but there is one.")
         comment = f"SD over {len(maps)} folds of {name}"
-        return make_map(maps.std(axis=0, ddof=1), self._layout, interval, comment, nave)
+        deviations = maps.std(axis=0, ddof=1)
+        return make_pattern(deviations, self._layout, interval, comment, nave, band=band)
 
     def get_mask(
         self,
@@ -163,6 +181,8 @@ class DecodingResult(Result):
         interval: int | None = None,
         alpha: float = 0.05,
         kind: str | None = None,
+        *,
+        band: str | None = None,
     ) -> np.ndarray:
         """Mark where a pattern is larger than chance, as the ``mask`` for its plots.
 
@@ -172,7 +192,7 @@ class DecodingResult(Result):
 
         Parameters
         ----------
-        contrast, interval
+        contrast, interval, band
             As for :meth:`get_pattern`.
         alpha : float
             The chance of marking anything in data that hold no effect.
@@ -191,7 +211,8 @@ class DecodingResult(Result):
             if self._part_p_values is None:
                 raise ValueError("This result was saved before each part was tested; decode again.")
             p_values = self._part_p_values[0 if kind == "shift" else 1 + about.side]
-        mask = self._mask(None if p_values is None else p_values[about.pair], interval, alpha)
+        mask = self._reaching(p_values, alpha)[about.pair]
+        mask = select_pattern(mask, self._layout, interval, band)[0]
         return self._layout.pad(mask[self._layout.row_order])
 
     def _score_summary(self) -> ScoreSummary:
@@ -203,14 +224,8 @@ class DecodingResult(Result):
     def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         if isinstance(self._maps, PatternError):
             raise NoTopomaps(str(self._maps))
-        about, p_values = (
-            self._find_contrast(contrast or next(iter(self.pairs), None)),
-            self.pattern_p_values,
-        )
-        return make_topomaps(
-            self._layout,
-            about.sign * self.patterns[about.pair],
-            about.name,
-            mask=None if p_values is None else self._reaching(p_values[about.pair], alpha),
-            captions=self._maps.describe(about),
-        )
+        about, masks = self._find_contrast(contrast or next(iter(self.pairs), None)), None
+        if self.pattern_p_values is not None:
+            axes = [] if self._part_p_values is None else self._part_p_values[1:]
+            masks = self._reaching(np.array([self.pattern_p_values, *axes]), alpha)
+        return self._maps.make_topomaps(self._layout, about, masks)

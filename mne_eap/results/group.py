@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..core.normalization import divide, rescale
-from ..core.parts import choose_part, course_signs, find_spreading, orient_axes, share_of_mean_axes
+from ..core.parts import choose_part, find_spreading, has_shift, join_windows, share_of_mean_axes
 from ..estimators.inspection import PatternError
 from ..estimators.kernel_model import Seed
-from ..io.evoked import ContrastInfo, Measure, make_course, make_map, name_kinds
+from ..io.evoked import ContrastInfo, Measure, make_course, make_map, make_pattern, name_kinds
 from ..io.features import FeatureLayout, match_names
 from ..io.hdf5 import stored
 from ..io.patches import Patches
 from ..io.text import count, join
-from ..viz.figure import NoTopomaps, Topomaps, is_simulated, make_topomaps
+from ..viz.figure import NoTopomaps, Topomaps, is_simulated
 from . import format2
 from .clusters import ClusterTest, find_clusters
 from .methods import describe_software
@@ -62,7 +62,7 @@ class GroupResult(ScoresMixin):
         For searchlights, the patches that every subject has, which the scores are of.
     pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
         The part of the grand average that carries each window, ``"shift"`` or ``"spread"``.
-    times, freqs
+    times, freqs, bands
         As in each result.
     test : ClusterTest | None
         The latest :meth:`cluster_test`, which figures, tables and reports show.
@@ -73,7 +73,7 @@ class GroupResult(ScoresMixin):
         self.results = list(results.values() if isinstance(results, dict) else results)
         check_compatible(self.results)
         first = self.results[0]
-        self.times, self.freqs = first.times, first.freqs
+        self.times, self.freqs, self.bands = first.times, first.freqs, first.bands
         means = [each.scores.mean(axis=0) for each in self.results]
         self.names: list[str] | None = None
         if searchlights := [each for each in self.results if isinstance(each, SearchlightResult)]:
@@ -192,24 +192,27 @@ class GroupResult(ScoresMixin):
     def get_scores(self, interval: int | None = None) -> Any:
         """Return the mean score over subjects, in the form of each subject's ``get_scores``."""
         first, summary, nave = self.results[0], self._score_summary(), len(self.results)
-        means, measure = summary.means, summary.measure
+        means, measure = summary.diagonal(summary.means), summary.measure
         if isinstance(first, SearchlightResult):
             return make_map(
                 means, first._at_centres(self._patches), interval, measure.name, nave, measure
             )
-        return make_course(summary.diagonal(means), first._layout, interval, nave, measure)
+        return make_course(means, first._layout, interval, nave, measure)
 
     def get_pattern(
         self,
         contrast: tuple[Any, Any] | None = None,
         interval: int | None = None,
         kind: str | None = None,
+        *,
+        band: str | None = None,
+        component: int = 0,
     ) -> Any:
         """Return the grand average of a pattern, in which an effect of spread does not cancel.
 
         Parameters
         ----------
-        contrast, interval, kind
+        contrast, interval, kind, band, component
             As for :meth:`DecodingResult.get_pattern`; the default is the first subject's contrast.
             The part that carries a window is chosen by the evidence of all the subjects.
 
@@ -218,12 +221,11 @@ class GroupResult(ScoresMixin):
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
             Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
         """
-        layout, about, maps = self._gather(contrast, kind)
+        layout, about, maps = self._gather(contrast, kind, component)
         mean = _average(maps, layout)
         values = about.take(kind, mean.patterns, mean.shifts, mean.axes)
-        return make_map(
-            values, layout, interval, f"grand average of {about.name}", len(self.results)
-        )
+        comment = f"grand average of {about.name}"
+        return make_pattern(values, layout, interval, comment, len(self.results), band=band)
 
     @property
     def pattern_kinds(self) -> np.ndarray:
@@ -231,7 +233,11 @@ class GroupResult(ScoresMixin):
         return name_kinds(_find_spreading([each._explained for each in self.results]))
 
     def get_importance(
-        self, contrast: tuple[Any, Any] | None = None, interval: int | None = None
+        self,
+        contrast: tuple[Any, Any] | None = None,
+        interval: int | None = None,
+        *,
+        band: str | None = None,
     ) -> Any:
         """Return the paper's group map: the mean of each subject's importances.
 
@@ -239,7 +245,7 @@ class GroupResult(ScoresMixin):
 
         Parameters
         ----------
-        contrast, interval
+        contrast, interval, band
             As for :meth:`get_pattern`.
 
         Returns
@@ -249,9 +255,9 @@ class GroupResult(ScoresMixin):
         """
         layout, about, maps = self._gather(contrast)
         sizes = np.abs([divide(each.patterns, each.deviations) for each in maps])
-        mean = rescale(sizes, axis=1).mean(axis=0)
+        mean = rescale(sizes, axis=tuple(range(1, 1 + len(layout.pattern_shape)))).mean(axis=0)
         comment, nave = f"mean importance for {about.name}", len(self.results)
-        return make_map(mean, layout, interval, comment, nave, Measure("Importance"))
+        return make_pattern(mean, layout, interval, comment, nave, Measure("Importance"), band)
 
     def _score_summary(self) -> ScoreSummary:
         summary = self.results[0]._score_summary()
@@ -281,7 +287,7 @@ class GroupResult(ScoresMixin):
             mean = _average(maps, layout)
         except PatternError as error:
             raise NoTopomaps(str(error)) from error
-        return make_topomaps(layout, mean.patterns, about.name, captions=mean.describe(about))
+        return mean.make_topomaps(layout, about)
 
     def _summary(self) -> dict[str, str]:
         results, first = self.results, self.results[0]._summary()
@@ -312,7 +318,7 @@ class GroupResult(ScoresMixin):
         ]
 
     def _gather(
-        self, contrast: Any, kind: str | None = None
+        self, contrast: Any, kind: str | None = None, component: int = 0
     ) -> tuple[FeatureLayout, ContrastInfo, list[MeanPatterns]]:
         """Return the subjects' maps of one contrast, on their common channels."""
         first, parts = self.results[0], []
@@ -323,7 +329,7 @@ class GroupResult(ScoresMixin):
         ]
         rows = find_common(names)
         for result, own in zip(self.results, rows, strict=True):
-            about, maps = result._find_contrast(contrast, kind), result._explained
+            about, maps = result._find_contrast(contrast, kind, component), result._explained
             patterns, shifts = (about.sign * each[about.pair][own] for each in maps[1:3])
             part = MeanPatterns(
                 own, patterns, shifts, maps.deviations[own], maps.spreading[about.pair]
@@ -374,28 +380,33 @@ def _find_spreading(maps: list[MeanPatterns]) -> np.ndarray:
 
 def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
     """Return the grand average of the subjects' maps of one contrast."""
+    shape = layout.pattern_shape
 
-    def stack(name: str, axis: int = 0) -> np.ndarray:
-        return np.array([np.moveaxis(getattr(each, name), axis, -1) for each in maps])
+    def flatten(values: np.ndarray) -> np.ndarray:
+        return np.moveaxis(values.reshape(-1, *values.shape[len(shape) :]), 0, -1)
+
+    def restore(values: np.ndarray) -> np.ndarray:
+        return np.moveaxis(values, -1, 0).reshape(*shape, *values.shape[:-1])
+
+    def stack(name: str) -> np.ndarray:
+        return np.array([flatten(getattr(each, name)) for each in maps])
 
     deviations = stack("deviations").mean(axis=0)
     scales = divide(np.ones(1), deviations.mean(axis=-2, keepdims=True))
     shifts, spreading = stack("shifts"), _find_spreading(maps)
-    sliding = layout.windows.intervals is None
-    shift = np.moveaxis(shifts.mean(axis=0), -1, 0)
-    mean = MeanPatterns(maps[0].channels, shift, shift, np.moveaxis(deviations, -1, 0), spreading)
+    sliding, shift = layout.windows.intervals is None, shifts.mean(axis=0)
+    mean = MeanPatterns(maps[0].channels, *map(restore, (shift, shift, deviations)), spreading)
     if maps[0].axes is None:
         sides = np.array([each.spreading for each in maps])
         patterns = format2.grand_average(stack("patterns"), shifts, scales, sides, sliding)
-        return mean._replace(patterns=np.moveaxis(patterns, -1, 0))
-    axes = share_of_mean_axes(np.moveaxis(stack("axes", 1), 1, -2), scales).mean(axis=0)
-    evidence = _pool_evidence(maps)
-    signs = course_signs(shifts.mean(axis=0), axes, evidence, scales, sliding)
-    patterns = signs[..., np.newaxis] * choose_part(shifts.mean(axis=0), axes, spreading)
-    oriented = np.array([orient_axes(axes[..., side, :], scales, sliding) for side in range(2)])
+        return mean._replace(patterns=restore(patterns))
+    evidence, own = _pool_evidence(maps), [each.axes for each in maps if each.axes is not None]
+    axes = np.array([np.stack(list(map(flatten, each)), axis=-2) for each in own])
+    axes = share_of_mean_axes(axes, scales, has_shift(evidence)).mean(axis=0)
+    signs, oriented = join_windows(shift, axes, evidence, scales, sliding)
     return mean._replace(
-        patterns=np.moveaxis(patterns, -1, 0),
-        axes=np.moveaxis(oriented, -1, 1),
+        patterns=restore(signs * choose_part(shift, axes, spreading)),
+        axes=np.array(list(map(restore, np.moveaxis(oriented, -2, 0)))),
         evidence=np.moveaxis(evidence, -1, 0),
     )
 
@@ -433,6 +444,8 @@ def _traits(result: Result) -> dict[str, Any]:
         "classes": None if result.classes is None else result.classes.tolist(),
         "times": result.times,
         "window lengths": np.diff(layout.windows.spans - [0, 1]).ravel() / (layout.sfreq or 1),
+        "features": layout.features,
+        "bands": result.bands,
         "frequencies": result.freqs,
         "test times": getattr(result, "test_times", None),
         "number of score axes": result.scores.ndim,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..io.bands import Band
 from ..io.text import count, join
 
 Settings = dict[str, Any]
@@ -21,17 +22,44 @@ def describe_model(settings: Settings, what: str) -> list[str]:
     ]
     if adaptive := settings.get("adaptive"):
         sentences += _describe_adaptive(adaptive)
+    features = settings.get("features", "mean")
     if settings["pseudo_trials"]:
         sentences.append(
-            f"Each example was the mean of {settings['pseudo_trials']} trials of one condition, "
-            "drawn apart for training and for testing."
+            f"Each example was the mean{' covariance' * (features == 'covariance')} of "
+            f"{settings['pseudo_trials']} trials of one condition, drawn apart for training and "
+            "for testing."
         )
-    if settings["whiten"]:
+    if features == "covariance":
+        sentences.append(
+            "Each trial's covariance was whitened by the shrunk mean covariance of the training "
+            "trials and mapped to a tangent vector, M (M + I)^-1, in which pairs of channels were "
+            "weighted by how much signal they share."
+        )
+    elif features == "samples" and (settings["whiten"] or settings.get("is_default")):
+        sentences.append(
+            "Before any other step, channels were whitened by the strongly shrunk covariance of "
+            "the training trials, pooled over the window's samples."
+        )
+    elif settings["whiten"]:
         sentences.append(f"Before any other step, channels were {_WHITENED}.")
     if (inner := settings["inner_cv"]) is not None:
         grid = [f"{name} ({', '.join(values)})" for name, values in settings["tuned"].items()]
         sentences.append(f"Nested {_name_folds(inner)} tuned {join(grid or ['it'])}.")
+    if scaled := settings.get("grid_channels"):
+        sentences.append("Those values of {} were multiplied by {} / n_features.".format(*scaled))
     return sentences
+
+
+def describe_filters(bands: list[Band] | None) -> list[str]:
+    """Say how the epochs were filtered, and what that does to the time axis."""
+    if not bands:
+        return []
+    shortest, longest = (f"{pick(band.duration for band in bands):.3g}" for pick in (min, max))
+    lengths = longest if shortest == longest else f"{shortest} to {longest}"
+    return [
+        f"Epochs were filtered by MNE's default zero-phase FIR filter, {lengths} s long, which "
+        "spreads an effect, and the padding at the epoch's ends, by up to half that length."
+    ]
 
 
 def _describe_adaptive(adaptive: Settings) -> list[str]:
@@ -84,6 +112,12 @@ def describe_patterns(settings: Settings, has_parts: bool) -> str:
     """Say what the maps are. Those of formats 1 and 2 have no parts."""
     if settings["method"] == "paper":
         return f"Patterns are the pre-images of Algorithm 1 ({_PAPER})."
+    if settings.get("features") == "covariance":
+        return (
+            f"Maps are pre-images of the model's activation pattern in kernel space ({_PAPER}): "
+            "for each condition, the topography of the pattern's leading eigenvector, as the RMS "
+            "of the activity that the condition has in excess."
+        )
     if not has_parts:
         return (
             f"Patterns are pre-images of the activation pattern in kernel space ({_PAPER}), found "

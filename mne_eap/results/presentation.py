@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..io.evoked import Measure
+from ..io.evoked import Measure, find_band
 from ..io.features import FeatureLayout
 from ..io.hdf5 import SaveMixin
-from ..io.text import html_table, make_frame, name_time
+from ..io.text import html_table, make_frame, name_freq, name_time
 from ..io.windows import are_same_times
 from ..viz.figure import PALETTE, ErrorBand, NoTopomaps, ScorePlot, Topomaps
 from ..viz.scores import asks_for_maps, plot_course, plot_matrix
@@ -101,7 +102,8 @@ class ScoresMixin(SaveMixin, ABC):
         The score has its 95% confidence interval, chance and any significant spans. The maps are
         patterns, with their significant channels marked. For a searchlight they are the scores,
         and the curve is the best patch of each window. A few regions get a curve each, and no
-        map. Time-frequency scores are an image.
+        map. Time-frequency scores are an image. Covariances have a map for each condition, and a
+        waveform is mapped at its largest sample.
 
         Parameters
         ----------
@@ -136,6 +138,7 @@ class ScoresMixin(SaveMixin, ABC):
             topomaps = None
         significant, test = self._significance(alpha)
         scores, band = summary.diagonal(summary.means), None
+        significant = None if significant is None else summary.diagonal(significant)
         curves = {}
         if summary.patches is not None:
             marks = np.zeros(scores.shape, bool) if significant is None else significant
@@ -146,7 +149,6 @@ class ScoresMixin(SaveMixin, ABC):
         elif summary.interval is not None:
             low, high = map(summary.diagonal, summary.interval)
             band = ErrorBand(low, high, "95% CI")
-        significant = None if significant is None else summary.diagonal(significant)
         plot = ScorePlot(
             summary.layout, scores, summary.measure, band, significant, test, topomaps, curves
         )
@@ -155,7 +157,8 @@ class ScoresMixin(SaveMixin, ABC):
     def plot_generalization(
         self,
         *,
-        freq: float | None = None,
+        freq: float | str | None = None,
+        patch: int | str | None = None,
         alpha: float = 0.05,
         axes: Axes | None = None,
         show: bool = True,
@@ -164,8 +167,10 @@ class ScoresMixin(SaveMixin, ABC):
 
         Parameters
         ----------
-        freq : float | None
-            For time-frequency input, which of ``freqs`` to draw, in Hz.
+        freq : float | str | None
+            Which of several ``freqs`` to draw, in Hz, or the name of a band.
+        patch : int | str | None
+            For a searchlight, the index or the name of a patch. None is the one that scores best.
         alpha : float
             The corrected p-value up to which scores are outlined.
         axes : matplotlib.axes.Axes | None
@@ -182,17 +187,19 @@ class ScoresMixin(SaveMixin, ABC):
         summary.check_scalar()
         if summary.test_times is None:
             raise ValueError("There is no matrix to draw. Pass generalize=True to decode.")
-        at_freq: Any = ...
-        title, freqs = summary.title, summary.layout.freqs
-        if freqs is not None:
-            if freq is None or not (near := np.isclose(freqs, freq, rtol=0.01)).any():
-                raise ValueError(f"freq must be one of {freqs.round(2).tolist()}; got {freq!r}.")
-            at_freq = np.abs(np.where(near, freqs, np.inf) - freq).argmin()
-            title += f", {freqs[at_freq]:.3g} Hz"
-        scores, marks = (
-            summary.means[at_freq],
-            None if significant is None else significant[at_freq],
-        )
+        title, cell = summary.title, []
+        if summary.layout.freqs is not None:
+            cell.append(_find_freq(summary.layout, freq))
+            title += f", {name_freq(summary.layout, cell[0])}"
+        if summary.patches is not None:
+            bests = np.fmax.reduce(summary.means[:, *cell], axis=(1, 2))
+            cell.insert(
+                0, find_patch(summary.patches, int(bests.argmax()) if patch is None else patch)
+            )
+            title += f", around {summary.patches[cell[0]]}"
+        elif patch is not None:
+            raise ValueError("patch is for the result of a searchlight.")
+        scores, marks = summary.means[*cell], None if significant is None else significant[*cell]
         return plot_matrix(
             summary.layout,
             summary.test_times,
@@ -217,18 +224,20 @@ class ScoresMixin(SaveMixin, ABC):
         -------
         table : pandas.DataFrame
             A row for each ``time`` (seconds) and any ``patch``, ``freq`` (Hz) and ``test_time``,
-            and a column for each metric. Intervals have their ``start`` and ``stop``. A mean has
+            and a column for each metric. Intervals have their ``start`` and ``stop``, and bands
+            their name in ``band``. A mean has
             the first metric's ``ci_low``, ``ci_high`` (95%) and ``p_value``, where they exist;
             a group's p-value is that of the cluster that the row is in. A metric that returns an
             array has a row for each entry, indexed by ``axis_0``, ``axis_1`` and so on.
         """
         summary = self._score_summary()
-        windows = {"time": summary.layout.windows.times}
+        windows, bands = {"time": summary.layout.windows.times}, summary.layout.bands
         if summary.layout.windows.intervals is not None:
             windows["start"], windows["stop"] = np.transpose(summary.layout.windows.intervals)
         axes: list[dict[str, Any]] = [
             {"patch": summary.patches},
-            {"freq": summary.layout.freqs},
+            {"freq": summary.layout.freqs}
+            | ({"band": [each.name for each in bands]} if bands else {}),
             windows,
             {"test_time": summary.test_times},
         ]
@@ -245,6 +254,30 @@ class ScoresMixin(SaveMixin, ABC):
         )
 
 
+def find_patch(names: list[str], patch: int | str) -> int:
+    """Return the index of a patch, given that or its name."""
+    if isinstance(patch, str) and patch in names:
+        return names.index(patch)
+    if isinstance(patch, Integral) and -len(names) <= int(patch) < len(names):
+        return int(patch) % len(names)
+    raise ValueError(
+        f"patch must be an index below {len(names)} or one of the names, such as {names[:3]}; got "
+        f"{patch!r}."
+    )
+
+
+def _find_freq(layout: FeatureLayout, freq: float | str | None) -> int:
+    freqs = layout.freqs
+    assert freqs is not None
+    if isinstance(freq, str):
+        return find_band(layout, freq)
+    if freq is None and len(freqs) == 1:
+        return 0
+    if freq is None or not np.isclose(freqs, freq, rtol=0.01).any():
+        raise ValueError(f"freq must be one of {freqs.round(2).tolist()}; got {freq!r}.")
+    return int(np.abs(freqs - freq).argmin())
+
+
 def describe_best(summary: ScoreSummary) -> str:
     """Say what the highest mean score is, and where."""
     means = summary.means
@@ -257,7 +290,7 @@ def describe_best(summary: ScoreSummary) -> str:
     if summary.patches is not None:
         text += f" around {summary.patches[cell.pop(0)]}"
     if summary.layout.freqs is not None:
-        text += f" in {summary.layout.freqs[cell.pop(0)]:.3g} Hz"
+        text += f" in {name_freq(summary.layout, int(cell.pop(0)))}"
     text += f" at {name_time(summary.layout, summary.layout.windows.times[cell[0]])}"
     if summary.test_times is not None:
         text += f", tested at {name_time(summary.layout, summary.test_times[cell[1]])}"

@@ -8,7 +8,8 @@ import mne
 import numpy as np
 from scipy import stats
 
-from ..core.parts import lacks_evidence
+from ..core.normalization import divide
+from ..core.parts import has_shift, lacks_evidence
 from ..core.statistics import corrected_p_values
 from ..estimators.inspection import PatternError
 from ..estimators.patterns import require_parts, require_pattern
@@ -17,7 +18,7 @@ from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
 from ..io.labels import count_classes, name_pool
 from ..io.text import count, describe_channels, describe_windows, join, name_time
-from ..viz.figure import is_simulated
+from ..viz.figure import Topomaps, is_simulated, make_topomaps
 from . import methods
 from .presentation import ScoresMixin, ScoreSummary, describe_best
 
@@ -44,17 +45,47 @@ class MeanPatterns(NamedTuple):
     """The pattern of a result, and what a group needs in order to average it with others."""
 
     channels: np.ndarray  # indices among those that were picked
-    patterns: np.ndarray  # (n_channels, [n_freqs, ][n_pairs, ]n_windows)
+    patterns: np.ndarray  # (n_channels, [n_samples, ][n_freqs, ][n_pairs, ]n_windows)
     shifts: np.ndarray  # the same
     deviations: np.ndarray  # the same without pairs
     # As the patterns without channels: 0 where they are shifts, -1 where they are the axis of the
     # pair's first sorted class and 1 of the second. Formats 1 and 2 hold its mean over the folds.
     spreading: np.ndarray
     # Formats 1 and 2 lack these.
-    axes: np.ndarray | None = None  # (2, *patterns.shape), for each sorted class
+    axes: np.ndarray | None = None  # (2 * n_components, *patterns.shape), for each sorted class
     evidence: np.ndarray | None = None  # (3, *spreading.shape), for the shift and for each axis
 
-    def describe(self, about: ContrastInfo) -> np.ndarray:
+    def make_topomaps(
+        self, layout: FeatureLayout, about: ContrastInfo, masks: np.ndarray | None = None
+    ) -> Topomaps:
+        """Return what a figure shows of one contrast.
+
+        ``masks`` mark the significant values of the patterns, then of each sorted class's axis.
+        """
+        values, name, captions = (
+            about.sign * self.patterns[about.pair],
+            about.name,
+            self._describe(about),
+        )
+        mask = None if masks is None else masks[0][about.pair]
+        if self.axes is not None and self.evidence is not None and not has_shift(self.evidence):
+            sides = [about.side, 1 - about.side]
+            values, name = np.moveaxis(self.axes[sides][about.pair], 0, -1), "excess RMS"
+            mask = None if masks is None else np.moveaxis(masks[1:][sides][about.pair], 0, -1)
+            words = [f"stronger in {about.conditions[side]}" for side in sides]
+            captions = np.broadcast_to(words, values.shape[1:])
+        elif layout.features == "samples":
+            free = divide(values, self.deviations.mean(axis=(1, -1), keepdims=True))
+            peaks = np.sum(free**2, axis=0).argmax(axis=0)
+            values, mask = (
+                None if each is None else np.take_along_axis(each, peaks[None, None], 1)[:, 0]
+                for each in (values, mask)
+            )
+            times = layout.tmin + (layout.windows.spans[:, 0] + peaks) / (layout.sfreq or 1)
+            captions = np.char.mod("at %.0f ms: ", 1e3 * times) + captions
+        return make_topomaps(layout, values, name, mask=mask, captions=captions)
+
+    def _describe(self, about: ContrastInfo) -> np.ndarray:
         """Say in plain words what each window of one contrast shows."""
         first, second = (f"varies more in {each}" for each in about.conditions)
         sides = np.rint(self.spreading[about.pair]).astype(int)
@@ -142,6 +173,7 @@ class Result(ScoresMixin):
         sentences = methods.describe_model(
             self.settings, f"{what}, in {describe_windows(self._layout)}"
         )
+        sentences += methods.describe_filters(self._layout.bands)
         metric, summary = self._measure.name, self._score_summary()
         if self._scorer == "roc_auc" and len(self.pairs) > 1:
             metric = "the mean AUC over the pairs of classes"
@@ -237,8 +269,14 @@ class Result(ScoresMixin):
 
     @property
     def freqs(self) -> np.ndarray | None:
-        """The frequencies of time-frequency input."""
+        """The frequencies of time-frequency input, or the centres of the bands."""
         return self._layout.freqs
+
+    @property
+    def bands(self) -> dict[str, tuple[float, float]] | None:
+        """The edges of each band, in the order of ``freqs``."""
+        bands = self._layout.bands
+        return None if bands is None else {band.name: (band.low, band.high) for band in bands}
 
     @property
     def info(self) -> mne.Info | None:
@@ -270,7 +308,9 @@ class Result(ScoresMixin):
         """The range of the first metric."""
         return self._range or ((0, 1) if self._scorer in _PROPORTIONS else UNBOUNDED)
 
-    def _find_contrast(self, contrast: Any, kind: str | None = None) -> ContrastInfo:
+    def _find_contrast(
+        self, contrast: Any, kind: str | None = None, component: int = 0
+    ) -> ContrastInfo:
         """Describe a contrast, with the sign that it has in ``patterns``."""
         if kind is not None:
             require_parts(self.settings["method"])
@@ -281,10 +321,8 @@ class Result(ScoresMixin):
             as_text = self.classes is not None and self.classes.dtype.kind == "U"
             contrast = [str(name_pool(each)) if as_text else name_pool(each) for each in contrast]
         about = describe_contrast(self._training_y, self.classes, contrast, kind)
+        about = about.for_part(self._layout, kind, component)
         return about._replace(sign=-1 if self.pairs and tuple(contrast) not in self.pairs else 1)
-
-    def _mask(self, p_values: np.ndarray | None, interval: int | None, alpha: float) -> np.ndarray:
-        return self._reaching(p_values, alpha)[..., self._layout.windows.select(interval)]
 
     def _reaching(self, p_values: np.ndarray | None, alpha: float) -> np.ndarray:
         if p_values is None or self.null_scores is None:

@@ -1,17 +1,16 @@
 """What a searchlight returns."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ..io.evoked import make_map
+from ..io.evoked import make_map, make_pattern
 from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
 from ..io.text import describe_channels
 from ..viz.figure import NoTopomaps, Topomaps, make_topomaps
-from .presentation import ScoreSummary
+from .presentation import ScoreSummary, find_patch
 from .result import Result
 
 
@@ -20,14 +19,15 @@ from .result import Result
 class SearchlightResult(Result):
     """Scores and patterns from :func:`searchlight`.
 
-    Two classes and a regression have no axis of pairs, and only time-frequency input has one of
-    frequencies.
+    Two classes and a regression have no axis of pairs, and only time-frequency input or ``bands``
+    give one of frequencies. With ``features="samples"``, patterns have an axis of samples after the
+    channels.
 
     Attributes
     ----------
-    scores : ndarray, shape (n_folds, n_patches, [n_freqs, ]n_windows)
+    scores : ndarray, shape (n_folds, n_patches, [n_freqs, ]n_windows[, n_test_windows])
         The scores by the first metric. There is a patch for each channel, unless they were listed.
-    p_values : ndarray, shape (n_patches, [n_freqs, ]n_windows) | None
+    p_values : ndarray, shape (n_patches, [n_freqs, ]n_windows[, n_test_windows]) | None
         For the mean score, corrected over all of these axes. None without permutations.
     patches : list of ndarray
         The indices of each patch's channels, among those that were picked.
@@ -47,7 +47,9 @@ class SearchlightResult(Result):
         What a search chose, or whether :class:`AdaptiveSVC` whitened; empty for other models.
     pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
         The part of the whole head's pattern that carries each window.
-    all_scores, null_scores, chance, times, freqs, folds, classes, pairs, info, settings
+    test_times : ndarray, shape (n_test_windows,) | None
+        The centres of the test windows, if the searchlight generalized.
+    all_scores, null_scores, chance, times, freqs, bands, folds, classes, pairs, info, settings
         As in :class:`DecodingResult`.
     """
 
@@ -57,9 +59,10 @@ class SearchlightResult(Result):
     patch_patterns: list[np.ndarray]
     # The shift and each sorted class's axis, for the channels of one patch after another.
     _patch_parts: np.ndarray | None = None
+    test_times: np.ndarray | None = None
 
     def get_scores(self, interval: int | None = None) -> Any:
-        """Return the mean score of each patch, at its centre.
+        """Return the mean score of each patch at its centre; if it generalized, the diagonal.
 
         Parameters
         ----------
@@ -73,7 +76,7 @@ class SearchlightResult(Result):
             with chance in white.
         """
         measure, count = self._measure, len(self._training_y)
-        means = self.scores.mean(axis=0)
+        means = self._score_summary().diagonal(self.scores.mean(axis=0))
         return make_map(
             means, self._at_centres(slice(None)), interval, measure.name, count, measure
         )
@@ -93,7 +96,9 @@ class SearchlightResult(Result):
         mask : ndarray of bool, shape (n_patches, [n_freqs, ]n_windows)
             True where ``p_values`` is at most ``alpha``.
         """
-        return self._mask(self.p_values, interval, alpha)[self._at_centres(slice(None)).row_order]
+        marks = self._score_summary().diagonal(self._reaching(self.p_values, alpha))
+        marks = marks[..., self._layout.windows.select(interval)]
+        return marks[self._at_centres(slice(None)).row_order]
 
     def get_pattern(
         self,
@@ -102,12 +107,13 @@ class SearchlightResult(Result):
         kind: str | None = None,
         *,
         patch: int | str | None = None,
+        band: str | None = None,
     ) -> Any:
         """Return the whole-head pattern of one contrast, or that of one patch.
 
         Parameters
         ----------
-        contrast, interval, kind
+        contrast, interval, kind, band
             As for :meth:`DecodingResult.get_pattern`.
         patch : int | str | None
             The index of a patch, or one of ``names``. None is the whole head.
@@ -120,18 +126,17 @@ class SearchlightResult(Result):
         about, maps = self._find_contrast(contrast, kind), self._explained
         channels, parts = maps.channels, [maps.patterns, maps.shifts, maps.axes]
         if patch is not None:
-            number = self._find_patch(patch) % len(self.patches)
+            number = find_patch(self.names, patch)
             channels, parts = self.patches[number], [self.patch_patterns[number], None, None]
             if self._patch_parts is not None:
                 start = sum(map(len, self.patches[:number]))
                 own = self._patch_parts[:, start : start + len(channels)]
                 parts[1:] = own[0], own[1:]
-        return make_map(
-            about.take(kind, *parts), self._layout.take(channels), interval, about.name, about.nave
-        )
+        values, layout = about.take(kind, *parts), self._layout.take(channels)
+        return make_pattern(values, layout, interval, about.name, about.nave, band=band)
 
     def _score_summary(self) -> ScoreSummary:
-        return super()._score_summary()._replace(patches=self.names)
+        return super()._score_summary()._replace(patches=self.names, test_times=self.test_times)
 
     def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         return self._score_topomaps(
@@ -153,7 +158,11 @@ class SearchlightResult(Result):
             raise NoTopomaps("A region's score has no one place on the head, so it is not mapped.")
         centres = self._at_centres(patches)
         measure = summary.measure
-        return make_topomaps(centres, summary.means, measure.name, mask=marks, measure=measure)
+        means, marks = (
+            summary.diagonal(summary.means),
+            None if marks is None else summary.diagonal(marks),
+        )
+        return make_topomaps(centres, means, measure.name, mask=marks, measure=measure)
 
     def _describe_features(self) -> str:
         size = np.median([len(each) for each in self.patches])
@@ -174,13 +183,3 @@ class SearchlightResult(Result):
                 "same channel. Put another channel first in each."
             )
         return self._layout.take(centres)
-
-    def _find_patch(self, patch: int | str) -> int:
-        if isinstance(patch, str) and patch in self.names:
-            return self.names.index(patch)
-        if isinstance(patch, Integral) and -len(self.patches) <= int(patch) < len(self.patches):
-            return int(patch)
-        raise ValueError(
-            f"patch must be an index below {len(self.patches)} or one of the names, such as "
-            f"{self.names[:3]}; got {patch!r}."
-        )

@@ -13,6 +13,7 @@ _SOURCES = {
     "erp": ((0.042, -0.040, -0.005), (-0.5, 0.1, 1.0)),
     "spread": ((-0.040, -0.015, 0.038), (0.1, 1.0, 0.4)),
     "distractor": ((0.005, -0.035, 0.042), (1.0, 0.2, 0.3)),
+    "oscillation": ((0.040, 0.005, 0.042), (0.3, 1.0, 0.5)),
 }
 _N_BACKGROUND = 300
 _SENSOR_NOISE = {"eeg": 1.5e-6, "mag": 40e-15}
@@ -28,6 +29,7 @@ def simulate_faces(
     erp: float = 1.0,
     spread: float = 1.0,
     distractor: float = 1.0,
+    oscillation: float = 0.0,
     sfreq: float = 220.0,
     tmin: float = -0.2,
     tmax: float = 0.7,
@@ -51,6 +53,9 @@ def simulate_faces(
         whose sign differs between trials. No linear decoder finds it. 0 leaves it out.
     distractor : float
         The relative size of a parietal source that carries no information.
+    oscillation : float
+        The relative size of a right central rhythm of 9 to 11 Hz that faces induce at about
+        450 ms, with a random phase. The default leaves it out; 1 is a clear effect.
     sfreq : float
         The sampling rate, in Hz.
     tmin, tmax : float
@@ -94,8 +99,13 @@ def simulate_faces(
     for trial, face, sign in zip(data, is_face, signs, strict=True):
         noise = smooth_noise(rng, (mixing.shape[1], len(times)), _NOISE_SMOOTHING * sfreq)
         trial[:] = mixing @ noise + visual_wave + face * erp_wave + sign * spread_wave
+    envelope = response("oscillation", 20 * oscillation, 0.450, 0.150)
+    if oscillation:
+        for trial in np.flatnonzero(is_face):
+            cycles = rng.uniform(9, 11) * times + rng.random()
+            data[trial] += np.sqrt(2) * envelope * np.sin(2 * np.pi * cycles)
 
-    waves = [erp_wave, spread_wave, np.outer(distractor_field, np.ones_like(times))]
+    waves = [erp_wave, spread_wave, np.outer(distractor_field, np.ones_like(times)), envelope]
     return wrap(data, info, times[0], ("face", "scrambled"), 1 - is_face, waves)
 
 

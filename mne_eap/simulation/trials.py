@@ -1,6 +1,7 @@
 """What the simulations share: peaks, noise that is smooth in time, and MNE's objects."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import mne
 import numpy as np
@@ -19,11 +20,14 @@ class GroundTruth:
         The response that trials carry with a random sign, so that it averages to zero.
     distractor : mne.EvokedArray
         The standard deviation, with its polarity, of a source that is the same in both conditions.
+    oscillation : mne.EvokedArray
+        The RMS, with its polarity, of a rhythm that has a random phase in each trial.
     """
 
     erp: mne.EvokedArray
     spread: mne.EvokedArray
     distractor: mne.EvokedArray
+    oscillation: mne.EvokedArray
 
 
 def check_trial_count(n_trials: int) -> None:
@@ -60,8 +64,9 @@ def wrap(
     events = np.column_stack([onsets, np.zeros_like(onsets), labels + 1])
     event_id = {name: code for code, name in enumerate(conditions, 1)}
     epochs = mne.EpochsArray(data, info, events, tmin, event_id, verbose=False)
+    names = ("ERP effect", "effect of spread", "distractor", "oscillation")
     truth = [
         mne.EvokedArray(wave, info, tmin, comment=f"simulated {name}", verbose=False)
-        for name, wave in zip(("ERP effect", "effect of spread", "distractor"), waves, strict=True)
+        for name, wave in zip_longest(names, waves, fillvalue=0 * waves[0])
     ]
     return epochs, GroundTruth(*truth)

@@ -73,12 +73,13 @@ class ErrorBand(NamedTuple):
 class Topomaps(NamedTuple):
     """Maps for every window."""
 
-    values: np.ndarray  # (n_channels, [n_freqs, ]n_windows)
+    values: np.ndarray  # (n_channels, [n_freqs, ]n_windows[, n_conditions])
     info: mne.Info
     name: str
     mask: np.ndarray | None = None  # as the values
-    captions: np.ndarray | None = None  # ([n_freqs, ]n_windows): what each map shows
+    captions: np.ndarray | None = None  # as one channel's values: what each map shows
     measure: Measure | None = None  # None is the units of the input
+    is_power: bool = False  # whether those are time-frequency values, not volts and tesla
 
 
 class ScorePlot(NamedTuple):
@@ -153,4 +154,4 @@ def make_topomaps(layout: FeatureLayout, values: np.ndarray, name: str, **more: 
         )
     if layout.info is None:
         raise NoTopomaps("Topomaps need sensors: decode Epochs, or pass info with the array.")
-    return Topomaps(values, layout.info, name, **more)  # type: ignore[arg-type]
+    return Topomaps(values, layout.info, name, is_power=layout.is_power, **more)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..io.evoked import Measure
 from ..io.features import FeatureLayout
-from ..io.text import name_intervals, name_time
+from ..io.text import name_freq, name_intervals, name_time
 from .figure import (
     BLUE,
     COLUMN,
@@ -59,19 +59,25 @@ def plot_course(
         note = wrap_text(_say_what_is_mapped(plot, bool(kinds), bool(cells)))
     if scores_alone or not kinds or not cells:
         kinds, cells = [], []
+    bands, maps = plot.layout.bands or [], cells
+    if plot.topomaps is not None and plot.topomaps.values.ndim > 1 + plot.scores.ndim:
+        maps = [(*cell, side) for cell in cells for side in range(plot.topomaps.values.shape[-1])]
+    title += f", {bands[0].name}" if len(bands) == 1 else ""
     title = wrap_text(mark_simulated(title, plot.layout.info))
 
     if given is None:
-        ax, grid = _lay_out(len(kinds), len(cells), _SCORES + _LINE * (title + note).count("\n"))
-    elif len(given) != 1 + len(kinds) * len(cells):
+        ax, grid = _lay_out(len(kinds), len(maps), _SCORES + _LINE * (title + note).count("\n"))
+    elif len(given) != 1 + len(kinds) * len(maps):
         raise ValueError(
-            f"axes must be one for the scores, then {len(cells)} for the maps of each of {kinds}; "
+            f"axes must be one for the scores, then {len(maps)} for the maps of each of {kinds}; "
             f"got {len(given)} in all. Pass times to say how many maps there are."
         )
     else:
-        ax, grid = given[0], given[1:].reshape(len(kinds), len(cells))
+        ax, grid = given[0], given[1:].reshape(len(kinds), len(maps))
 
-    if plot.layout.freqs is not None:
+    if len(bands) == 1:
+        _draw_scores(ax, _of_only_band(plot), [cell[1:] for cell in cells])
+    elif plot.layout.freqs is not None:
         _draw_spectrum(ax, plot, cells)
     else:
         _draw_scores(ax, plot, cells)
@@ -79,9 +85,15 @@ def plot_course(
     ax.set_xlabel(f"{ax.get_xlabel()}\n{note}".strip(), parse_math=False)
     if cells:
         assert isinstance(plot.topomaps, Topomaps)
-        titles = [_name_cell(plot.layout, plot.topomaps, cell) for cell in cells]
-        draw_topomaps(plot.topomaps, cells, titles, kinds, grid)
+        titles = [_name_cell(plot.layout, plot.topomaps, cell) for cell in maps]
+        draw_topomaps(plot.topomaps, maps, titles, kinds, grid)
     return finish(ax, show)
+
+
+def _of_only_band(plot: ScorePlot) -> ScorePlot:
+    band = plot.band and plot.band._replace(low=plot.band.low[0], high=plot.band.high[0])
+    significant = None if plot.significant is None else plot.significant[0]
+    return plot._replace(scores=plot.scores[0], band=band, significant=significant)
 
 
 def asks_for_maps(times: ArrayLike | None, ch_type: str | Sequence[str] | None) -> bool:
@@ -112,13 +124,14 @@ def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple[Axes, np.ndarray]
 
 
 def _name_cell(layout: FeatureLayout, topomaps: Topomaps, cell: tuple[int, ...]) -> str:
-    name = name_time(layout, layout.windows.times[cell[-1]])
+    window = cell[len(layout.grid) - 1]
+    name = name_time(layout, layout.windows.times[window])
     if layout.windows.intervals is not None:
-        name = f"{name_intervals(layout)[cell[-1]]} ms"
+        name = f"{name_intervals(layout)[window]} ms"
     if layout.freqs is not None:
-        name += f"\n{layout.freqs[cell[0]]:.3g} Hz"
+        name += f"\n{name_freq(layout, cell[0])}"
     if topomaps.captions is not None:
-        name += "\n" + textwrap.fill(topomaps.captions[cell], 12, max_lines=3, placeholder="…")
+        name += "\n" + textwrap.fill(topomaps.captions[cell], 12, max_lines=4, placeholder="…")
     return name
 
 
@@ -180,8 +193,12 @@ def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> Non
 def _draw_spectrum(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
     places, freqs = _place_windows(ax, plot.layout), plot.layout.freqs
     assert freqs is not None
+    if bands := plot.layout.bands:  # of any width and with any gaps, so each gets an equal row
+        freqs = np.argsort(np.argsort(freqs)).astype(float)
+        ax.set_yticks(freqs, [band.name for band in bands], parse_math=False)
+    else:
+        ax.set_ylabel("Frequency (Hz)", fontsize=SMALL)
     draw_image(ax, places, freqs, plot.scores, plot.measure, plot.significant, plot.test)
-    ax.set_ylabel("Frequency (Hz)", fontsize=SMALL)
     for freq, window in cells:
         ax.plot(places[window], freqs[freq], "o", color="w", markeredgecolor="k", markersize=4)
 

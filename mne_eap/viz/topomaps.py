@@ -100,7 +100,7 @@ def draw_topomaps(
     mask = None if topomaps.mask is None else topomaps.mask[columns]
     for kind, row in zip(kinds, axes, strict=True):
         options: dict[str, Any] = {"cmap": "RdBu_r", "contours": 0, "cbar_fmt": "%.3g"}
-        is_field = topomaps.measure is None and topomaps.values.ndim == 2
+        is_field = topomaps.measure is None and not topomaps.is_power
         shown, marks = merge_places(evoked, kind, mask, is_field)
         if kind == "grad" and is_field:
             options |= {"scalings": 1e13, "units": "fT/cm", "cmap": "Reds", "vlim": (0, None)}

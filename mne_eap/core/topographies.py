@@ -1,0 +1,95 @@
+"""The pre-images of a pattern among covariances: the topographies that are stronger in each class.
+
+The kernel-space pattern ``sum_i p_i F_i`` of tangent vectors ``F`` is a symmetric matrix. Its
+extreme eigenvectors are spatial filters in whitened space, and each has a topography.
+"""
+
+import numpy as np
+
+from .covariance import TangentSpace
+from .design import Design
+from .normalization import divide
+
+_NOISE_EDGE = 2.0  # Wigner's law: the eigenvalues of noise end at twice their RMS
+
+
+def find_topographies(
+    space: TangentSpace,
+    roots: np.ndarray,
+    features: np.ndarray,
+    design: Design,
+    outputs: np.ndarray,
+    n_components: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find them for each SVM of ``design``, from its ``outputs`` (n_windows, n_trials, n_svms).
+
+    Returns
+    -------
+    topographies : array, shape (n_windows, n_svms, 2 * n_components, n_channels)
+        Of the first class, then of the second, for one component after another. Each is the RMS of
+        the activity that its class has in excess, or zero if there is none.
+    evidence : array, shape (n_windows, n_svms, 2)
+        The leading eigenvalue of each class, over the RMS eigenvalue that chance would give.
+    """
+    n_windows, n_channels = space.deviations.shape
+    topographies = np.zeros((n_windows, design.n_svms, 2 * n_components, n_channels))
+    evidence = np.empty((n_windows, design.n_svms, 2))
+    first, second = np.triu_indices(n_channels)
+    counts = np.where(first < second, 2, 1) / space.factors**2
+    squares = np.einsum("wtf,wtf,wf->wt", features, features, counts)
+    ranks = np.arange(min(n_components, n_channels))
+    extremes, sides = np.ravel([ranks, -1 - ranks], "F"), np.tile([-1, 1], len(ranks))
+    for svm in range(design.n_svms):
+        entries = slice(*design.starts[svm : svm + 2])
+        rows, weights = design.rows[entries], design.weights[entries]
+        coefs, leverage = np.zeros((2, *squares.shape))
+        coefs[:, rows] = _slope_coefs(outputs[:, rows, svm], weights)
+        leverage[:, rows] = _slope_coefs(design.levels[entries], weights * space.weights[:, rows])
+
+        pattern = np.zeros((n_windows, n_channels, n_channels))
+        pattern[:, second, first] = np.vecmat(coefs, features) / space.factors
+        values, vectors = np.linalg.eigh(pattern)
+        noise = np.sqrt(np.vecdot(coefs**2, squares) / n_channels)[:, np.newaxis]
+        values = divide(values, noise)
+        evidence[:, svm] = values[:, [0, -1]] * [-1, 1]
+
+        filters = vectors[..., extremes]
+        maps = sides * _covary(space, roots, filters, leverage)
+        powers = np.maximum(np.vecdot(maps, filters, axis=1), 0) * (sides * values[:, extremes] > 0)
+        maps = _shrink(space.axes.mT @ maps, values, space.axes.mT @ vectors, extremes)
+        maps *= np.sqrt(powers / design.unit)[:, np.newaxis] * space.lengths[..., np.newaxis]
+        topographies[:, svm, : len(sides)] = (space.axes @ maps).mT * space.deviations[:, None]
+    return topographies, evidence
+
+
+def _slope_coefs(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the ``p`` for which ``p @ others`` is the weighted slope of others on ``values``."""
+    values, weights = values - values[..., :1], weights / weights.sum(axis=-1, keepdims=True)
+    centred = values - np.vecdot(values, weights)[..., np.newaxis]
+    return divide(weights * centred, np.vecdot(centred**2, weights)[..., np.newaxis])
+
+
+def _covary(
+    space: TangentSpace, roots: np.ndarray, filters: np.ndarray, leverage: np.ndarray
+) -> np.ndarray:
+    """Return the slope on the labels of each whitened channel's covariance with each source."""
+    stacked = roots.reshape(len(roots), -1, roots.shape[-1])
+    sources = stacked @ (space.whitener @ filters.astype(np.float32))
+    sources *= np.repeat(leverage, roots.shape[2], axis=1)[..., np.newaxis]
+    return (space.whitener.mT @ (stacked.mT @ sources)).astype(np.float64)
+
+
+def _shrink(
+    maps: np.ndarray, values: np.ndarray, vectors: np.ndarray, extremes: np.ndarray
+) -> np.ndarray:
+    """Apply a Wiener filter to ``maps`` along the principal axes, and bring them to length 1.
+
+    Leaving whitened space enlarges the errors on the strongest axes of the noise most. To first
+    order, an eigenvector's errors come from the other eigenvalues, as far as noise can reach.
+    """
+    maps = divide(maps, np.linalg.norm(maps, axis=1, keepdims=True))
+    shares = vectors**2 * np.minimum(values**2, _NOISE_EDGE**2)[:, np.newaxis]
+    errors = (shares.sum(axis=2, keepdims=True) - shares[..., extremes]) / values.shape[1]
+    signal = (maps * values[:, np.newaxis, extremes]) ** 2
+    maps *= divide(signal, signal + errors)
+    return divide(maps, np.linalg.norm(maps, axis=1, keepdims=True))
