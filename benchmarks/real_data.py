@@ -101,3 +101,31 @@ def plant(name, seed, shift=0.0, spread=0.0, kind="eeg", n_samples=1):
     y, truths = rng.permutation(len(X)) % 2, fields[[seed % 200, (seed + 100) % 200]]
     sizes = np.transpose([shift * (y - 0.5), spread * y * rng.standard_normal(len(y))])
     return X + np.sqrt(np.mean(X**2) * X.shape[1]) * sizes @ truths, y, truths
+
+
+@cache
+def rhythms(name, number):
+    """Return the epochs of one subject of "Motor" or "Hands and feet", filtered to 8-30 Hz."""
+    file = sorted(Path(os.environ["MNE_EAP_TEST_DATA"]).glob(SOURCES[name].files))[number]
+    with mne.use_log_level("error"):
+        epochs = _cut_hands_and_feet(file) if file.is_dir() else mne.read_epochs(file)
+        return epochs.filter(8, 30)
+
+
+def plant_oscillation(seed, gain, duration, source=None):
+    """Return 8-30 Hz motor EEG with new labels, and the RMS topography that one class was given.
+
+    The rhythm has a random frequency, phase and size in each trial. ``gain`` is in units of the
+    noise's RMS length, and ``source`` picks the dipole, which otherwise follows the seed.
+    """
+    rng, numbers = np.random.default_rng(seed), range(seed % 2, 5, 2)
+    epochs = rhythms("Motor", numbers[seed // 2 % len(numbers)])
+    times = np.arange(round(duration * epochs.info["sfreq"])) / epochs.info["sfreq"]
+    X = epochs.get_data(tmin=0.5)[..., : len(times)]
+    y, size = rng.permutation(len(X)) % 2, (len(X), 1)
+    waves = np.sin(2 * np.pi * (rng.uniform(9, 13, size) * times + rng.random(size)))
+    waves *= rng.lognormal(0, 0.3, size) * y[:, np.newaxis]
+    truth = _dipoles("Motor", "eeg")[1][seed % 200 if source is None else source]
+    truth = truth * gain * np.sqrt(np.mean(X**2) * X.shape[1])
+    waves /= np.sqrt(np.mean(waves[y == 1] ** 2))
+    return X + truth[:, np.newaxis] * waves[:, np.newaxis], y, truth, epochs.info

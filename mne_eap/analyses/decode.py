@@ -182,8 +182,8 @@ def _average_folds(
     for pair in range(by_fold.shape[-1]):
         own = found.maps[..., pair, :].transpose(3, 0, 1, 4, 2)
         shares = share_of_mean_axes(own[..., 1:, :], scales, has_shift(evidence))
-        parts = (own[..., 0, :].mean(axis=0), shares.mean(axis=0), evidence[..., pair, :])
-        turns, axes = join_windows(*parts, scales, sliding)
+        mean = (own[..., 0, :].mean(axis=0), shares.mean(axis=0), evidence[..., pair, :])
+        turns, axes = join_windows(*mean, scales, sliding)
         means[..., pair, 1:] = axes.mT
         by_fold[..., pair] = np.moveaxis(
             sign * turns * choose_part(own[..., 0, :], shares, spreading[..., pair]), 0, -1

@@ -11,7 +11,7 @@ import numpy as np
 from .jit import dot, jit, jitable
 from .normalization import divide, moments
 
-RIDGE = 0.03  # of the mean variance: weaker axes of the noise are not enlarged any further
+RIDGE = 0.03  # of a channel's variance: weaker axes of the noise are not enlarged any further
 _NEGLIGIBLE = 1e-4  # of a channel's variance, and so far below the ridge
 _MOST_POWER = 2.0  # in median trials: one that is stronger counts for no more in a mean
 _SATURATION = 1e5  # of a whitened trial's power, beyond which float32 could not add 1 to it
@@ -92,9 +92,28 @@ def pool_roots(roots: np.ndarray) -> np.ndarray:
     return stacked * np.float32(roots.shape[-3] ** -0.5)
 
 
-def channel_powers(roots: np.ndarray) -> np.ndarray:
-    """Return the variance of each channel, in float64."""
-    return np.einsum("...kc,...kc->...c", roots, roots, dtype=np.float64)
+@jit
+def _channel_powers(roots: np.ndarray) -> np.ndarray:
+    """Return the variance of each channel in float64, (n_windows, n_trials, n_channels)."""
+    powers = np.zeros((roots.shape[0], roots.shape[1], roots.shape[3]))
+    for window, trial, i in np.ndindex(roots.shape[:3]):
+        own, row = powers[window, trial], roots[window, trial, i]
+        for j in range(len(row)):
+            own[j] += np.float64(row[j]) ** 2
+    return powers
+
+
+@jit
+def eigenpairs(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return ``numpy.linalg.eigh(matrices)``, computed in float32, which NumPy will not do."""
+    values, vectors = np.empty(matrices.shape[:2]), np.empty(matrices.shape)
+    for index, matrix in enumerate(matrices):
+        own_values, own_vectors = np.linalg.eigh(matrix)
+        for i in range(len(matrix)):
+            values[index, i] = own_values[i]
+            for j in range(len(matrix)):
+                vectors[index, i, j] = own_vectors[i, j]
+    return values, vectors
 
 
 class TangentSpace(NamedTuple):
@@ -108,11 +127,12 @@ class TangentSpace(NamedTuple):
 
     deviations: np.ndarray  # (n_channels,): the RMS of each channel
     axes: np.ndarray  # (n_channels, n_channels): principal axes of the standardised mean
-    lengths: np.ndarray  # (n_channels,): the standard deviations along them, with the ridge
+    variances: np.ndarray  # (n_channels,): along them
     weights: np.ndarray  # (n_trials,): of the training trials in that mean
     whitener: np.ndarray  # (n_channels, n_channels)
     factors: np.ndarray  # (n_features,): from the upper triangle to the features
     centre: np.ndarray  # (n_features,): the training trials' mean of that triangle
+    scatter: np.ndarray  # (): the mean squared distance of their tangent vectors from it
 
     def of_window(self, index: int) -> TangentSpace:
         """Return the map of one window."""
@@ -128,7 +148,7 @@ class TangentSpace(NamedTuple):
 def fit_tangent_space(roots: np.ndarray) -> tuple[TangentSpace, np.ndarray]:
     """Return the map for training ``roots``, and their features, whose mean variance is 1."""
     n_windows, _, _, n_channels = roots.shape
-    powers = channel_powers(roots)
+    powers = _channel_powers(roots)
     sizes = divide(powers, np.median(powers, axis=1, keepdims=True)).sum(axis=2)
     excess = divide(sizes, _MOST_POWER * np.median(sizes, axis=1, keepdims=True))
     weights = 1 / np.maximum(excess, 1)
@@ -137,20 +157,23 @@ def fit_tangent_space(roots: np.ndarray) -> tuple[TangentSpace, np.ndarray]:
     scales = divide(np.ones(1), deviations)
     gains = (np.sqrt(weights)[..., np.newaxis] * scales[:, np.newaxis]).astype(np.float32)
     stacked = (roots * gains[:, :, np.newaxis]).reshape(n_windows, -1, n_channels)
-    variances, axes = np.linalg.eigh((stacked.mT @ stacked).astype(np.float64))
+    variances, axes = eigenpairs(stacked.mT @ stacked)
     variances = np.maximum(variances, 0)
     lengths = np.sqrt(variances + RIDGE)
     # The symmetric root keeps each whitened channel near its sensor, which the taper relies on.
-    whitener = ((scales[..., np.newaxis] * axes / lengths[:, np.newaxis]) @ axes.mT).astype("f4")
+    whitener = (scales[..., np.newaxis] * axes / lengths[:, np.newaxis]) @ axes.mT
+    whitener = whitener.astype(np.float32)
 
     features = _tangent_vectors(roots, whitener)
     first, second = np.triu_indices(n_channels)
-    factors = _taper(variances, axes)[:, first, second] * np.where(first < second, np.sqrt(2), 1)
+    counts = np.where(first < second, 2.0, 1.0)  # of each entry in the whole matrix
+    factors = _taper(variances, axes)[:, first, second] * np.sqrt(counts)
     centre, variance = moments(features)
     size = np.sqrt(np.mean(variance * factors**2, axis=1, keepdims=True))
     factors = np.ascontiguousarray(factors / np.where(size > 0, size, 1))
     _rescale(features, centre, factors)
-    return TangentSpace(deviations, axes, lengths, weights, whitener, factors, centre), features
+    fields = (deviations, axes, variances, weights, whitener, factors, centre, variance @ counts)
+    return TangentSpace(*fields), features
 
 
 def _taper(variances: np.ndarray, axes: np.ndarray) -> np.ndarray:

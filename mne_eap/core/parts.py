@@ -113,3 +113,15 @@ def share_of_mean_axes(axes: np.ndarray, scales: np.ndarray, opposed: bool) -> n
         factors = np.moveaxis(divide(overlaps.reshape(sizes.shape), np.sqrt(sizes)), -1, 0)
         shares[..., side, :] = np.einsum("...a,...af->...f", factors, axes)
     return shares
+
+
+def discount_shared(means: np.ndarray, axes: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Shorten each of the ``means`` of ``axes`` by what the other class's axes hold along it.
+
+    Noise then cancels in size, as it does among opposed axes, and no mean axis is turned.
+    """
+    free, others = (each * scales[..., np.newaxis, :] for each in (means, axes))
+    others = others[..., np.arange(means.shape[-2]) ^ 1, :]
+    against = divide(np.vecdot(free, others) ** 2, np.linalg.norm(others, axis=-1)).mean(axis=0)
+    shares = divide(against, np.linalg.norm(free, axis=-1) ** 3)
+    return means * np.maximum(1 - shares, 0)[..., np.newaxis]

@@ -17,6 +17,8 @@ def follow_links(
     """
     if settled.all():
         return np.ones(len(settled))
+    if not links.any():
+        return np.where(settled | (votes >= 0), 1.0, -1.0)
     # Node 0 is the ground, to which the settled patterns are tied before any other link counts.
     order = np.argsort(-np.abs(links))[: np.count_nonzero(links)]
     anchors, n_nodes = np.flatnonzero(settled) + 1, len(settled) + 1

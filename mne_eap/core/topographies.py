@@ -1,15 +1,16 @@
 """The pre-images of a pattern among covariances: the topographies that are stronger in each class.
 
 The kernel-space pattern ``sum_i p_i F_i`` of tangent vectors ``F`` is a symmetric matrix. Its
-extreme eigenvectors are spatial filters in whitened space, and each has a topography.
+extreme eigenvectors, in the metric of the noise, are spatial filters, and each has a topography.
 """
 
 import numpy as np
 
-from .covariance import TangentSpace
+from .covariance import RIDGE, TangentSpace, eigenpairs
 from .design import Design
 from .normalization import divide
 
+_FINE_RIDGE = 0.001  # a filter gains from the weak axes of the noise, which the kernel plays down
 _NOISE_EDGE = 2.0  # Wigner's law: the eigenvalues of noise end at twice their RMS
 
 
@@ -21,7 +22,7 @@ def find_topographies(
     outputs: np.ndarray,
     n_components: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find them for each SVM of ``design``, from its ``outputs`` (n_windows, n_trials, n_svms).
+    """Find them for each SVM of ``design``, from its ``outputs`` (n_windows, n_entries).
 
     Returns
     -------
@@ -35,31 +36,46 @@ def find_topographies(
     topographies = np.zeros((n_windows, design.n_svms, 2 * n_components, n_channels))
     evidence = np.empty((n_windows, design.n_svms, 2))
     first, second = np.triu_indices(n_channels)
-    counts = np.where(first < second, 2, 1) / space.factors**2
-    squares = np.einsum("wtf,wtf,wf->wt", features, features, counts)
     ranks = np.arange(min(n_components, n_channels))
     extremes, sides = np.ravel([ranks, -1 - ranks], "F"), np.tile([-1, 1], len(ranks))
+    lengths = np.sqrt(space.variances + _FINE_RIDGE)[:, np.newaxis]
+    whitener = divide(space.axes / lengths, space.deviations[..., np.newaxis]).astype(np.float32)
+    basis, scatter = _noise_basis(space)
     for svm in range(design.n_svms):
         entries = slice(*design.starts[svm : svm + 2])
         rows, weights = design.rows[entries], design.weights[entries]
-        coefs, leverage = np.zeros((2, *squares.shape))
-        coefs[:, rows] = _slope_coefs(outputs[:, rows, svm], weights)
+        coefs, leverage = np.zeros((2, *features.shape[:2]))
+        coefs[:, rows] = _slope_coefs(outputs[:, entries], weights)
         leverage[:, rows] = _slope_coefs(design.levels[entries], weights * space.weights[:, rows])
 
-        pattern = np.zeros((n_windows, n_channels, n_channels))
-        pattern[:, second, first] = np.vecmat(coefs, features) / space.factors
-        values, vectors = np.linalg.eigh(pattern)
-        noise = np.sqrt(np.vecdot(coefs**2, squares) / n_channels)[:, np.newaxis]
-        values = divide(values, noise)
+        noise = np.sqrt(np.vecdot(coefs, coefs) * scatter / n_channels)[:, np.newaxis]
+        pattern = np.zeros((n_windows, n_channels, n_channels), np.float32)
+        triangle = divide(np.vecmat(coefs, features), space.factors * noise)
+        pattern[:, second, first] = pattern[:, first, second] = triangle
+        values, vectors = eigenpairs(basis.mT @ pattern @ basis)
         evidence[:, svm] = values[:, [0, -1]] * [-1, 1]
 
         filters = vectors[..., extremes]
-        maps = sides * _covary(space, roots, filters, leverage)
-        powers = np.maximum(np.vecdot(maps, filters, axis=1), 0) * (sides * values[:, extremes] > 0)
-        maps = _shrink(space.axes.mT @ maps, values, space.axes.mT @ vectors, extremes)
-        maps *= np.sqrt(powers / design.unit)[:, np.newaxis] * space.lengths[..., np.newaxis]
+        maps = sides * _covary(roots, whitener, filters, leverage)
+        powers = np.maximum((maps * filters).sum(axis=1), 0) * (sides * values[:, extremes] > 0)
+        maps = _shrink(maps, values, vectors, extremes)
+        maps *= np.sqrt(powers / design.unit)[:, np.newaxis] * lengths.mT
         topographies[:, svm, : len(sides)] = (space.axes @ maps).mT * space.deviations[:, None]
     return topographies, evidence
+
+
+def _noise_basis(space: TangentSpace) -> tuple[np.ndarray, np.ndarray]:
+    """Return principal axes, scaled so that tangent vectors vary alike on all, and their scatter.
+
+    Along an axis on which the whitened mean is ``m``, a tangent vector's slope is ``(1 + m)^-2``.
+    """
+    coarse, fine = (space.variances + each for each in (RIDGE, _FINE_RIDGE))
+    means = space.variances / coarse
+    gains = (1 + means) * np.sqrt(coarse / fine)
+    growth = divide(
+        np.sum(space.variances / fine, axis=1), np.sum(means / (1 + means) ** 2, axis=1)
+    )
+    return (space.axes * gains[:, np.newaxis]).astype(np.float32), space.scatter * growth**2
 
 
 def _slope_coefs(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -70,13 +86,13 @@ def _slope_coefs(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _covary(
-    space: TangentSpace, roots: np.ndarray, filters: np.ndarray, leverage: np.ndarray
+    roots: np.ndarray, whitener: np.ndarray, filters: np.ndarray, leverage: np.ndarray
 ) -> np.ndarray:
     """Return the slope on the labels of each whitened channel's covariance with each source."""
     stacked = roots.reshape(len(roots), -1, roots.shape[-1])
-    sources = stacked @ (space.whitener @ filters.astype(np.float32))
+    sources = stacked @ (whitener @ filters.astype(np.float32))
     sources *= np.repeat(leverage, roots.shape[2], axis=1)[..., np.newaxis]
-    return (space.whitener.mT @ (stacked.mT @ sources)).astype(np.float64)
+    return (whitener.mT @ (stacked.mT @ sources)).astype(np.float64)
 
 
 def _shrink(

@@ -286,6 +286,8 @@ def _plan_blocks(
         n_values = train.rows.size * (size + n_svms)
         # The kernel and the solver take time with the square of the trials, the pattern linearly.
         work = n_trials**2 * (size + 60 * n_shared) + 5e4 * n_trials * n_shared
+        if train.kind == "covariance":  # a tangent vector for each trial, and eigenvectors
+            work += (8 * n_trials + 300 * n_shared) * n_channels**3
         # A task needs enough fits to outweigh its Python, and may have more if tasks are plenty.
         least, most = 1, BLOCK_WINDOWS
         if fitter.releases_gil:

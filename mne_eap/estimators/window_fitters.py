@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ..core.covariance import TangentSpace, covariance_roots, fit_tangent_space
+from ..core.design import svm_indices
 from ..core.normalization import moments
 from ..core.parts import NO_SHIFT
 from ..core.topographies import find_topographies
@@ -145,14 +146,14 @@ class CovarianceFitter(_WindowFitter):
             cause = "A pattern needs one target that varies, and a model with decision values."
             return fitted._replace(patterns=PatternError(cause))
         design = self.design if permutations is None else self.design.permuted(permutations)
-        outputs = fitter.predictor(fitted, features)("pairwise").transpose(1, 2, 0, 3)
+        outputs = np.empty((len(block), len(design.rows)))
+        for model in fitted.svms:
+            outputs[model.normalization.windows] = model.solution.outputs
+        if not fitted.svms:
+            values = fitter.predictor(fitted, features)("pairwise")[0]
+            outputs[:] = values[:, design.rows, svm_indices(design.starts)]
         axes, evidence = find_topographies(
-            space,
-            block,
-            features,
-            design,
-            outputs.reshape(*features.shape[:2], -1),
-            patterns.n_components,
+            space, block, features, design, outputs, patterns.n_components
         )
         none = np.zeros(evidence.shape[:2], int)
         found = Patterns(

@@ -226,6 +226,6 @@ class DecodingResult(Result):
             raise NoTopomaps(str(self._maps))
         about, masks = self._find_contrast(contrast or next(iter(self.pairs), None)), None
         if self.pattern_p_values is not None:
-            axes = [] if self._part_p_values is None else self._part_p_values[1:]
+            axes: Any = [] if self._part_p_values is None else self._part_p_values[1:]
             masks = self._reaching(np.array([self.pattern_p_values, *axes]), alpha)
         return self._maps.make_topomaps(self._layout, about, masks)

@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..core.normalization import divide, rescale
-from ..core.parts import choose_part, find_spreading, has_shift, join_windows, share_of_mean_axes
+from ..core.parts import (
+    choose_part,
+    discount_shared,
+    find_spreading,
+    has_shift,
+    join_windows,
+    share_of_mean_axes,
+)
 from ..estimators.inspection import PatternError
 from ..estimators.kernel_model import Seed
 from ..io.evoked import ContrastInfo, Measure, make_course, make_map, make_pattern, name_kinds
@@ -395,14 +402,17 @@ def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
     scales = divide(np.ones(1), deviations.mean(axis=-2, keepdims=True))
     shifts, spreading = stack("shifts"), _find_spreading(maps)
     sliding, shift = layout.windows.intervals is None, shifts.mean(axis=0)
-    mean = MeanPatterns(maps[0].channels, *map(restore, (shift, shift, deviations)), spreading)
+    mean = MeanPatterns(
+        maps[0].channels, restore(shift), restore(shift), restore(deviations), spreading
+    )
     if maps[0].axes is None:
         sides = np.array([each.spreading for each in maps])
         patterns = format2.grand_average(stack("patterns"), shifts, scales, sides, sliding)
         return mean._replace(patterns=restore(patterns))
     evidence, own = _pool_evidence(maps), [each.axes for each in maps if each.axes is not None]
     axes = np.array([np.stack(list(map(flatten, each)), axis=-2) for each in own])
-    axes = share_of_mean_axes(axes, scales, has_shift(evidence)).mean(axis=0)
+    means = share_of_mean_axes(axes, scales, has_shift(evidence)).mean(axis=0)
+    axes = means if has_shift(evidence) else discount_shared(means, axes, scales)
     signs, oriented = join_windows(shift, axes, evidence, scales, sliding)
     return mean._replace(
         patterns=restore(signs * choose_part(shift, axes, spreading)),

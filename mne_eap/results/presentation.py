@@ -192,7 +192,9 @@ class ScoresMixin(SaveMixin, ABC):
             cell.append(_find_freq(summary.layout, freq))
             title += f", {name_freq(summary.layout, cell[0])}"
         if summary.patches is not None:
-            bests = np.fmax.reduce(summary.means[:, *cell], axis=(1, 2))
+            bests = np.fmax.reduce(
+                summary.means.take(cell[0], 1) if cell else summary.means, axis=(1, 2)
+            )
             cell.insert(
                 0, find_patch(summary.patches, int(bests.argmax()) if patch is None else patch)
             )
