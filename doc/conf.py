@@ -39,6 +39,7 @@ sphinx_gallery_conf = {
     "gallery_dirs": "gallery",
     "filename_pattern": "." if has_recordings else "^(?!.*wakeman_henson)",
     "within_subsection_order": ExplicitOrder([f"{name}.py" for name in TUTORIALS]),
+    "parallel": 2,
     "abort_on_example_error": True,
     "download_all_examples": False,
     "ignore_repr_types": "matplotlib.text",

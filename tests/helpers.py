@@ -86,6 +86,25 @@ def plant(epochs, channels, samples, size=1.5e-6, spread=False):
     return truth
 
 
+def make_rhythm(n_trials=40, n_times=60, size=1.0, seed=0, names=("a", "b")):
+    """Mixed noise on 8 channels at 100 Hz, with 20 Hz in the second half of each "b" trial.
+
+    Also return the RMS topography of that rhythm, whose phase is random.
+    """
+    rng, fixed = np.random.default_rng(seed), np.random.default_rng(99)
+    info = make_cap(2).pick(["Fz", "C3", "Cz", "C4", "P3", "Pz", "P4", "Oz"]).info
+    X = (np.eye(8) + 0.3 * fixed.standard_normal((8, 8))) @ rng.standard_normal(
+        (n_trials, 8, n_times)
+    )
+    truth, y = size * fixed.standard_normal(8), rng.permutation(n_trials) % len(names)
+    waves = np.sqrt(2) * np.sin(2 * np.pi * (np.arange(n_times) / 5 + rng.random((n_trials, 1))))
+    waves[:, : n_times // 2] = 0
+    X += truth[:, None] * (waves * (y == 1)[:, None])[:, None]
+    events = np.column_stack([1000 * np.arange(n_trials), 0 * y, y + 1])
+    event_id = {name: code for code, name in enumerate(names, 1)}
+    return mne.EpochsArray(1e-6 * X, info, events, 0.0, event_id), 1e-6 * truth
+
+
 def run_examples(page):
     """Run a Markdown page's Python blocks in order, and return the names that they define."""
     names = {}

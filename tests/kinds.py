@@ -4,7 +4,7 @@ from pathlib import Path
 
 import mne
 import numpy as np
-from helpers import make_cap, plant, scaled_svc
+from helpers import make_cap, make_rhythm, plant, scaled_svc
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import confusion_matrix, make_scorer
 from sklearn.model_selection import GridSearchCV
@@ -90,6 +90,21 @@ KINDS = {
     "comparison": comparison,
     "copies": lambda: decode(make_trials()[np.r_[0:40, 0:10]], **TEST),
     "matrix": lambda: decode(make_trials(), scoring=make_scorer(confusion_matrix)),
+    "rhythms": lambda: decode(
+        make_rhythm(20, 140)[0],
+        features="covariance",
+        bands={NAMES[0]: (15, 25), "gamma": (30, 40)},
+        window=0.7,
+        step=0.7,
+        cv=2,
+        **TEST,
+    ),
+    "waveforms": lambda: decode(
+        make_trials(), features="samples", intervals=[(0, 0.01), (0.02, None)], cv=2, **TEST
+    ),
+    "generalizing searchlight": lambda: searchlight(
+        make_trials(), radius=0.075, cv=2, generalize=True, features="samples", window=0.03
+    ),
 }
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def test_the_axis_is_the_explicit_patterns_top_eigenvector_in_the_metric_of_the_
 def test_the_mean_of_axes_is_the_top_eigenvector_of_their_signed_matrices():
     axes = np.random.default_rng(0).standard_normal((7, 2, 5))
     matrices = np.einsum("nsi,nsj,ns->sij", axes, axes, 1 / np.linalg.norm(axes, axis=2)) / 7
-    found = share_of_mean_axes(axes[:, None], np.ones((1, 5))).mean(axis=0)[0]
+    found = share_of_mean_axes(axes[:, None], np.ones((1, 5)), True).mean(axis=0)[0]
     for side in range(2):
         values, vectors = np.linalg.eigh(matrices[side] - matrices[1 - side])
         expected = values[-1] * vectors[:, -1]

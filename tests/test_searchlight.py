@@ -219,7 +219,6 @@ def test_working_memory_does_not_follow_the_number_of_patches():
         ({"patches": [[0, 7]]}, "7, which is no channel"),
         ({"patches": ["eeg0", "eeg1"]}, "list of channels"),
         ({"patches": [[5, 6]], "picks": "eeg"}, "no channel that is picked"),
-        ({"patches": PATCHES, "generalize": True}, "does not generalize"),
     ],
 )
 def test_bad_requests_name_their_cause(epochs, options, message):

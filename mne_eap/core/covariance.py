@@ -162,7 +162,7 @@ def fit_tangent_space(roots: np.ndarray) -> tuple[TangentSpace, np.ndarray]:
     lengths = np.sqrt(variances + RIDGE)
     # The symmetric root keeps each whitened channel near its sensor, which the taper relies on.
     whitener = (scales[..., np.newaxis] * axes / lengths[:, np.newaxis]) @ axes.mT
-    whitener = whitener.astype(np.float32)
+    whitener = (whitener * (scales[:, np.newaxis] > 0)).astype(np.float32)
 
     features = _tangent_vectors(roots, whitener)
     first, second = np.triu_indices(n_channels)
