@@ -151,8 +151,8 @@ def _add_analysis(add: Callable[..., object]) -> None:
         "--band",
         nargs="+",
         action="append",
-        metavar=("[NAME] LOW HIGH", ""),
-        help="a frequency band in Hz to filter into and decode apart; can be repeated",
+        metavar="HZ",
+        help="a band to filter into and decode apart, as 8 13 or alpha 8 13; can be repeated",
     )
     add(
         "--kernel",

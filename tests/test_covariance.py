@@ -235,6 +235,9 @@ def test_a_regression_maps_the_power_for_one_unit_of_y():
     result = decode(epochs, y, estimator=SVR(), **LATE)
     assert result.scores.mean() > 0.6
     assert_is_planted(stronger(result, None), truth)
+    falling = decode(epochs, -4 * y, estimator=SVR(C=4, epsilon=0.4), **LATE)
+    assert_is_planted(stronger(falling, ("low", "high")), truth / 2)
+    assert "root of the power" in falling.get_pattern().comment
     spoc = mne.decoding.SPoC(1).fit(epochs.get_data(tmin=0.3), y)
     assert abs(cosine(stronger(result, None), spoc.patterns_[0])) > 0.99
 
@@ -249,6 +252,9 @@ def test_a_group_keeps_the_rhythm_and_loses_the_noise():
     ]
     assert noise[0] < 0.6 * np.mean(noise[1:])
     assert group.cluster_test().get_mask().tolist() == [False, True]
+    for contrast in ("ab", "ba"):
+        maps = [each.get_pattern(tuple(contrast)).data[:, 1] for each in (group, results[0])]
+        assert cosine(*maps) > 0.95
     assert group.plot(show=False).axes
     with pytest.raises(ValueError, match="differ in their features"):
         GroupResult([results[0], decode(sets[0][0], cv=2, window=0.3, step=0.3)])

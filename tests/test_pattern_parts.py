@@ -16,7 +16,7 @@ from mne_eap.core.jit import jit
 from mne_eap.core.normalization import normalize
 from mne_eap.core.parts import share_of_mean_axes
 from mne_eap.core.regression import covariance_coefs
-from mne_eap.core.signs import steady_signs
+from mne_eap.core.signs import Sliding, steady_signs
 
 kernel_pattern = jit(covariance_coefs)
 seeds = st.integers(0, 10**6)
@@ -99,15 +99,15 @@ def test_no_search_step_lowers_its_objective(seed, name):
 def test_signs_keep_shifts_and_are_blind_to_the_class_order(seed):
     rng = np.random.default_rng(seed)
     course, shares = rng.standard_normal((12, 3)), rng.uniform(0, rng.uniform(0.3, 1), 12)
-    signs = steady_signs(course, shares >= 0.5, shares, True)
+    signs = steady_signs(course, shares >= 0.5, shares, Sliding())
     assert (signs[shares >= 0.5] == 1).all()
-    assert_array_equal(steady_signs(-course, shares >= 0.5, shares, True), signs)
+    assert_array_equal(steady_signs(-course, shares >= 0.5, shares, Sliding()), signs)
 
 
 def test_an_unavoidable_flip_falls_at_the_weakest_window():
     course = np.array([[3.0], [-3], [2], [-1], [0.1], [2], [-3]])
     shares = np.array([1, 0, 0, 0, 0, 0, 1.0])
-    signs = steady_signs(course, shares > 0, shares, True)
+    signs = steady_signs(course, shares > 0, shares, Sliding())
     assert_array_equal(signs * course[:, 0], [3, 3, 2, 1, -0.1, -2, -3])
 
 

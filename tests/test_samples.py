@@ -53,10 +53,13 @@ def test_an_estimator_is_given_the_samples_in_the_shape_that_it_wants(model, fla
     assert EAPSlidingEstimator(model, **options).fit(epochs).predict(epochs).shape == (40, 2)
 
 
-@pytest.mark.parametrize("model", [CSP_LDA, RIEMANN, GridSearchCV(CSP_LDA, {})])
-@pytest.mark.parametrize("features", ["mean", "covariance"])
+@pytest.mark.parametrize(
+    "model", [CSP_LDA, RIEMANN, GridSearchCV(make_pipeline(Scaler(), CSP_LDA), {})]
+)
+@pytest.mark.parametrize("features", ["mean", "covariance", "samples"])
 def test_a_model_of_signals_is_never_fed_anything_else(model, features):
-    epochs, options = make_rhythm()[0], {"window": 0.3, "features": features}
+    epochs, options = make_rhythm()[0], {"features": features}
+    options["window"] = 0.01 if features == "samples" else 0.3
     with pytest.raises(ValueError, match="features='samples'"):
         decode(epochs, estimator=model, **options)
     with pytest.raises(ValueError, match="features='samples'"):
@@ -93,7 +96,7 @@ def test_intervals_and_single_windows_have_waveforms_of_their_own():
         assert cosine(pattern.data, wave[:, span]) > 0.995
         assert mask[np.abs(wave[:, span]) > 2e-6].all()
         assert not mask[3].any()
-    assert "at 80 ms" in result.plot(show=False).axes[1].get_title()
+    assert "at 80\N{NO-BREAK SPACE}ms" in result.plot(show=False).axes[1].get_title()
     with pytest.raises(ValueError, match="its own length"):
         decode(epochs, features="samples", intervals=intervals, generalize=True)
 
@@ -103,13 +106,21 @@ def test_intervals_and_single_windows_have_waveforms_of_their_own():
         apart.get_pattern()
 
 
-def test_a_wave_of_random_sign_is_a_spread():
-    epochs, wave = make_cap(200, 12).pick(["Fz", "C3", "Cz", "C4"]), make_wave()[1]
+@pytest.mark.parametrize(
+    ("window", "step"), [(None, None), (0.08, 0.04), (0.06, 0.06), (0.04, 0.04)]
+)
+def test_a_wave_of_random_sign_is_a_spread_that_keeps_its_sign_across_windows(window, step):
+    epochs = make_cap(200, 24).pick(["Fz", "C3", "Cz", "C4"])
+    wave = 6e-6 * np.outer([1, -2, 1, 0], np.sin(2 * np.pi * (np.arange(24) + 0.5) / 12))
     epochs.get_data(copy=False)[1::2] += np.resize([1, -1], 100)[:, None, None] * wave
-    result = decode(epochs, features="samples")
+    options = {"features": "samples", "window": window, "step": step}
+    result = decode(epochs, cv=2, **options)
     assert result.scores.mean() > 0.95
-    assert result.pattern_kinds.tolist() == ["spread"]
-    assert abs(cosine(result.get_pattern().data, wave)) > 0.98
+    assert set(result.pattern_kinds) == {"spread"}
+    lights = searchlight(epochs, patches=[[0, 1], [1, 2, 3]], cv=2, **options)
+    for each in (result, lights, GroupResult([result, result])):
+        for kind in (None, "spread"):
+            assert abs(cosine(each.get_pattern(kind=kind).data, wave)) > 0.98
 
 
 def test_mixed_units_change_only_the_units_of_the_pattern():

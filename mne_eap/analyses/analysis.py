@@ -347,7 +347,9 @@ class Analysis:
             # The span of time that an unshuffled, stratified fold covers depends on the labels. If
             # the signal drifts, a permutation needs the folds that its own labels would get.
             in_order = self.dependence.groups is None and follows_order(self.cv, self.n_repeats)
-            if self.classify and in_order and is_autocorrelated(self.training):
+            # Power always drifts somewhere, and covariances find it where no channel shows it.
+            drifts = self.features == "covariance"
+            if self.classify and in_order and (drifts or is_autocorrelated(self.training)):
                 is_sorted = self.dependence.looks_sorted
                 times = (
                     progress_in_class(y[:, np.newaxis] == self.classes)

@@ -34,10 +34,6 @@ class Parts(NamedTuple):
         """Whether each search for a pre-image did."""
         return self.diagnostics["converged"]
 
-    def scales(self) -> np.ndarray:
-        """Return what frees maps of their units, (n_freqs, 1, n_features)."""
-        return divide(np.ones(1), self.deviations.mean(axis=1, keepdims=True))
-
 
 class Collection(NamedTuple):
     """The results of all folds. Each array starts with the axes (n_freqs, n_windows, n_patches)."""

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from ..core.parts import (
     choose_part,
+    find_scales,
     find_spreading,
     has_shift,
     join_windows,
@@ -175,7 +176,7 @@ def _average_folds(
     found: Parts, p_values: np.ndarray | None, layout: FeatureLayout, sign: int
 ) -> dict[str, Any]:
     """Average each part over the folds, and return the fields of the result that hold maps."""
-    scales, sliding = found.scales(), layout.windows.intervals is None
+    scales, sliding = find_scales(found.deviations, layout.sliding), layout.sliding
     evidence = pool_folds(found.evidence[:, :, 0], axis=2)
     spreading, means = find_spreading(evidence), found.maps.mean(axis=3)
     by_fold = np.empty(found.maps.shape[:-1])

@@ -11,8 +11,8 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from ..core.design import class_pairs
 from ..core.normalization import divide
-from ..core.parts import choose_part, course_signs, find_spreading
-from ..core.signs import follow_links, grid_links
+from ..core.parts import choose_part, course_signs, find_scales, find_spreading
+from ..core.signs import Sliding, follow_links, grid_links
 from ..io.labels import LabelledTrials
 from ..io.patches import Patches
 from ..io.windows import split_evenly
@@ -36,7 +36,7 @@ def average_patches(
     patches = patches._replace(members=members)
     matrix = patches.matrix(width * len(layout.picks))
     sizes, neighbours = np.diff(matrix.indptr), _find_neighbours(matrix)
-    scales, sliding = found.scales(), layout.windows.intervals is None
+    scales, sliding = find_scales(found.deviations, layout.sliding), layout.sliding
     for pair, classes in enumerate(_mark_pairs(training.y, classify)):
         for side in range(2):
             axes, hubs = maps[..., pair, 1 + side], evidence[..., pair, 1 + side].argmax(axis=-1)
@@ -104,7 +104,7 @@ def _agreeing_signs(
     axes: list[np.ndarray],
     patches: Patches,
     neighbours: list[list[int]],
-    sliding: bool,
+    sliding: Sliding | None,
     hubs: np.ndarray,
     ties: np.ndarray,
 ) -> np.ndarray:
@@ -118,7 +118,7 @@ def _agreeing_signs(
     nodes, ends, links = np.arange(votes.size, dtype=np.int32).reshape(votes.shape), [], []
     for patch, others in enumerate(neighbours):
         own, own_nodes = axes[patch], nodes[..., patch].ravel()
-        in_time, likenesses = grid_links(own, range(1 + sliding))
+        in_time, likenesses = grid_links(own, sliding)
         ends.append(own_nodes[in_time])
         links.append(likenesses)
         for other in others:

@@ -8,7 +8,7 @@ the shift and for each axis. A map times its ``scales`` is free of units.
 import numpy as np
 
 from .normalization import divide
-from .signs import steady_signs
+from .signs import Sliding, steady_signs
 
 # Noise reaches this z-score in a few windows of a thousand.
 _LEAST_EVIDENCE = 3.5
@@ -19,6 +19,15 @@ NO_SHIFT = -np.inf  # the evidence for one among covariances, which hold no mean
 def has_shift(evidence: np.ndarray) -> bool:
     """Whether the features could show a shift."""
     return not np.isneginf(evidence).any()
+
+
+def find_scales(deviations: np.ndarray, sliding: Sliding | None) -> np.ndarray:
+    """Turn ``deviations`` (..., n_windows, n_features) into one set of scales for all windows."""
+    mean = deviations.mean(axis=-2, keepdims=True)
+    if sliding is not None:  # and for all samples, so that a waveform keeps its shape
+        by_channel = mean.reshape(*mean.shape[:-1], -1, sliding.width).mean(axis=-1)
+        mean = np.repeat(by_channel, sliding.width, axis=-1)
+    return divide(np.ones(1), mean)
 
 
 def pool_folds(evidence: np.ndarray, axis: int) -> np.ndarray:
@@ -50,7 +59,11 @@ def choose_part(shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray) -> 
 
 
 def course_signs(
-    shifts: np.ndarray, axes: np.ndarray, evidence: np.ndarray, scales: np.ndarray, sliding: bool
+    shifts: np.ndarray,
+    axes: np.ndarray,
+    evidence: np.ndarray,
+    scales: np.ndarray,
+    sliding: Sliding | None,
 ) -> np.ndarray:
     """Return the +1 or -1 for the part that carries each window, ([n_freqs, ]n_windows).
 
@@ -70,19 +83,23 @@ def course_signs(
     return signs * steady_signs(signs[..., np.newaxis] * maps, settled, np.abs(overlaps), sliding)
 
 
-def orient_axes(axes: np.ndarray, scales: np.ndarray, sliding: bool) -> np.ndarray:
+def orient_axes(axes: np.ndarray, scales: np.ndarray, sliding: Sliding | None) -> np.ndarray:
     """Make ``axes`` ([n_freqs, ]n_windows, n_features) follow their neighbours, peak upwards."""
     return axes * _axis_signs(axes, scales, sliding)[..., np.newaxis]
 
 
-def _axis_signs(axes: np.ndarray, scales: np.ndarray, sliding: bool) -> np.ndarray:
+def _axis_signs(axes: np.ndarray, scales: np.ndarray, sliding: Sliding | None) -> np.ndarray:
     free = axes * scales
     votes = np.vecdot(free**2, free)
     return steady_signs(free, np.zeros(votes.shape, bool), votes, sliding)
 
 
 def join_windows(
-    shifts: np.ndarray, axes: np.ndarray, evidence: np.ndarray, scales: np.ndarray, sliding: bool
+    shifts: np.ndarray,
+    axes: np.ndarray,
+    evidence: np.ndarray,
+    scales: np.ndarray,
+    sliding: Sliding | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give a time course signs that do not flicker. Return those of the carrying part, and axes."""
     oriented = [orient_axes(each, scales, sliding) for each in np.moveaxis(axes, -2, 0)]

@@ -1,8 +1,29 @@
 """The one rule for the sign of an axis of spread, which has none: it follows its neighbours."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+
+class Sliding(NamedTuple):
+    """Windows that follow each other. Their patterns have ``width`` samples of each channel."""
+
+    width: int = 1
+    stride: int = 1
+
+    def compare(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """Return the inner product of two neighbours' patterns, at the times where they meet."""
+        if self.width == 1:
+            return np.vecdot(earlier, later)
+        left, right = (each.reshape(*each.shape[:-1], -1, self.width) for each in (earlier, later))
+        if self.stride < self.width:
+            return np.vecdot(left[..., self.stride :], right[..., : -self.stride]).sum(axis=-1)
+        # With no sample in common, a wave continues if its value and its slope at the seam do.
+        rise, next_rise = left[..., -1] - left[..., -2], right[..., 1] - right[..., 0]
+        values = (left[..., -1] + rise / 2, right[..., 0] - next_rise / 2)
+        return np.vecdot(*values) + np.vecdot(rise, next_rise)
 
 
 def follow_links(
@@ -41,24 +62,25 @@ def follow_links(
     return np.where(keeps, 1.0, -1.0)
 
 
-def grid_links(patterns: np.ndarray, axes: range) -> tuple[np.ndarray, np.ndarray]:
-    """Link ``patterns`` of shape (..., n_features) to their neighbours along each of ``axes``."""
+def grid_links(patterns: np.ndarray, sliding: Sliding | None) -> tuple[np.ndarray, np.ndarray]:
+    """Link ``patterns`` ([n_freqs, ]n_windows, n_features) to their neighbours."""
     nodes = np.arange(patterns[..., 0].size).reshape(patterns.shape[:-1])
     ends, links = [np.empty((2, 0), np.intp)], [np.empty(0)]
-    for axis in axes:
+    comparisons = [Sliding()] * (nodes.ndim - 1) + ([] if sliding is None else [sliding])
+    for axis, steps in enumerate(comparisons):
         index, maps = (np.moveaxis(each, axis, 0) for each in (nodes, patterns))
         ends.append(np.array([index[:-1].ravel(), index[1:].ravel()]))
-        links.append(np.vecdot(maps[:-1], maps[1:]).ravel())
+        links.append(steps.compare(maps[:-1], maps[1:]).ravel() if len(maps) > 1 else np.empty(0))
     return np.hstack(ends), np.concatenate(links)
 
 
 def steady_signs(
-    patterns: np.ndarray, settled: np.ndarray, votes: np.ndarray, sliding: bool
+    patterns: np.ndarray, settled: np.ndarray, votes: np.ndarray, sliding: Sliding | None
 ) -> np.ndarray:
     """Return the +1 or -1 for each window that keeps a time course from flickering.
 
     ``patterns`` is ([n_freqs, ]n_windows, n_features) and free of units; the rest is as for
     :func:`follow_links`. Windows that are not ``sliding`` are no neighbours.
     """
-    ends, links = grid_links(patterns, range(settled.ndim - (not sliding)))
+    ends, links = grid_links(patterns, sliding)
     return follow_links(ends, links, settled.ravel(), votes.ravel()).reshape(settled.shape)

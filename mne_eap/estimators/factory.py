@@ -13,7 +13,7 @@ from sklearn.svm import SVC, SVR
 
 from ..io.features import FeatureLayout
 from ..io.labels import check_labels, check_values, read_classes, read_values
-from ..io.messages import option, warn
+from ..io.messages import warn
 from . import inspection
 from .adaptive import AdaptiveFitter, AdaptiveSVC
 from .compiled import CompiledFitter
@@ -37,12 +37,12 @@ def make_window_fitter(
     whiten: bool = False,
 ) -> Fitter:
     """Return the fitter for the windows of ``layout``. ``whiten`` acts here on samples alone."""
-    shape, first = layout.pattern_shape, type(inspection.first_step(model)).__name__
-    if layout.features != "samples" and len(shape) == 1 and inspection.needs_samples(model):
-        given = "mean" if layout.features == "mean" else "covariance as a vector"
+    shape, step = layout.pattern_shape, inspection.find_signal_step(model)
+    if step is not None and shape[1:] in ((), (1,)):
+        given = {"mean": "its mean", "covariance": "a vector", "samples": "only one"}
         raise ValueError(
-            f"{first} works on the samples of a window, but would be given its {given}. Pass "
-            f"{option('features', repr('samples'))}, with a window or intervals."
+            f"{type(step).__name__} works on the samples of a window, but would be given "
+            f"{given[layout.features]}. Pass features='samples', with a window or intervals."
         )
     if layout.features == "mean":
         return make_fitter(model, y, 1 + len(shape), params, check)

@@ -143,10 +143,12 @@ def first_step(model: Any) -> Any:
     return first_step(inner) if hasattr(inner, "fit") else model
 
 
-def needs_samples(model: BaseEstimator) -> bool:
-    """Whether a model is known to work on the time courses within a window."""
-    step = first_step(model)
-    return isinstance(step, _SIGNAL_STEPS) or type(step).__module__.startswith("pyriemann.")
+def find_signal_step(model: BaseEstimator) -> Any:
+    """Return a step that is known to work on the time courses within a window, or None."""
+    for step in (model, *model.get_params().values()):
+        if isinstance(step, _SIGNAL_STEPS) or type(step).__module__.startswith("pyriemann."):
+            return step
+    return None
 
 
 def takes_table(model: BaseEstimator) -> bool:

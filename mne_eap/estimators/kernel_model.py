@@ -190,7 +190,7 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         require_parts(self.method)
         found = self._explained.flatten()
         scales = divide(np.ones(1), found.deviations[0])
-        axes = orient_axes(found.axes.reshape(-1, len(scales)), scales, sliding=False)
+        axes = orient_axes(found.axes.reshape(-1, len(scales)), scales, sliding=None)
         return _drop_lone_pair(axes.reshape(self._explained.axes.shape))
 
     @property

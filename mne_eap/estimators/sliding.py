@@ -13,8 +13,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.normalization import divide
-from ..core.parts import choose_part, find_spreading, join_windows
+from ..core.parts import choose_part, find_scales, find_spreading, join_windows
 from ..io.evoked import describe_contrast, make_pattern, name_kinds
 from ..io.features import FeatureLayout
 from ..io.labels import check_labels
@@ -80,8 +79,8 @@ class EAPSlidingEstimator(SlidingEstimator):
         The channels to use, by type, name or index. None is the good data channels. Bad
         channels are used only if picked by name or index.
     window : float | None
-        The length of a window, in seconds. None is one sample; with ``features="samples"`` and no
-        ``step``, the whole epoch.
+        The length of a window, in seconds. None is one sample, or with ``features="samples"`` the
+        whole epoch.
     step : float | None
         The time from one window to the next, in seconds. None is one sample.
     intervals : list of (float, float) | None
@@ -246,7 +245,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         ----------
         contrast : tuple of two labels | None
             ``("a", "b")`` is a minus b. None, for two classes, is ``classes_[1]`` minus
-            ``classes_[0]``. A regressor has no contrast.
+            ``classes_[0]``. For a regressor, None is ``("high", "low")``.
         interval : int | None
             Which of ``intervals`` to return, if there are several; see also ``pattern`` below.
         kind : None | "shift" | "spread"
@@ -394,10 +393,11 @@ class EAPSlidingEstimator(SlidingEstimator):
         """The fitted model of each window. They are built when they are first asked for."""
         check_is_fitted(self)
         models = [each for _, block in self._blocks for each in self._fitter.make_estimators(block)]
-        if self._layout.features == "covariance":
+        if is_covariance := self._layout.features == "covariance":
             models = list(map(take_samples, models))
-        # A linear model keeps its own attributes, as in MNE.
-        if isinstance(self._patterns, Patterns) and is_kernel_machine(unwrap(models[0])[-1][1]):
+        # A linear model keeps its own attributes, as in MNE, if they are of the sensors.
+        is_ours = is_covariance or is_kernel_machine(unwrap(models[0])[-1][1])
+        if isinstance(self._patterns, Patterns) and is_ours:
             models = list(map(with_pattern, models, self._courses[0], strict=True))
         return np.fromiter(models, object)
 
@@ -444,8 +444,8 @@ class EAPSlidingEstimator(SlidingEstimator):
     @cached_property
     def _courses(self) -> tuple[np.ndarray, np.ndarray]:
         """The part that carries each window, and the axes, with signs that do not flicker."""
-        found, sliding = self._explained.flatten(), self._layout.windows.intervals is None
-        scales = divide(np.ones(1), found.deviations.mean(axis=0))
+        found, sliding = self._explained.flatten(), self._layout.sliding
+        scales = find_scales(found.deviations, sliding)
         axes, signs = np.empty(found.axes.shape), np.empty((*found.shifts.shape[:2], 1))
         for pair in range(signs.shape[1]):
             own = (found.shifts[:, pair], found.axes[:, pair], found.evidence[:, pair])

@@ -133,6 +133,7 @@ class ContrastInfo(NamedTuple):
     nave: int
     side: int  # 1 if the condition that is named first is the later of the two in sorted order
     conditions: list[Any]  # in sorted order
+    is_of_classes: bool = True
     component: int = 0
 
     def for_part(self, layout: FeatureLayout, kind: str | None, component: int) -> ContrastInfo:
@@ -147,12 +148,13 @@ class ContrastInfo(NamedTuple):
             raise ValueError(f"component must be a whole number, 0 or more; got {component!r}.")
         if component and not (is_covariance and kind == "spread"):
             raise ValueError("component needs features='covariance' and kind='spread'.")
-        if not is_covariance or kind is None:
+        if not is_covariance:
             return self
-        name = "stronger in {} than in {}".format(*self.conditions[:: 1 - 2 * self.side])
-        return self._replace(
-            name=name + f", component {component}" * (component > 0), component=component
-        )
+        form = "stronger in {} than in {}" if kind else "stronger in {} (+) or in {} (-)"
+        name = form.format(*self.conditions[:: 1 - 2 * self.side])
+        name += ", as the root of the power per unit of y" * (not self.is_of_classes)
+        name += f", component {component}" * (component > 0)
+        return self._replace(name=name, component=component)
 
     def take(self, kind: str | None, patterns: Any, shifts: Any, axes: Any) -> np.ndarray:
         """Return one ``kind`` of map of this contrast; ``axes`` has one for each sorted class."""
@@ -178,10 +180,16 @@ def describe_contrast(
     if kind not in (None, "shift", "spread"):
         raise ValueError(f"kind must be None, 'shift' or 'spread'; got {kind!r}.")
     if classes is None:
-        if contrast is not None:
-            raise ValueError(f"A regression has one pattern and no contrast; got {contrast!r}.")
+        ends = tuple(contrast) if isinstance(contrast, list | tuple) else contrast
+        if ends not in (None, ("high", "low"), ("low", "high")):
+            raise ValueError(
+                "A regression has no contrast but ('high', 'low'), the default, and its reverse; "
+                f"got {contrast!r}."
+            )
+        rises = ends != ("low", "high")
+        name = f"{kind or 'change'} per unit of {'y' if rises else '-y'}"
         return ContrastInfo(
-            ..., 1, f"{kind or 'change'} per unit of y", len(y), 1, ["low y", "high y"]
+            ..., 2 * rises - 1, name, len(y), int(rises), ["low y", "high y"], False
         )
     pair, sign, labels = find_pair(classes, contrast)
     # The effective number of averages in a difference, as in mne.combine_evoked.
@@ -216,6 +224,7 @@ def select_pattern(
                 f"interval must index one of the {len(windows.spans)} windows; got {interval!r}."
             )
         chosen = np.arange(len(windows.spans))[[interval]]
+        words += f", window at {windows.times[interval]:.4g} s"
     else:
         chosen = np.arange(len(windows.spans))[windows.select(interval)]
     if windows.intervals is not None:
@@ -287,6 +296,11 @@ def make_map(
     chosen = windows.select(interval)
     maps, times = maps[..., chosen].copy(), windows.times[chosen]
     if layout.sources is not None:
+        if layout.bands is not None:
+            raise ValueError(
+                "A source estimate has no axis of frequencies. Ask for one band's pattern by "
+                "band=, or use the patterns and scores attributes."
+            )
         return layout.sources.make_estimate(maps, times[0], windows.stride)
     if windows.intervals is not None:
         comment += ", {:g} to {:g} s".format(*windows.intervals[chosen][0])

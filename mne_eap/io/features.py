@@ -9,6 +9,7 @@ import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.signs import Sliding
 from .bands import Band, filter_bands, read_bands
 from .hdf5 import stored
 from .messages import advise, check_memory, option, warn
@@ -116,6 +117,15 @@ class FeatureLayout:
         """The most features that all the channels give a model."""
         size = math.prod(self.pattern_shape)
         return size * (size + 1) // 2 if self.features == "covariance" else size
+
+    @property
+    def sliding(self) -> Sliding | None:
+        """How each window's pattern follows that before. Intervals are no neighbours."""
+        if self.windows.intervals is not None:
+            return None
+        return Sliding(
+            self.pattern_shape[-1] if self.features == "samples" else 1, self.windows.stride
+        )
 
     @property
     def is_power(self) -> bool:

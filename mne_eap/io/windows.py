@@ -73,11 +73,18 @@ def make_windows(
             "window, step and intervals are in seconds, which needs the sampling rate: fit on "
             "Epochs, or pass info and tmin with the array."
         )
+    if sfreq is None and features == "covariance":
+        raise ValueError(
+            "A covariance needs a window, which is in seconds: pass Epochs, or info with the "
+            "array, and then window or intervals."
+        )
     sfreq = sfreq or 1.0
     stride, given = 1, None
     if intervals is None:
         width = _count_samples(window, "window", n_times, sfreq)
-        if features == "samples" and window is None and step is None:
+        if features == "samples" and window is None:
+            if step is not None:
+                raise ValueError(f"To slide over waveforms, give {option('window')} with the step.")
             width = n_times
         stride = _count_samples(step, "step", n_times, sfreq)
         spans = np.arange(0, n_times - width + 1, stride)[:, np.newaxis] + [0, width]

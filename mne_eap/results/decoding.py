@@ -117,7 +117,8 @@ class DecodingResult(Result):
         ----------
         contrast : tuple of two labels | None
             ``("a", "b")`` is a minus b. None, for two classes, is ``pairs[0]``: the contrast that
-            :func:`decode` was given, or else ``classes[1]`` minus ``classes[0]``.
+            :func:`decode` was given, or else ``classes[1]`` minus ``classes[0]``. For a regressor
+            it is ``("high", "low")``.
         interval : int | None
             Which of ``intervals`` to return, if there are several; see also ``pattern`` below.
         kind : None | "shift" | "spread"

@@ -6,7 +6,7 @@ A group's file holds its subjects and not their average, so this rule is part of
 import numpy as np
 from scipy import stats
 
-from ..core.signs import steady_signs
+from ..core.signs import Sliding, steady_signs
 
 # Noise makes either class the wider. An effect makes it the same one: beyond chance, or, in a
 # group too small for that, in most of the subjects.
@@ -26,7 +26,7 @@ def grand_average(
     shifts: np.ndarray,
     scales: np.ndarray,
     spreading: np.ndarray,
-    sliding: bool,
+    sliding: Sliding | None,
 ) -> np.ndarray:
     """Average aligned ``patterns`` where the group shows spread, and their ``shifts`` elsewhere.
 

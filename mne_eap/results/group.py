@@ -12,6 +12,7 @@ from ..core.normalization import divide, rescale
 from ..core.parts import (
     choose_part,
     discount_shared,
+    find_scales,
     find_spreading,
     has_shift,
     join_windows,
@@ -347,7 +348,9 @@ class GroupResult(ScoresMixin):
                 )
             parts.append(part)
         layout = first._layout.take(first._explained.channels[rows[0]])
-        return layout, about._replace(pair=..., sign=1), parts
+        # The sign of a mean of shifts follows theirs. That of covariances starts from the classes.
+        sign = 2 * about.side - 1 if layout.features == "covariance" else 1
+        return layout, about._replace(pair=..., sign=sign), parts
 
     def _neighbours(self) -> list[Any]:
         """Return the adjacency along each axis of a subject's scores."""
@@ -399,9 +402,9 @@ def _average(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
         return np.array([flatten(getattr(each, name)) for each in maps])
 
     deviations = stack("deviations").mean(axis=0)
-    scales = divide(np.ones(1), deviations.mean(axis=-2, keepdims=True))
+    scales = find_scales(deviations, layout.sliding)
     shifts, spreading = stack("shifts"), _find_spreading(maps)
-    sliding, shift = layout.windows.intervals is None, shifts.mean(axis=0)
+    sliding, shift = layout.sliding, shifts.mean(axis=0)
     mean = MeanPatterns(
         maps[0].channels, restore(shift), restore(shift), restore(deviations), spreading
     )

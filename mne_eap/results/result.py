@@ -71,6 +71,7 @@ class MeanPatterns(NamedTuple):
         if self.axes is not None and self.evidence is not None and not has_shift(self.evidence):
             sides = [about.side, 1 - about.side]
             values, name = np.moveaxis(self.axes[sides][about.pair], 0, -1), "excess RMS"
+            name += "" if about.is_of_classes else " for one unit of y"
             mask = None if masks is None else np.moveaxis(masks[1:][sides][about.pair], 0, -1)
             words = [f"stronger in {about.conditions[side]}" for side in sides]
             captions = np.broadcast_to(words, values.shape[1:])
@@ -82,7 +83,7 @@ class MeanPatterns(NamedTuple):
                 for each in (values, mask)
             )
             times = layout.tmin + (layout.windows.spans[:, 0] + peaks) / (layout.sfreq or 1)
-            captions = np.char.mod("at %.0f ms: ", 1e3 * times) + captions
+            captions = np.char.mod("at %.0f\N{NO-BREAK SPACE}ms: ", 1e3 * times) + captions
         return make_topomaps(layout, values, name, mask=mask, captions=captions)
 
     def _describe(self, about: ContrastInfo) -> np.ndarray:
@@ -322,7 +323,9 @@ class Result(ScoresMixin):
             contrast = [str(name_pool(each)) if as_text else name_pool(each) for each in contrast]
         about = describe_contrast(self._training_y, self.classes, contrast, kind)
         about = about.for_part(self._layout, kind, component)
-        return about._replace(sign=-1 if self.pairs and tuple(contrast) not in self.pairs else 1)
+        if not self.pairs:
+            return about
+        return about._replace(sign=1 if tuple(contrast) in self.pairs else -1)
 
     def _reaching(self, p_values: np.ndarray | None, alpha: float) -> np.ndarray:
         if p_values is None or self.null_scores is None:

@@ -142,6 +142,8 @@ def _place_windows(ax: Axes, layout: FeatureLayout) -> np.ndarray:
         places = np.arange(len(places), dtype=float)
         names = name_intervals(layout)
         ax.set_xticks(places, names, rotation=45 * (len(names) > 3))
+    elif len(places) == 1:
+        ax.set_xticks(places.round())
     ax.set_xlabel(label, fontsize=SMALL)
     ax.tick_params(labelsize=SMALL)
     return places
