@@ -6,6 +6,7 @@ MNE_EAP_TEST_DATA names the folder of recordings. The arguments name sections; t
 import sys
 import time
 import tracemalloc
+from itertools import product
 
 import mne
 import numpy as np
@@ -14,8 +15,10 @@ from mne.decoding import Vectorizer
 from oscillations import CSP_LDA, TANGENT_SPACE
 from page import header, row, write_section
 from real_data import rhythms
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -44,17 +47,27 @@ def simulate(n_trials, n_channels, n_times):
     return mne.EpochsArray(X, mne.create_info(n_channels, 200.0, "eeg"), events)
 
 
-def loop(epochs, peer, window, step, bands=None, fit_only=False):
-    """Decode each window of each band, as MNE's example of time-frequency decoding does."""
+def time_peer(epochs, peer, window, step, bands, fit_only):
+    """Time a loop over bands, windows and folds, as in MNE's example of time-frequency decoding.
+
+    The fits of a band are alike, so a slow peer makes some, and its time is scaled to all.
+    """
     width, stride = (round(each * epochs.info["sfreq"]) for each in (window, step))
+    y, total = epochs.events[:, 2], 0.0
+    folds = [(slice(None), None)] if fit_only else list(StratifiedKFold(5).split(y, y))
     for band in bands or [None]:
+        start = time.perf_counter()
         X = (epochs if band is None else epochs.copy().filter(*band)).get_data(copy=False)
-        for start in range(0, X.shape[2] - width + 1, stride):
-            trials = (X[..., start : start + width], epochs.events[:, 2])
-            if fit_only:
-                PEERS[peer].fit(*trials)
-            else:
-                cross_val_score(PEERS[peer], *trials, scoring="roc_auc", error_score="raise")
+        fits = list(product(range(0, X.shape[2] - width + 1, stride), folds))
+        middle, count = time.perf_counter(), 0
+        while count < len(fits) and time.perf_counter() - middle < 2 * ENOUGH_SECONDS:
+            first, (train, test) = fits[count]
+            trials, count = X[..., first : first + width], count + 1
+            model = clone(PEERS[peer]).fit(trials[train], y[train])
+            if test is not None:
+                roc_auc_score(y[test], model.decision_function(trials[test]))
+        total += middle - start + (time.perf_counter() - middle) * len(fits) / count
+    return total
 
 
 def seconds(call):
@@ -80,10 +93,7 @@ def race(name, source, features, peers, window, step, bands=None):
     found = ours()
     n_windows = found.times_.size if fit_only else found.scores[0].size
     own = [seconds(ours), seconds(lambda: ours(patterns=False))][: 2 - fit_only]
-    theirs = {
-        each: seconds(lambda each=each: loop(epochs, each, window, step, bands, fit_only))
-        for each in peers
-    }
+    theirs = {each: time_peer(epochs, each, window, step, bands, fit_only) for each in peers}
     shape = (len(epochs), len(epochs.ch_names), round(window * epochs.info["sfreq"]), n_windows)
     ratios = [", ".join(f"{t / each:.1f}x {peer}" for peer, t in theirs.items()) for each in own]
     return row(name, " x ".join(map(str, shape)), f"{own[0]:.2f}", *[*ratios, ""][:2])
