@@ -24,7 +24,7 @@ from mne_eap import (
     searchlight,
     simulate_faces,
 )
-from mne_eap.core.covariance import RIDGE, covariance_roots, fit_tangent_space
+from mne_eap.core.covariance import covariance_roots, fit_tangent_space
 from mne_eap.io.trials import read_trials
 
 LATE = {"features": "covariance", "intervals": [(0.3, None)]}
@@ -62,7 +62,7 @@ def test_features_follow_their_formula_at_any_rank(n_channels, n_samples, rank, 
     space, features = fit_tangent_space(roots)
     mean = np.tensordot(space.weights[0], found, 1)
     scales = np.diag(np.diag(mean) ** -0.5)
-    W = scales @ np.linalg.inv(sqrtm(scales @ mean @ scales + RIDGE * np.eye(n_channels)))
+    W = scales @ np.linalg.inv(sqrtm(scales @ mean @ scales + space.ridge * np.eye(n_channels)))
     M = W.T @ found @ W
     expected = (M @ np.linalg.inv(M + np.eye(n_channels)))[:, *np.triu_indices(n_channels)]
     assert_allclose(features[0] / space.factors + space.centre, expected, atol=2e-3)
@@ -276,8 +276,9 @@ def test_blocks_over_which_power_drifts_are_not_decoded():
 
 
 def test_the_simulated_oscillation_is_its_truth():
-    epochs, truth = simulate_faces(100, oscillation=1.5, spread=0, sfreq=60.0, rng=0)
+    epochs, truth = simulate_faces(100, oscillation=1, spread=0, sfreq=60.0, rng=0)
     result = decode(epochs, features="covariance", intervals=[(0.3, 0.6)], cv=2)
+    assert result.scores.mean() > 0.8  # with 19 samples of 172 channels
     found = stronger(result, ("face", "scrambled"))
     planted = truth.oscillation.copy().crop(0.3, 0.6).data
     planted = planted[:, 0] / np.abs(planted[:, 0]) * np.sqrt(np.mean(planted**2, axis=1))
@@ -316,3 +317,14 @@ def test_imagined_movements_are_mapped_over_the_sensorimotor_cortex(recordings):
     for contrast, names in [(("left", "right"), "C3 CP3 CP5"), (("right", "left"), "C4 CP4 CP6")]:
         peak = np.abs(stronger(result, contrast, band="mu")).argmax()
         assert epochs.ch_names[peak] in names.split()
+
+
+def test_few_samples_of_many_real_channels_map_the_evoked_responses(recordings):
+    epochs = mne.read_epochs(recordings / "mne_sample_audvis-epo.fif")
+    contrast, span = ("auditory", "visual"), (0.05, 0.2)
+    result = decode(epochs, contrast=contrast, features="covariance", intervals=[span])
+    assert result.scores.mean() > 0.9
+    for pair in (contrast, contrast[::-1]):
+        found = result.get_pattern(pair, kind="spread").pick("grad")
+        average = epochs[pair[0]].average().pick(found.ch_names).crop(*span).data
+        assert max(abs(cosine(found.data, each)) for each in average.T) > 0.85

@@ -11,7 +11,7 @@ import numpy as np
 from .jit import dot, jit, jitable
 from .normalization import divide, moments
 
-RIDGE = 0.03  # of a channel's variance: weaker axes of the noise are not enlarged any further
+_RIDGE = 0.03  # of a channel's variance, for trials of full rank
 _NEGLIGIBLE = 1e-4  # of a channel's variance, and so far below the ridge
 _MOST_POWER = 2.0  # in median trials: one that is stronger counts for no more in a mean
 _SATURATION = 1e5  # of a whitened trial's power, beyond which float32 could not add 1 to it
@@ -128,6 +128,8 @@ class TangentSpace(NamedTuple):
     deviations: np.ndarray  # (n_channels,): the RMS of each channel
     axes: np.ndarray  # (n_channels, n_channels): principal axes of the standardised mean
     variances: np.ndarray  # (n_channels,): along them
+    ridge: np.ndarray  # (1,): weaker axes are not enlarged any further
+    sparsity: np.ndarray  # (1,): the rank of the mean, over that of all the trials added up
     weights: np.ndarray  # (n_trials,): of the training trials in that mean
     whitener: np.ndarray  # (n_channels, n_channels)
     factors: np.ndarray  # (n_features,): from the upper triangle to the features
@@ -147,7 +149,7 @@ class TangentSpace(NamedTuple):
 
 def fit_tangent_space(roots: np.ndarray) -> tuple[TangentSpace, np.ndarray]:
     """Return the map for training ``roots``, and their features, whose mean variance is 1."""
-    n_windows, _, _, n_channels = roots.shape
+    n_windows, n_trials, _, n_channels = roots.shape
     powers = _channel_powers(roots)
     sizes = divide(powers, np.median(powers, axis=1, keepdims=True)).sum(axis=2)
     excess = divide(sizes, _MOST_POWER * np.median(sizes, axis=1, keepdims=True))
@@ -159,7 +161,12 @@ def fit_tangent_space(roots: np.ndarray) -> tuple[TangentSpace, np.ndarray]:
     stacked = (roots * gains[:, :, np.newaxis]).reshape(n_windows, -1, n_channels)
     variances, axes = eigenpairs(stacked.mT @ stacked)
     variances = np.maximum(variances, 0)
-    lengths = np.sqrt(variances + RIDGE)
+    # A trial that fills few of the mean's dimensions has weak axes that are mostly chance.
+    rank = np.count_nonzero(variances > _NEGLIGIBLE, axis=1, keepdims=True)
+    n_rows = np.maximum(roots.any(axis=3).sum(axis=(1, 2)), 1)[:, np.newaxis]
+    sparsity = rank / n_rows
+    ridge = _RIDGE * np.maximum(sparsity * n_trials, 1) ** 2
+    lengths = np.sqrt(variances + ridge)
     # The symmetric root keeps each whitened channel near its sensor, which the taper relies on.
     whitener = (scales[..., np.newaxis] * axes / lengths[:, np.newaxis]) @ axes.mT
     whitener = (whitener * (scales[:, np.newaxis] > 0)).astype(np.float32)
@@ -172,8 +179,8 @@ def fit_tangent_space(roots: np.ndarray) -> tuple[TangentSpace, np.ndarray]:
     size = np.sqrt(np.mean(variance * factors**2, axis=1, keepdims=True))
     factors = np.ascontiguousarray(factors / np.where(size > 0, size, 1))
     _rescale(features, centre, factors)
-    fields = (deviations, axes, variances, weights, whitener, factors, centre, variance @ counts)
-    return TangentSpace(*fields), features
+    fields = (deviations, axes, variances, ridge, sparsity, weights, whitener, factors, centre)
+    return TangentSpace(*fields, variance @ counts), features
 
 
 def _taper(variances: np.ndarray, axes: np.ndarray) -> np.ndarray:

@@ -6,11 +6,11 @@ extreme eigenvectors, in the metric of the noise, are spatial filters, and each 
 
 import numpy as np
 
-from .covariance import RIDGE, TangentSpace, eigenpairs
+from .covariance import TangentSpace, eigenpairs
 from .design import Design
 from .normalization import divide
 
-_FINE_RIDGE = 0.001  # a filter gains from the weak axes of the noise, which the kernel plays down
+_LEAST_RIDGE = 0.001  # of a channel's variance
 _NOISE_EDGE = 2.0  # Wigner's law: the eigenvalues of noise end at twice their RMS
 
 
@@ -38,9 +38,12 @@ def find_topographies(
     first, second = np.triu_indices(n_channels)
     ranks = np.arange(min(n_components, n_channels))
     extremes, sides = np.ravel([ranks, -1 - ranks], "F"), np.tile([-1, 1], len(ranks))
-    lengths = np.sqrt(space.variances + _FINE_RIDGE)[:, np.newaxis]
+    # A filter rests on all the trials, so it can use weaker axes than the kernel does, unless
+    # together they have hardly more dimensions than the channels.
+    fine = space.variances + np.clip(space.sparsity**4, _LEAST_RIDGE, space.ridge)
+    lengths = np.sqrt(fine)[:, np.newaxis]
     whitener = divide(space.axes / lengths, space.deviations[..., np.newaxis]).astype(np.float32)
-    basis, scatter = _noise_basis(space)
+    basis, scatter = _noise_basis(space, fine)
     for svm in range(design.n_svms):
         entries = slice(*design.starts[svm : svm + 2])
         rows, weights = design.rows[entries], design.weights[entries]
@@ -64,12 +67,13 @@ def find_topographies(
     return topographies, evidence
 
 
-def _noise_basis(space: TangentSpace) -> tuple[np.ndarray, np.ndarray]:
+def _noise_basis(space: TangentSpace, fine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return principal axes, scaled so that tangent vectors vary alike on all, and their scatter.
 
+    ``fine`` are the variances that whiten the filters.
     Along an axis on which the whitened mean is ``m``, a tangent vector's slope is ``(1 + m)^-2``.
     """
-    coarse, fine = (space.variances + each for each in (RIDGE, _FINE_RIDGE))
+    coarse = space.variances + space.ridge
     means = space.variances / coarse
     gains = (1 + means) * np.sqrt(coarse / fine)
     growth = divide(

@@ -99,7 +99,7 @@ def simulate_faces(
     for trial, face, sign in zip(data, is_face, signs, strict=True):
         noise = smooth_noise(rng, (mixing.shape[1], len(times)), _NOISE_SMOOTHING * sfreq)
         trial[:] = mixing @ noise + visual_wave + face * erp_wave + sign * spread_wave
-    envelope = response("oscillation", 20 * oscillation, 0.450, 0.150)
+    envelope = response("oscillation", 30 * oscillation, 0.450, 0.150)
     if oscillation:
         for trial in np.flatnonzero(is_face):
             cycles = rng.uniform(9, 11) * times + rng.random()
