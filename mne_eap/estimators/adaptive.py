@@ -40,7 +40,8 @@ class AdaptiveSVC(ClassifierMixin, BaseEstimator):
 
     In :func:`decode`, :func:`searchlight` and the sliding estimators, the covariance that whitens
     is pooled over the windows of the training trials. On its own, or in a pipeline or a search, the
-    model has only the one window that it is given.
+    model has only the one window that it is given. With ``features="samples"`` or ``"covariance"``
+    an ``SVC`` that suits them stands in for it, with its ``class_weight`` and a multiple of ``C``.
 
     Parameters
     ----------

@@ -86,7 +86,8 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         of the later of the pair's sorted classes, or of a high ``y``. ``"shift_share"``: the
         shift's part, 0 to 1, of the squared sizes of the two. ``"n_artefacts"``: the far-out trials
         that the pattern leaves out. ``"n_iter"`` and ``"converged"``: how the searches for
-        pre-images went.
+        pre-images went. Covariances have no shift, and their ``"spread_z"`` is not held out: it
+        is 2 or more in noise.
 
     References
     ----------
