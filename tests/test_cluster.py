@@ -1,5 +1,6 @@
 """Running on other threads and processes, and on a Dask cluster."""
 
+import multiprocessing
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +67,7 @@ def blas_threads():
 def test_the_multiprocessing_backend_gives_the_serial_result():
     epochs = make_cap(40, 10)
     expected = analyse(epochs)
+    multiprocessing.set_forkserver_preload(["mne_eap"])  # or each new pool would import it again
     with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
         for found, serial in zip(analyse(epochs), expected, strict=True):
             assert_allclose(found, serial, atol=1e-3)
