@@ -79,7 +79,7 @@ class SamplesFitter(_WindowFitter):
         features = self._features(block, whitener)
         fitted = fitter.fit_block(features, patterns=patterns, permutations=permutations)
         if isinstance(found := fitted.patterns, Patterns):
-            maps = [each.reshape(*each.shape[:k], *shape) for k, each in _maps_of(found.flatten())]
+            maps = [each.reshape(*each.shape[:-1], *shape) for each in found.flatten()[:4]]
             if whitener is not None:
                 maps[:3] = [_by_channel(whitener.restore, each) for each in maps[:3]]
                 variance = moments(block.reshape(*block.shape[:2], -1))[1]
@@ -111,12 +111,7 @@ class SamplesFitter(_WindowFitter):
                 steps.append(("whitener", FunctionTransformer(*both, check_inverse=False)))
             if self.flatten:
                 steps.append(("vectorizer", Vectorizer().fit(np.zeros((1, *shape)))))
-            yield prepend(steps, model)
-
-
-def _maps_of(found: Patterns) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield the arrays that end in features, each with its number of axes before those."""
-    return ((each.ndim - 1, each) for each in found[:4])
+            yield _prepend(steps, model)
 
 
 def _by_channel(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
@@ -180,7 +175,7 @@ class CovarianceFitter(_WindowFitter):
             self._fitter_for(space.centre.shape[1]).make_estimators(fitted)
         ):
             own = partial(_to_tangent_vectors, space.of_window(index % len(space.centre)))
-            yield prepend([("tangentspace", FunctionTransformer(own))], model)
+            yield _prepend([("tangentspace", FunctionTransformer(own))], model)
 
 
 def _to_tangent_vectors(space: TangentSpace, roots: np.ndarray) -> np.ndarray:
@@ -195,10 +190,10 @@ def _to_roots(trials: np.ndarray) -> np.ndarray:
 
 def take_samples(model: BaseEstimator) -> BaseEstimator:
     """Make a model of covariances take trials of shape (n_trials, n_channels, n_samples)."""
-    return prepend([("covariance", FunctionTransformer(_to_roots))], model)
+    return _prepend([("covariance", FunctionTransformer(_to_roots))], model)
 
 
-def prepend(steps: list[tuple[str, Any]], model: BaseEstimator) -> BaseEstimator:
+def _prepend(steps: list[tuple[str, Any]], model: BaseEstimator) -> BaseEstimator:
     """Return ``model`` after some fitted ``steps``."""
     if not steps:
         return model

@@ -14,7 +14,7 @@ from .bands import Band, filter_bands, read_bands
 from .hdf5 import stored
 from .messages import advise, check_memory, option, warn
 from .trials import NAMES, SFREQ, Sources, TrialData
-from .windows import WindowedData, Windows, make_windows
+from .windows import WindowedData, Windows, count_features, make_windows
 
 
 @stored("Layout")
@@ -115,8 +115,7 @@ class FeatureLayout:
     @property
     def n_features(self) -> int:
         """The most features that all the channels give a model."""
-        size = math.prod(self.pattern_shape)
-        return size * (size + 1) // 2 if self.features == "covariance" else size
+        return count_features(self.features, self.feature_sets()[0].size, self.windows.spans)
 
     @property
     def sliding(self) -> Sliding | None:

@@ -180,9 +180,7 @@ class WindowedData:
 
     def count_values(self, n_channels: int) -> int:
         """Return the most features that so many channels give in a window."""
-        if self.kind == "covariance":
-            return n_channels * (n_channels + 1) // 2
-        return n_channels * (int(np.diff(self.spans).max()) if self.kind == "samples" else 1)
+        return count_features(self.kind, n_channels, self.spans)
 
     @property
     def is_ragged(self) -> bool:
@@ -230,6 +228,13 @@ class WindowedData:
         """Split the windows into runs of at most ``most``, and of bounded memory."""
         n_values = self.rows.size * self.count_values(self.features.size)
         return split_evenly(len(self), min(most, BLOCK_VALUES // n_values))
+
+
+def count_features(kind: str, n_channels: int, spans: np.ndarray) -> int:
+    """Return the most features that so many channels give in any of ``spans``."""
+    if kind == "covariance":
+        return n_channels * (n_channels + 1) // 2
+    return n_channels * (int(np.diff(spans).max()) if kind == "samples" else 1)
 
 
 def split_evenly(count: int, size: int, multiple: int = 1) -> list[slice]:

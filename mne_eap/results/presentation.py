@@ -227,10 +227,10 @@ class ScoresMixin(SaveMixin, ABC):
         table : pandas.DataFrame
             A row for each ``time`` (seconds) and any ``patch``, ``freq`` (Hz) and ``test_time``,
             and a column for each metric. Intervals have their ``start`` and ``stop``, and bands
-            their name in ``band``. A mean has
-            the first metric's ``ci_low``, ``ci_high`` (95%) and ``p_value``, where they exist;
-            a group's p-value is that of the cluster that the row is in. A metric that returns an
-            array has a row for each entry, indexed by ``axis_0``, ``axis_1`` and so on.
+            their name in ``band``. A mean has the first metric's ``ci_low``, ``ci_high`` (95%) and
+            ``p_value``, where they exist; a group's p-value is that of the cluster that the row is
+            in. A metric that returns an array has a row for each entry, indexed by ``axis_0``,
+            ``axis_1`` and so on.
         """
         summary = self._score_summary()
         windows, bands = {"time": summary.layout.windows.times}, summary.layout.bands
