@@ -8,6 +8,7 @@ from .comparison import ExplainerComparison, compare_explainers, score_importanc
 from .datasets import fetch_wakeman_henson, load_wakeman_henson
 from .estimators.adaptive import AdaptiveSVC
 from .estimators.kernel_model import KernelModel
+from .estimators.least_squares import LeastSquaresSVC
 from .estimators.search import make_grid_search
 from .estimators.sliding import EAPGeneralizingEstimator, EAPSlidingEstimator
 from .io.epochs import read_epochs
@@ -34,6 +35,7 @@ __all__ = [
     "GroundTruth",
     "GroupResult",
     "KernelModel",
+    "LeastSquaresSVC",
     "SearchlightResult",
     "SubpatternResult",
     "__version__",

@@ -1,11 +1,13 @@
 """Results in an ``mne.Report``."""
 
+from contextlib import suppress
 from html import escape
 from typing import Any
 
 import mne
 
 from .comparison import ExplainerComparison
+from .results.matrices import MatricesMixin, NoMatrix
 from .results.presentation import ScoresMixin
 from .results.subpatterns import SubpatternResult
 
@@ -53,11 +55,15 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
             caption = reading if summary.patches is None else None
         if summary.test_times is not None and not summary.n_value_axes:
             alpha = options.get("alpha", 0.05)
-            freqs = [] if summary.layout.freqs is None else summary.layout.freqs.tolist()
-            for freq in [band.name for band in summary.layout.bands or []] or freqs or [None]:
-                place = f" in {freq}" if isinstance(freq, str) else f" at {freq or 0:.3g} Hz"
-                name = "Generalization" + place * (freq is not None)
-                figures[name] = result.plot_generalization(freq=freq, alpha=alpha, show=False)
+            for freq, place in _name_freqs(result).items():
+                figure = result.plot_generalization(freq=freq, alpha=alpha, show=False)
+                figures["Generalization" + place] = figure
+        if (
+            isinstance(result, MatricesMixin)
+            and result.classes is not None
+            and len(result.classes) > 2
+        ):
+            figures |= _draw_matrices(result)
     else:
         figures["Maps"] = result.plot(show=False, **options)
 
@@ -69,3 +75,25 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
         caption = None
     for name, html in texts.items():
         report.add_html(html, name, tags=_TAGS, section=title)
+
+
+def _name_freqs(result: ScoresMixin) -> dict[Any, str]:
+    """Return each ``freq`` that a plot takes, with its words for a title."""
+    layout = result._score_summary().layout
+    if layout.bands:
+        return {band.name: f" in {band.name}" for band in layout.bands}
+    if layout.freqs is None:
+        return {None: ""}
+    return {freq: f" at {freq:.3g} Hz" for freq in layout.freqs.tolist()}
+
+
+def _draw_matrices(result: MatricesMixin) -> dict[str, Any]:
+    figures = {}
+    for freq, place in _name_freqs(result).items():
+        for name, draw in {
+            "Dissimilarities": result.plot_rdm,
+            "Confusions": result.plot_confusion,
+        }.items():
+            with suppress(NoMatrix):
+                figures[name + place] = draw(freq=freq, show=False)
+    return figures

@@ -20,20 +20,14 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectFpr, SelectKBest
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
 from mne_eap import EAPSlidingEstimator, GroupResult, KernelModel, decode, read_result, searchlight
-from mne_eap.core.normalization import normalize
-from mne_eap.core.smo import DualSolution
-from mne_eap.core.svm import fit_svms
 from mne_eap.estimators import runner
-from mne_eap.estimators.inspection import kernel_of
-from mne_eap.estimators.svm import CompiledSVC, make_dual
-from mne_eap.io.labels import read_classes
+from mne_eap.estimators.svm import CompiledSVC
 
 EXACT = {"tol": 1e-7}
 PATCHES = [[0, 1, 4], [2, 5], [3, 5, 6]]
@@ -221,22 +215,3 @@ def test_scikit_learn_objects_are_made_only_when_asked_for(epochs, monkeypatch):
         assert_allclose(each.estimators_[2].decision_function(X[..., 2]), values[:, 2], atol=1e-5)
     assert fitted.fit(epochs).estimators_[2][-1].C == 0.01
     assert not hasattr(clone(fitted), "estimators_")
-
-
-def test_another_solver_gets_all_the_targets_of_a_gram_matrix_at_once():
-    (X, y), calls = make_table(40), []
-    orders = np.random.default_rng(0).permuted(np.tile(np.arange(40), (5, 1)), axis=1)
-
-    def ridge(gram, dual, spare):
-        calls.append(gram.shape)
-        coefs = np.linalg.solve(gram + np.eye(40), dual.targets.reshape(-1, 40).T)
-        flat = [each.mT.reshape(len(gram), -1) for each in (coefs, gram @ coefs)]
-        return DualSolution(*flat, *DualSolution.zeros(len(gram), dual)[2:])
-
-    svm, trials = SVC(gamma=0.1), normalize(X[None])
-    dual = make_dual([svm], [np.ones(2)], read_classes(y).permuted(orders))
-    (model,) = fit_svms(trials, [(kernel_of(svm, trials), dual)], 2**20, ridge)
-    targets = 2.0 * y[np.argsort(orders)].T - 1
-    expected = KernelRidge(kernel="rbf", gamma=0.1).fit(X, targets).predict(X + 1)
-    assert calls == [(1, 40, 40)]
-    assert_allclose(model.decide(X[None] + 1)[0], expected, atol=1e-4)

@@ -11,7 +11,17 @@ from sklearn.svm import SVC
 
 from mne_eap.core import smo
 from mne_eap.core.jit import jit
-from mne_eap.core.kernels import EXP, TANH, Kernel, gram_matrices, kernel_sums, profile_values
+from mne_eap.core.kernels import (
+    EVERY_SVM,
+    EXP,
+    TANH,
+    Coefs,
+    Kernel,
+    Support,
+    gram_matrices,
+    kernel_sums,
+    profile_values,
+)
 from mne_eap.core.normalization import normalize
 
 
@@ -88,8 +98,10 @@ def test_shrinking_reaches_the_optimum_of_the_whole_problem(dtype, monkeypatch):
 
 def test_sums_over_no_points_are_zero():
     trials, kernel = normalize(make_table()[0][None]), Kernel(0, np.ones(1), 3, 0.0)
-    points, coefs = trials.points[0], np.ones((1, 120), np.float32)
-    sums = kernel_sums(kernel, trials, points, np.array([0, 0]), coefs, trials.values)
-    assert_array_equal(sums, np.zeros((1, 120, 1)))
+    rows, points = np.arange(120), trials.points[0]
+    empty, whole = (Support(np.array([0, n]), rows[:n], points[:n]) for n in (0, 120))
+    coefs = Coefs(whole.starts, rows, np.zeros((1, 120)))
+    sums = kernel_sums(kernel, trials, empty, coefs, trials.values, EVERY_SVM)
+    assert_array_equal(sums, np.zeros((1, 1, 120)))
     none = trials.values[:, :0]
-    assert kernel_sums(kernel, trials, points, np.array([0, 120]), coefs, none).shape == (1, 0, 1)
+    assert kernel_sums(kernel, trials, whole, coefs, none, EVERY_SVM).shape == (1, 1, 0)

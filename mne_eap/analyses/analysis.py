@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from ..core.drift import progress_in_class
 from ..estimators import inspection
 from ..estimators.adaptive import or_default
+from ..estimators.budget import has_room
 from ..estimators.factory import make_window_fitter
 from ..estimators.fitter import BlockResult, Fitter
 from ..estimators.kernel_model import Seed, draw_seeds
@@ -30,7 +31,8 @@ from ..estimators.scoring import (
 )
 from ..io.features import FeatureLayout
 from ..io.labels import LabelledTrials, count_classes, read_classes, read_groups
-from ..io.messages import Verbose, advise, at_level, check_memory, option
+from ..io.messages import Verbose, advise, at_level, check_memory, logger, option
+from ..io.pairs import Pair, Places, locate_pairs, name_pairs, read_pair
 from ..io.trials import TrialData, read_trials
 from ..io.windows import are_same_times
 from .dependence import check_transfer, find_dependence, is_autocorrelated
@@ -64,7 +66,7 @@ class Analysis:
     n_repeats: int
     scoring: Any
     generalize: bool
-    patterns: bool
+    patterns: Any
     n_permutations: int
     test: Any
     test_y: ArrayLike | None
@@ -113,12 +115,10 @@ class Analysis:
         folds: list[Fold],
         patches: list[np.ndarray] | None = None,
         permutations: Permutations | None = None,
-        n_components: int = 0,
+        request: Request | None = None,
+        keep: Sequence[str] = (),
     ) -> Iterator[tuple[Index, Sequence[BlockResult]]]:
-        """Hand ``folds`` to the runner. Those that have metrics are tested.
-
-        ``n_components`` is 0 for no patterns. Only covariances give more than one.
-        """
+        """Hand ``folds`` to the runner. Those that have metrics are tested."""
         n_channels = len(self.layout.picks) if patches is None else max(map(len, patches))
         self.layout.check_size(len(self.training.y), n_channels)
         test = all_test = None
@@ -129,7 +129,7 @@ class Analysis:
                 test, all_test = test if same and permutations is None else None, test
         options: dict[str, Any] = {}
         if permutations is not None and permutations.fixed_folds and self._shares_fits(folds[0]):
-            options["label_ranks"] = permutations.ranks(
+            options["by_label"] = permutations.by_label(
                 (self.held_out if folds[0].metrics else self.training).y
             )
         elif permutations is not None:
@@ -143,11 +143,44 @@ class Analysis:
             test,
             all_test,
             whiten=self.whiten and self.features == "mean",
-            patterns=Request(False, self.seeds, n_components) if n_components else None,
+            patterns=request,
+            keep=keep,
             n_jobs=self.n_jobs,
             progress=(label, self.verbose, 0),
             **options,
         )
+
+    def choose_mapped(self, n_features: int, n_fits: int, n_components: int) -> list[Pair]:
+        """Return the pairs to map, given how many fits each window has of how many features."""
+        if self.classes is None:
+            return []
+        # Each fit's shift and axes, their mean, and the part of each that carries the effect.
+        n_axes = 2 * n_components if self.features == "covariance" else 2
+        n_values = math.prod(self.layout.grid) * n_features * (n_fits + 1) * (n_axes + 3)
+        if self.named_pairs is not None:
+            request = f"Mapping {len(self.named_pairs)} pairs"
+            check_memory(len(self.named_pairs) * n_values, request, "Name fewer in patterns.")
+            return self.named_pairs
+        if not self.patterns or has_room(len(self.pairs), n_values, self.training.windows):
+            return self.pairs
+        with at_level(self.verbose):
+            logger.info(
+                f"The patterns of {len(self.pairs)} pairs would take too much memory, so only "
+                f"{self.pairs[0]} is mapped. Name others in patterns=[...]."
+            )
+        return self.pairs[:1]
+
+    def locate(self, pairs: list[Pair]) -> Places:
+        """Find ``pairs`` among those that are fitted. A regression has one SVM."""
+        if self.classes is None:
+            return Places(np.zeros(1, int), np.ones(1, int))
+        return locate_pairs(self.classes, pairs)
+
+    def request(self, pairs: list[Pair], n_components: int = 1) -> Request | None:
+        """Return the request for the patterns of ``pairs``, if any are wanted."""
+        if not self.patterns:
+            return None
+        return Request(False, self.seeds, n_components, self.locate(pairs).indices)
 
     def fold_of_all_trials(self) -> Fold:
         """Prepare a fit to all the training trials, which has a pattern and no score."""
@@ -191,8 +224,29 @@ class Analysis:
                 "whiten=True frees the channels of their units, which the estimator's Scaler would "
                 "then take for volts and tesla. Leave it out, or use StandardScaler."
             )
-        if not isinstance(self.patterns, bool | np.bool_):
-            raise TypeError(f"patterns must be True or False; got {self.patterns!r}.")
+
+    def _read_named_pairs(self) -> list[Pair] | None:
+        """Return the pairs that ``patterns`` names, if it is a list."""
+        given, classes = self.patterns, self.classes
+        if isinstance(given, bool | np.bool_):
+            return None
+        is_list = isinstance(given, list | tuple) and given
+        if (
+            classes is None
+            or not is_list
+            or not all(isinstance(each, list | tuple) for each in given)
+        ):
+            raise TypeError(
+                "patterns must be True, False or a list of pairs of classes, such as "
+                f"[('a', 'b')]; got {given!r}."
+            )
+        try:
+            pairs = [read_pair(classes, each) for each in given]
+        except ValueError as error:
+            raise ValueError(f"In patterns, each {error}") from None
+        # As the result names them, so that their signs do not depend on how they were asked for.
+        own = {frozenset(pair): pair for pair in self.pairs}
+        return list(dict.fromkeys(own[frozenset(pair)] for pair in pairs))
 
     def _read_and_split(self) -> list[Split]:
         """Read the trials, find those that depend on each other, and make the splits."""
@@ -215,6 +269,8 @@ class Analysis:
                 "Vectorizer."
             )
         self.classes = read_classes(self.training.y).classes if self.classify else None
+        self.pairs = name_pairs(self.classes, self.training.conditions)
+        self.named_pairs = self._read_named_pairs()
         groups = None if self.groups is None else read_groups(data, self.groups, self.training.rows)
         self.dependence = find_dependence(self.training, groups, self.classify)
         self.tunes_by_groups = groups is not None and inspection.is_tuned_by_groups(self.model)

@@ -10,7 +10,7 @@ from ..core.design import starts_of
 from ..core.normalization import divide
 from ..core.statistics import corrected_p_values
 from ..estimators.inspection import PatternError
-from ..estimators.patterns import Patterns, require_pattern
+from ..estimators.patterns import Patterns, Request, require_pattern
 from ..estimators.runner import Fold
 from ..estimators.search import tabulate
 from ..io.messages import warn
@@ -42,7 +42,10 @@ class Collection(NamedTuple):
     solved: np.ndarray  # (n_folds,): whether the solver converged
     best_params: np.ndarray | None  # (n_folds,)
     scores: np.ndarray | None  # (n_folds, [n_test_windows, ]n_metrics)
-    decisions: np.ndarray | None  # (n_test_trials, n_pairs), unless there are patches
+    # If they were to be kept, and for the sorted classes:
+    decisions: np.ndarray | None  # (n_test_trials, n_pairs)
+    aucs: np.ndarray | None  # (n_pairs,): the mean over the folds that test both classes
+    confusions: np.ndarray | None  # (n_classes, n_classes): counts
 
     def choices(self, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
         """Return what the model chose: for each parameter, the folds, the patches and the grid."""
@@ -57,7 +60,8 @@ def collect(
     label: str,
     folds: list[Fold],
     patches: list[np.ndarray] | None = None,
-    n_components: int = 0,
+    request: Request | None = None,
+    keep: Sequence[str] = (),
 ) -> Collection:
     """Run ``folds`` and gather their results as they arrive, so that no model need be kept."""
     sets, grid = analysis.layout.feature_sets(patches), analysis.layout.grid
@@ -72,8 +76,8 @@ def collect(
             tables[name] = np.zeros((n_windows, width, *values.shape[1:]), values.dtype)
         tables[name][windows, columns] = values.reshape(-1, len(columns), *values.shape[1:])
 
-    for (indices, windows, _), results in analysis.run(label, folds, patches, None, n_components):
-        by_set = _by_set(results, folds, len(analysis.held_out.y) * (patches is None))
+    for (indices, windows, _), results in analysis.run(label, folds, patches, None, request, keep):
+        by_set = _by_set(results, folds, len(analysis.held_out.y))
         found = [each.patterns for each in results if isinstance(each.patterns, Patterns)]
         if errors := [each.patterns for each in results if isinstance(each.patterns, PatternError)]:
             error = errors[0]
@@ -104,20 +108,28 @@ def _count_features(analysis: Analysis, members: np.ndarray) -> int:
 
 
 def _by_set(results: Sequence[Any], folds: list[Fold], n_test_trials: int) -> dict[str, np.ndarray]:
-    """Join the folds' values for each window and feature set; decisions need ``n_test_trials``."""
+    """Join the folds' values for each window and feature set."""
     first, joined = results[0], {"solved": np.stack([each.converged for each in results], 1)}
     if first.best_params and first.best_params[0] is not None:
         joined["best_params"] = np.transpose([each.best_params for each in results])
     if first.scores is not None:
         joined["scores"] = np.stack([each.scores[0] for each in results], 1, dtype=float)
-    if n_test_trials and all(each.decisions is not None for each in results):
-        sums = np.zeros((n_test_trials, len(first.decisions), first.decisions.shape[2]))
+    if all(each.decisions is not None for each in results):
+        sums = np.zeros((len(first.decisions), n_test_trials, first.decisions.shape[2]))
+        counts = np.zeros((n_test_trials, 1))
         for fold, each in zip(folds, results, strict=True):
-            np.add.at(sums, fold.test.T, each.decisions.swapaxes(0, 1)[np.newaxis])
-        counts = np.bincount(
-            np.concatenate([fold.test.ravel() for fold in folds]), minlength=n_test_trials
-        )
-        joined["decisions"] = sums.swapaxes(0, 1) / np.where(counts, counts, np.nan)[:, np.newaxis]
+            for trials in fold.test.T:
+                sums[:, trials] += each.decisions
+                counts[trials] += 1
+        joined["decisions"] = np.divide(sums, np.where(counts, counts, np.nan), out=sums)
+    if all(each.aucs is not None for each in results):
+        aucs = np.ma.masked_invalid([each.aucs for each in results])
+        joined["aucs"] = aucs.mean(axis=0).filled(np.nan)
+    if first.predictions is not None and (classes := folds[0].fitter.classes) is not None:
+        truth = np.searchsorted(classes, np.concatenate([fold.test_y for fold in folds]))
+        cells = len(classes) * truth + np.hstack([each.predictions for each in results])
+        tables = [np.bincount(each, minlength=len(classes) ** 2) for each in cells]
+        joined["confusions"] = np.reshape(tables, (-1, len(classes), len(classes)))
     return joined
 
 
@@ -157,7 +169,7 @@ def check_scalar(n_value_axes: int) -> None:
         )
 
 
-def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
+def pattern_p_values(analysis: Analysis, request: Request) -> np.ndarray | None:
     """Test the parts of all the trials' pattern, (n_freqs, n_windows, n_features, n_pairs, 3)."""
     try:
         # They cross the folds, since a shuffle within them would leave slow drift out of the null.
@@ -175,6 +187,8 @@ def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
     folds, maxima = [analysis.fold_of_all_trials()], np.zeros(analysis.n_permutations)
     design, sets = folds[0].fitter.design, analysis.layout.feature_sets()
     assert design is not None
+    assert request.pairs is not None
+    design, request = design.take(request.pairs)[0], request._replace(n_components=1)
     # One over the standard error of each SVM's slope, in a feature of unit variance.
     precisions = np.array(
         [
@@ -184,18 +198,24 @@ def pattern_p_values(analysis: Analysis) -> np.ndarray | None:
             )
         ]
     )
-    for (*_, own), (result,) in analysis.run("Permuting patterns", folds, None, permutations, 1):
-        if isinstance(result.patterns, PatternError):
+    # An axis's largest z-score is its evidence, so a permutation can do without the axis.
+    null = analysis.run(
+        "Permuting patterns", folds, None, permutations, request._replace(axes=False)
+    )
+    for (*_, own), (result,) in null:
+        if isinstance(found := result.patterns, PatternError):
             maxima[own] = np.inf  # a pattern that cannot be inverted counts against the effect
         else:
-            sizes = _z_scores(result.patterns, precisions).reshape(
-                len(result.converged), own.stop - own.start, -1
+            sizes = np.maximum(
+                _shift_z_scores(found, precisions).max(axis=-1),
+                found.evidence[..., 1:].max(axis=-1),
             )
+            sizes = sizes.reshape(len(sizes), own.stop - own.start, -1)
             maxima[own] = np.maximum(maxima[own], sizes.max(axis=(0, 2)))
     size = _count_features(analysis, sets[0])
     observed = np.empty((len(sets), len(analysis.training.windows), len(precisions), 3, size))
     for (indices, windows, _), (result,) in analysis.run(
-        "Testing the pattern", folds, n_components=1
+        "Testing the pattern", folds, request=request
     ):
         sizes = _z_scores(require_pattern(result.patterns), precisions)
         observed[indices, windows] = sizes.reshape(-1, len(indices), *sizes.shape[1:]).swapaxes(
@@ -210,9 +230,14 @@ def _z_scores(found: Patterns, precisions: np.ndarray) -> np.ndarray:
     A shift is in its standard errors under chance. An axis has its evidence at its strongest
     feature, and less in proportion at the others.
     """
-    shifts, axes = map(np.abs, found.standardise())
-    shifts *= np.resize(precisions, shifts.shape[1])[:, np.newaxis]
+    shifts, axes = _shift_z_scores(found, precisions), np.abs(found.standardise()[1])
     axes = divide(axes, axes.max(axis=-1, keepdims=True)) * np.maximum(
         found.evidence[..., 1:, np.newaxis], 0
     )
     return np.concatenate([shifts[:, :, np.newaxis], axes], axis=2)
+
+
+def _shift_z_scores(found: Patterns, precisions: np.ndarray) -> np.ndarray:
+    flat = found.flatten()
+    sizes = divide(np.abs(flat.shifts), flat.deviations[:, np.newaxis])
+    return sizes * np.resize(precisions, sizes.shape[1])[:, np.newaxis]

@@ -1,5 +1,6 @@
 """Cross-validated decoding over time."""
 
+import math
 from inspect import signature
 from typing import Any
 
@@ -17,14 +18,16 @@ from ..core.parts import (
     pool_folds,
     share_of_mean_axes,
 )
+from ..estimators.budget import has_room
 from ..estimators.kernel_model import Seed
 from ..estimators.patterns import N_COMPONENTS, warn_unless_converged
 from ..io.features import FeatureLayout
 from ..io.messages import Verbose
+from ..io.pairs import reorder
 from ..results.decoding import DecodingResult
 from ..results.result import MeanPatterns, arrange, arrange_parts
 from .analysis import Analysis
-from .collect import Parts, collect, null_scores, pattern_p_values
+from .collect import Collection, Parts, collect, null_scores, pattern_p_values
 from .description import describe
 
 
@@ -39,7 +42,7 @@ def decode(
     n_repeats: int = 1,
     scoring: Any = "auto",
     generalize: bool = False,
-    patterns: bool = True,
+    patterns: bool | list[tuple[Any, Any]] = True,
     n_permutations: int = 0,
     test: Any = None,
     test_y: ArrayLike | None = None,
@@ -76,7 +79,8 @@ def decode(
     contrast : tuple | None
         The conditions to decode, two or more; ``("a", "b")`` maps a minus b. Each selects trials
         as it would in ``epochs[...]``: an event name, a tag, a list to pool or a metadata query.
-        With ``y``, they select among its labels. None decodes all the labels.
+        With ``y``, they select among its labels. The result keeps their order. None decodes all
+        the labels, in sorted order.
     estimator : estimator | None
         A classifier or regressor, as for :class:`EAPSlidingEstimator`. None is
         :class:`AdaptiveSVC`; :func:`make_grid_search` gives a tuned one.
@@ -97,9 +101,10 @@ def decode(
         the last in sorted order. None is the estimator's own score.
     generalize : bool
         Whether to test each window's model on every window.
-    patterns : bool
+    patterns : bool | list of (label, label)
         Whether to find the patterns. False gives the same scores sooner, and a result that has no
-        maps.
+        maps. True maps every pair of classes or, if that would take more than 1 GiB and more than
+        the trials do, the first pair alone. A list names the pairs to map.
     n_permutations : int
         How often to refit everything, tuning included, on labels that are shuffled within
         ``groups``; groups that each have one label are exchanged whole. It gives corrected p-values
@@ -131,11 +136,19 @@ def decode(
     Returns
     -------
     result : DecodingResult
-        Scores, held-out decision values and patterns.
+        Scores, held-out decision values, patterns, dissimilarities and confusions.
     """
     analysis = Analysis(**locals())
-    fields, layout, sign = describe(analysis), analysis.layout, analysis.training.sign
-    found = collect(analysis, "Decoding", analysis.folds, None, N_COMPONENTS * bool(patterns))
+    fields, layout, n_pairs = describe(analysis), analysis.layout, max(1, len(analysis.pairs))
+    mapped = analysis.choose_mapped(
+        math.prod(layout.pattern_shape), len(analysis.folds), N_COMPONENTS
+    )
+    request, keep = analysis.request(mapped, N_COMPONENTS), ["matrices"]
+    if has_room(
+        n_pairs, math.prod(layout.grid) * len(analysis.held_out.y), analysis.held_out.windows
+    ):
+        keep.append("decisions")
+    found = collect(analysis, "Decoding", analysis.folds, None, request, keep)
     warn_unless_converged(found.solved, found.patterns, method)
 
     def without_patches(values: Any) -> np.ndarray:
@@ -144,16 +157,22 @@ def decode(
 
     scores, decisions = np.moveaxis(without_patches(found.scores), -1, 0), None
     if found.decisions is not None:
-        decisions = sign * without_patches(found.decisions)
-        decisions = decisions if decisions.shape[-1] > 1 else decisions[..., 0]
+        indices, signs = analysis.locate(analysis.pairs)
+        for cell in np.ndindex(found.decisions.shape[:2]):  # in place, as they can be large
+            found.decisions[cell] = signs * found.decisions[cell].take(indices, axis=-1)
+        decisions = without_patches(found.decisions)
+        decisions = decisions if n_pairs > 1 else decisions[..., 0]
     maps: dict[str, Any] = {"_maps": found.patterns, "fold_patterns": None, "diagnostics": {}}
     maps["pattern_p_values"], null = None, null_scores(analysis)
-    if isinstance(found.patterns, Parts):
-        p_values = pattern_p_values(analysis) if n_permutations else None
-        maps = _average_folds(found.patterns, p_values, layout, sign)
+    if isinstance(found.patterns, Parts) and request is not None:
+        p_values = pattern_p_values(analysis, request) if n_permutations else None
+        signs = analysis.locate(mapped).signs
+        maps = _average_folds(found.patterns, p_values, layout, signs, n_pairs > 1)
     return DecodingResult(
         **fields,
         **maps,
+        **_order_matrices(found, analysis, fields["classes"]),
+        _mapped=None if mapped == analysis.pairs else mapped,
         all_scores=dict(zip(analysis.scorers, scores, strict=True)),
         null_scores=null,
         test_times=analysis.held_out.layout.windows.times,
@@ -172,8 +191,27 @@ def plan(*arguments: Any, **options: Any) -> Analysis:
     return Analysis(**given.arguments)
 
 
+def _order_matrices(found: Collection, analysis: Analysis, classes: Any) -> dict[str, Any]:
+    """Return the RDM and the confusions in the order of ``classes``, or else why there are none."""
+    if analysis.classes is None or found.confusions is None:
+        cause = "the test windows lie at other times" if analysis.classify else "y is continuous"
+        return dict.fromkeys(["_rdm", "_confusion"], f"There is no matrix of classes: {cause}.")
+    order, pairs = reorder(analysis.classes, classes)
+    grid = np.s_[0 if analysis.layout.freqs is None else slice(None), :, 0]
+    rdm: Any = "An RDM needs decision values, and the estimator gives only labels."
+    if found.aucs is not None:
+        rdm = found.aucs[grid][..., pairs]
+        if np.isnan(rdm).all():
+            rdm = "An RDM needs test folds that hold two classes or more. Use stratified folds."
+    return {"_rdm": rdm, "_confusion": found.confusions[grid][..., order[:, np.newaxis], order]}
+
+
 def _average_folds(
-    found: Parts, p_values: np.ndarray | None, layout: FeatureLayout, sign: int
+    found: Parts,
+    p_values: np.ndarray | None,
+    layout: FeatureLayout,
+    signs: np.ndarray,
+    has_pairs: bool,
 ) -> dict[str, Any]:
     """Average each part over the folds, and return the fields of the result that hold maps."""
     scales, sliding = find_scales(found.deviations, layout.sliding), layout.sliding
@@ -187,13 +225,15 @@ def _average_folds(
         turns, axes = join_windows(*mean, scales, sliding)
         means[..., pair, 1:] = axes.mT
         by_fold[..., pair] = np.moveaxis(
-            sign * turns * choose_part(own[..., 0, :], shares, spreading[..., pair]), 0, -1
+            signs[pair] * turns * choose_part(own[..., 0, :], shares, spreading[..., pair]), 0, -1
         )
 
-    def arrange_maps(values: np.ndarray) -> np.ndarray:
+    def arrange_maps(values: np.ndarray, has_pairs: bool = has_pairs) -> np.ndarray:
         """Give the flat features before the pairs their shape again, and arrange the result."""
         shape = layout.pattern_shape
-        return arrange(values.reshape(*values.shape[:-2], *shape, values.shape[-1]), layout)
+        return arrange(
+            values.reshape(*values.shape[:-2], *shape, values.shape[-1]), layout, has_pairs
+        )
 
     fields: dict[str, Any] = {"pattern_p_values": None}
     if p_values is not None:
@@ -205,16 +245,17 @@ def _average_folds(
     maps = MeanPatterns(
         np.arange(len(layout.picks)),
         arrange_maps(by_fold.mean(axis=3)),
-        arrange_maps(sign * means[..., 0]),
-        arrange_maps(found.deviations[..., np.newaxis]),
-        arrange(spreading, layout),
+        arrange_maps(signs * means[..., 0]),
+        arrange_maps(found.deviations[..., np.newaxis], False),
+        arrange(spreading, layout, has_pairs),
         np.array([arrange_maps(means[..., part]) for part in range(1, means.shape[-1])]),
-        arrange_parts(evidence, layout),
+        arrange_parts(evidence, layout, has_pairs),
     )
     return fields | {
         "_maps": maps,
         "fold_patterns": arrange_maps(by_fold.swapaxes(2, 3)),
         "diagnostics": {
-            key: arrange(each[:, :, 0], layout) for key, each in found.diagnostics.items()
+            key: arrange(each[:, :, 0], layout, has_pairs)
+            for key, each in found.diagnostics.items()
         },
     }

@@ -10,11 +10,11 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
-from ..core.design import class_pairs
 from ..core.kernels import KERNEL_NAMES
 from ..estimators import inspection
 from ..estimators.adaptive import COSTS, GAMMAS, AdaptiveSVC
 from ..estimators.factory import COVARIANCE_SVM, SAMPLES_SVM
+from ..estimators.least_squares import LeastSquaresSVC
 from ..estimators.scoring import own_scoring
 from ..estimators.search import ChannelGrid
 from ..io.labels import count_classes
@@ -30,8 +30,6 @@ from .metrics import digest, find_chance
 def describe(analysis: Analysis) -> dict[str, Any]:
     """Return the fields of a result that are known before any fit, and log what ties the trials."""
     train, test, model, folds = analysis.training, analysis.held_out, analysis.model, analysis.folds
-    names = [] if analysis.classes is None else analysis.classes.tolist()
-    pairs = [(names[second], names[first]) for first, second in class_pairs(len(names))]
     scorer = next(iter(analysis.scorers.values()))
     scorer = own_scoring(model) or "score" if scorer is None else scorer
     settings = _settings(analysis)
@@ -46,8 +44,8 @@ def describe(analysis: Analysis) -> dict[str, Any]:
             (np.sort(train.rows[each.train], None), np.sort(test.rows[each.test], None))
             for each in folds
         ],
-        "classes": analysis.classes,
-        "pairs": [pair[:: train.sign] for pair in pairs],
+        "classes": analysis.classes if train.conditions is None else np.array(train.conditions),
+        "pairs": analysis.pairs,
         "settings": settings,
         "_scorer": getattr(scorer, "__name__", None) or str(scorer),
         "_digest": digest(scorer) if callable(scorer) else None,
@@ -110,7 +108,9 @@ def _describe_model(model: Any, features: str) -> dict[str, Any]:
                 name = key.split("__")[-1]
                 tuned[name] = list(dict.fromkeys([*tuned.get(name, []), *texts]))
     machine = steps[-1][1]
-    is_svm = isinstance(machine, SVC | NuSVC | SVR | NuSVR) and "kernel" not in tuned
+    is_svm = (
+        isinstance(machine, SVC | NuSVC | SVR | NuSVR | LeastSquaresSVC) and "kernel" not in tuned
+    )
     kernel = machine.kernel if is_svm and machine.kernel in KERNEL_NAMES else None
     grid = getattr(search, "param_grid", None)
     found = {
@@ -118,6 +118,7 @@ def _describe_model(model: Any, features: str) -> dict[str, Any]:
         "steps": [_one_line(step) for _, step in steps],
         "is_classifier": is_classifier(model),
         "kernel": "rbf" if isinstance(machine, AdaptiveSVC) else kernel,
+        "least_squares": isinstance(machine, LeastSquaresSVC),
         "adaptive": _describe_adaptive(model) if features == "mean" else None,
         "tuned": tuned,
         "inner_cv": None if search is None else _describe_cv(search.cv),

@@ -14,6 +14,7 @@ from ..core.normalization import divide
 from ..core.parts import choose_part, course_signs, find_scales, find_spreading
 from ..core.signs import Sliding, follow_links, grid_links
 from ..io.labels import LabelledTrials
+from ..io.pairs import Places
 from ..io.patches import Patches
 from ..io.windows import split_evenly
 from ..results.result import MeanPatterns, arrange, arrange_parts
@@ -25,10 +26,10 @@ _LARGEST_SOURCE = 5  # in median sizes, so that one artefact cannot set a sign
 
 
 def average_patches(
-    found: Parts, patches: Patches, training: LabelledTrials, classify: bool
+    found: Parts, patches: Patches, training: LabelledTrials, classify: bool, pairs: Places
 ) -> dict[str, Any]:
     """Give each channel the mean of each part over the patches that hold it."""
-    layout, sign = training.layout, training.sign
+    layout, has_pairs = training.layout, classify and len(np.unique(training.y)) > 2
     maps, evidence = found.maps[:, :, :, 0], found.evidence[:, :, :, 0]
     # Each sample of a channel counts as a channel, until the maps are arranged.
     width = math.prod(layout.pattern_shape[1:])
@@ -37,7 +38,7 @@ def average_patches(
     matrix = patches.matrix(width * len(layout.picks))
     sizes, neighbours = np.diff(matrix.indptr), _find_neighbours(matrix)
     scales, sliding = find_scales(found.deviations, layout.sliding), layout.sliding
-    for pair, classes in enumerate(_mark_pairs(training.y, classify)):
+    for pair, classes in enumerate(_mark_pairs(training.y, classify, pairs.indices)):
         for side in range(2):
             axes, hubs = maps[..., pair, 1 + side], evidence[..., pair, 1 + side].argmax(axis=-1)
             wider_first = classes[[side, 1 - side]]
@@ -55,7 +56,7 @@ def average_patches(
     best = np.minimum(best, ndtri_exp(len(sizes) * log_ndtr(best)))
     spreading, scales = find_spreading(best), scales[..., order[starts]]
     patterns, patch_patterns = np.empty(means.shape[:-1]), np.empty(maps.shape[:-1])
-    for pair in range(maps.shape[3]):
+    for pair, sign in enumerate(pairs.signs):
         # With this sign on the first class's axis, swapping the classes flips every patch.
         whole, own = (each[..., pair, :].mT * [[1], [-1], [1]] for each in (means, maps))
         parts = (whole[..., 0, :], whole[..., 1:, :])
@@ -66,38 +67,39 @@ def average_patches(
             sides + 1, [turns * own[..., 1, :], own[..., 0, :], turns * own[..., 2, :]]
         )
 
-    means[..., 0] *= sign
-    maps[..., 0] *= sign
+    means[..., 0] *= pairs.signs
+    maps[..., 0] *= pairs.signs
 
     def by_channel(values: np.ndarray) -> np.ndarray:
         return values.reshape(*values.shape[:2], -1, *layout.pattern_shape[1:], *values.shape[3:])
 
-    arranged = arrange_parts(by_channel(means), layout)
-    patch_patterns = arrange(by_channel(patch_patterns), layout)
+    arranged = arrange_parts(by_channel(means), layout, has_pairs)
+    patch_patterns = arrange(by_channel(patch_patterns), layout, has_pairs)
     return {
         "_maps": MeanPatterns(
             channels[::width] // width,
-            arrange(by_channel(patterns), layout),
+            arrange(by_channel(patterns), layout, has_pairs),
             arranged[0],
-            arrange(by_channel(deviations[..., np.newaxis]), layout),
-            arrange(spreading, layout),
+            arrange(by_channel(deviations[..., np.newaxis]), layout, False),
+            arrange(spreading, layout, has_pairs),
             arranged[1:],
-            arrange_parts(best, layout),
+            arrange_parts(best, layout, has_pairs),
         ),
         "patch_patterns": np.split(patch_patterns, matrix.indptr[1:-1] // width),
-        "_patch_parts": arrange_parts(by_channel(maps), layout),
+        "_patch_parts": arrange_parts(by_channel(maps), layout, has_pairs),
         "diagnostics": {
-            key: arrange(each[:, :, :, 0], layout) for key, each in found.diagnostics.items()
+            key: arrange(each[:, :, :, 0], layout, has_pairs)
+            for key, each in found.diagnostics.items()
         },
     }
 
 
-def _mark_pairs(y: np.ndarray, classify: bool) -> list[np.ndarray]:
-    """Mark the trials of each pair of classes, or of low and high ``y``, (2, n_trials)."""
+def _mark_pairs(y: np.ndarray, classify: bool, indices: np.ndarray) -> list[np.ndarray]:
+    """Mark the trials of some pairs of classes, or of low and high ``y``, (2, n_trials)."""
     if not classify:
         return [np.array([y < y.mean(), y >= y.mean()])]
     members = np.unique(y)[:, np.newaxis] == y
-    return [members[list(pair)] for pair in class_pairs(len(members))]
+    return list(members[class_pairs(len(members))[indices]])
 
 
 def _agreeing_signs(

@@ -28,9 +28,9 @@ class Permutations(NamedTuple):
     fixed_folds: bool  # if so, the trials keep their places, and each side its counts of labels
     within_groups: bool
 
-    def ranks(self, y: np.ndarray) -> np.ndarray:
-        """Return the label that each trial gets in each permutation, as its rank among ``y``."""
-        return np.argsort(np.argsort(y, kind="stable"))[np.argsort(self.orders, axis=1)]
+    def by_label(self, y: np.ndarray) -> np.ndarray:
+        """Return, for each permutation, the trials that get the sorted labels ``y``."""
+        return self.orders.take(np.argsort(y, kind="stable"), axis=1)
 
 
 def draw_permutations(

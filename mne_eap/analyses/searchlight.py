@@ -88,21 +88,25 @@ def searchlight(
     assert tested.scores is not None
     check_scalar(tested.scores.ndim - 5 - (test_times is not None))
     found, converged = tested.patterns, tested.solved
-    if analysis.patterns:
-        whole = collect(
-            analysis, "Mapping patches", [analysis.fold_of_all_trials()], chosen.members, 1
-        )
+    n_features = sum(map(len, chosen.members)) * math.prod(layout.pattern_shape[1:])
+    mapped = analysis.choose_mapped(n_features, 1, 1)
+    if (maps_wanted := analysis.request(mapped)) is not None:
+        folds = [analysis.fold_of_all_trials()]
+        whole = collect(analysis, "Mapping patches", folds, chosen.members, maps_wanted)
         found, converged = whole.patterns, np.concatenate([converged, whole.solved], axis=-1)
     warn_unless_converged(converged, found, analysis.method)
 
     maps: dict[str, Any] = {"_maps": found, "patch_patterns": [], "diagnostics": {}}
     if isinstance(found, Parts):
-        maps = average_patches(found, chosen, analysis.training, analysis.classify)
+        maps = average_patches(
+            found, chosen, analysis.training, analysis.classify, analysis.locate(mapped)
+        )
     scores = np.moveaxis(tested.scores, (-1, 3, 2), (0, 1, 2))
     scores = scores[:, :, :, 0] if layout.freqs is None else scores
     return SearchlightResult(
         **fields,
         **maps,
+        _mapped=None if mapped == analysis.pairs else mapped,
         all_scores=dict(zip(analysis.scorers, scores, strict=True)),
         test_times=test_times,
         null_scores=null_scores(analysis, chosen.members),

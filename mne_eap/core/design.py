@@ -1,10 +1,11 @@
 """What is decoded: the trials of each SVM, with their classes or their continuous target."""
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
+
+from .jit import jit
 
 _N_BINS = 4  # of a continuous target; more would leave each too few trials for its quantiles
 
@@ -42,6 +43,30 @@ class Design(NamedTuple):
         starts = starts_of(np.tile(np.diff(self.starts), len(orders)))
         return Design(self.classes, starts, rows, values, groups, weights, self.unit)
 
+    def take(self, svms: np.ndarray) -> tuple[Design, np.ndarray]:
+        """Return the design of some of the SVMs, and the indices of its entries in this one."""
+        sizes = np.diff(self.starts)[svms]
+        starts = starts_of(sizes)
+        entries = np.arange(starts[-1]) + np.repeat(self.starts[svms] - starts[:-1], sizes)
+        rows, values, groups, weights = (each[entries] for each in self[2:6])
+        return Design(self.classes, starts, rows, values, groups, weights, self.unit), entries
+
+    def trial_weights(self, n_trials: int) -> np.ndarray:
+        """Return the weight of each trial."""
+        weights = np.zeros(n_trials)
+        weights[self.rows] = self.weights
+        return weights
+
+
+@jit
+def move_labels(labels: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Return the label of each trial in each of ``orders``, where ``order[k]`` gets label ``k``."""
+    moved = np.empty(orders.shape, labels.dtype)
+    for index in range(len(orders)):
+        for k in range(len(labels)):
+            moved[index, orders[index, k]] = labels[k]
+    return moved
+
 
 def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
     """Return where parts of these sizes start when laid end to end, and where the last ends."""
@@ -53,9 +78,21 @@ def svm_indices(starts: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
-def class_pairs(n_classes: int) -> list[tuple[int, int]]:
-    """List the pairs of classes in libsvm's order: (0, 1), (0, 2), ..., (1, 2), ..."""
-    return list(combinations(range(n_classes), 2))
+def class_pairs(n_classes: int) -> np.ndarray:
+    """List the pairs of classes in libsvm's and SciPy's order: (0, 1), (0, 2), ..., (1, 2), ..."""
+    return np.transpose(np.triu_indices(n_classes, 1))
+
+
+def pair_indices(first: np.ndarray, second: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return where pairs of two different classes, in either order, stand in that list."""
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return low * (2 * n_classes - low - 3) // 2 + high - 1
+
+
+def own_pairs(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return the pairs that each trial's class is in, ascending, shape (..., n_classes - 1)."""
+    classes, others = np.arange(n_classes)[:, np.newaxis], np.arange(n_classes - 1)
+    return pair_indices(classes, others + (others >= classes), n_classes)[labels]
 
 
 def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Design:
@@ -63,15 +100,15 @@ def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
 
     ``weights`` of shape (n_sets, n_trials) give the pairs of each set in turn.
     """
-    parts = []
-    for own in np.atleast_2d(weights):
-        for first, second in class_pairs(len(classes)):
-            rows = np.flatnonzero(((labels == first) | (labels == second)) & (own > 0))
-            parts.append((rows, labels[rows], (labels[rows] == second).astype(np.intp), own[rows]))
-    rows, values, groups, weights = map(np.concatenate, zip(*parts, strict=True))
-    return Design(
-        classes, starts_of([len(each[0]) for each in parts]), rows, values, groups, weights
+    weights, pairs = np.atleast_2d(weights), class_pairs(len(classes))
+    sets, trials = np.nonzero(weights > 0)
+    svms = (own_pairs(labels[trials], len(classes)) + len(pairs) * sets[:, np.newaxis]).ravel()
+    svms, rows = np.divmod(
+        np.sort(svms * len(labels) + trials.repeat(len(classes) - 1)), len(labels)
     )
+    (sets, own), values = np.divmod(svms, len(pairs)), labels[rows]
+    starts = starts_of(np.bincount(svms, minlength=len(weights) * len(pairs)))
+    return Design(classes, starts, rows, values, 1 * (values == pairs[own, 1]), weights[sets, rows])
 
 
 def compare_values(values: np.ndarray, weights: np.ndarray) -> Design:

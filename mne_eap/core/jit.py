@@ -64,6 +64,13 @@ def mix(a: float, left: np.ndarray, b: float, right: np.ndarray) -> np.ndarray:
 
 
 @jitable
+def add(total: np.ndarray, a: float, vector: np.ndarray) -> None:
+    """Add ``a * vector`` to ``total``."""
+    for k in range(len(vector)):
+        total[k] += a * vector[k]
+
+
+@jitable
 def times(a: float, vector: np.ndarray) -> np.ndarray:
     """Return ``a * vector`` in float64."""
     result = np.empty(len(vector))

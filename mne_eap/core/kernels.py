@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from .jit import dot, jit, jitable, times
+from .jit import add, dot, jit, jitable, times
 from .normalization import NormalizedTrials, shift_and_scale
 
 KERNEL_NAMES = ("rbf", "poly", "sigmoid", "linear")
@@ -22,7 +22,8 @@ EXP, POWER, TANH = range(3)
 _BLOCK_SIZE = 2**18  # kernel values that stay in a core's cache
 _SYMMETRIC_ROWS = 96  # fewer slow BLAS down, and more waste work below the diagonal
 _FEW_FEATURES = 32
-_MIN_ROWS = 256  # with fewer, BLAS spends its time packing the other matrix
+_RUN = 1024  # kernel values that stay in the fastest cache
+_MIN_ROWS = 256  # of test trials; with fewer, BLAS spends its time packing the other matrix
 
 # ln 2 in two parts, the first short enough that its multiples are exact.
 _LN2_HEAD = 355 / 512
@@ -92,41 +93,114 @@ def _apply_to_all(
         _apply(own, point_offsets, point_offsets, inner[window], out[window])
 
 
+class Support(NamedTuple):
+    """Support vectors. Window ``k`` has the entries ``starts[k]:starts[k + 1]``."""
+
+    starts: np.ndarray
+    rows: np.ndarray  # their trials, ascending within a window
+    points: np.ndarray
+
+
+class Coefs(NamedTuple):
+    """Each SVM's coefficients for its own trials. SVM ``k`` has ``starts[k]:starts[k + 1]``."""
+
+    starts: np.ndarray
+    rows: np.ndarray  # the trials; those that are no support vectors have values of zero
+    values: np.ndarray  # (n_windows, n_entries)
+
+
+EVERY_SVM = np.empty((0, 0), np.intp)
+
+
 @jit
 def kernel_sums(
     kernel: Kernel,
     trials: NormalizedTrials,
-    support: np.ndarray,
-    starts: np.ndarray,
-    coefs: np.ndarray,
+    support: Support,
+    coefs: Coefs,
     test: np.ndarray,
+    wanted: np.ndarray,
 ) -> np.ndarray:
-    """Return ``sum_i coefs[i] * k(x, support[i])``, shape (n_windows, n_test_trials, n_svms).
+    """Return ``sum_i coefs[i] * k(x, support[i])``, shape (n_windows, n_svms, n_test_trials).
 
-    Window ``k`` of ``trials`` has the entries ``starts[k]:starts[k + 1]`` of the points ``support``
-    and of each SVM's ``coefs``, which share a dtype. ``test`` holds trials as they are before the
-    scaler, either for each window of the block or once for all.
+    ``test`` holds trials as they are before the scaler, either for each window of the block or once
+    for all. ``wanted`` is ``EVERY_SVM``, or has a row of SVMs for each test trial, which then take
+    the place of ``n_svms``. The kernel has the precision of the support vectors.
     """
-    n_windows, n_test = len(starts) - 1, test.shape[1]
-    sums = np.empty((n_windows, n_test, len(coefs)))
+    n_windows, n_test, n_svms = len(support.starts) - 1, test.shape[1], len(coefs.starts) - 1
+    sums = np.zeros((n_windows, wanted.shape[1] or n_svms, n_test))
     for window in range(n_windows):
-        radius, first, last = trials.radius[window], starts[window], starts[window + 1]
+        radius, vectors = trials.radius[window], vectors_of(support, window)
         own = expand(kernel, kernel.gamma[window], trials.centre[window], radius)
         values = test[trials.windows[window] if len(test) > 1 else 0]
-        factor, vectors = times(1 / radius, trials.factor[window]), support[first:last]
-        column_offsets = offsets(own, vectors)
+        factor, vector_offsets = times(1 / radius, trials.factor[window]), offsets(own, vectors)
+        places, weights = _places(support, coefs, window), coefs.values[window]
         n_blocks = math.ceil(n_test / max(_MIN_ROWS, _BLOCK_SIZE // max(1, len(vectors))))
-        for index in range(n_blocks):
+        for index in range(n_blocks if len(vectors) else 0):
             start, stop = index * n_test // n_blocks, (index + 1) * n_test // n_blocks
-            points = np.empty((stop - start, len(factor)), support.dtype)
+            points = np.empty((stop - start, len(factor)), vectors.dtype)
             shift_and_scale(values[start:stop], trials.mean[window], factor, points)
-            inner = np.empty((len(points), len(vectors)), support.dtype)
-            np.dot(points, vectors.T, inner)
-            _apply(own, offsets(own, points), column_offsets, inner, inner)
-            for i in range(len(inner)):
-                for svm in range(len(coefs)):
-                    sums[window, start + i, svm] = dot(inner[i], coefs[svm][first:])
+            inner = np.empty((len(vectors), len(points)), vectors.dtype)
+            np.dot(vectors, points.T, inner)
+            _apply(own, vector_offsets, offsets(own, points), inner, inner)
+            if not wanted.size:
+                _combine(inner, places, coefs.starts, weights, sums[window], start)
+            for column in range(wanted.shape[1]):
+                for i in range(len(points)):
+                    svm, total = wanted[start + i, column], 0.0
+                    for entry in range(coefs.starts[svm], coefs.starts[svm + 1]):
+                        total += weights[entry] * inner[places[entry], i]
+                    sums[window, column, start + i] = total
     return sums
+
+
+@jit
+def linear_weights(support: Support, coefs: Coefs) -> np.ndarray:
+    """Return ``sum_i coefs[i] * support[i]``, shape (n_windows, n_svms, n_features)."""
+    sums = np.zeros((len(coefs.values), len(coefs.starts) - 1, support.points.shape[1]))
+    for window in range(len(sums)):
+        vectors, places = vectors_of(support, window), _places(support, coefs, window)
+        _combine(vectors, places, coefs.starts, coefs.values[window], sums[window], 0)
+    return sums
+
+
+@jitable
+def vectors_of(support: Support, window: int) -> np.ndarray:
+    """Return the support vectors of one window."""
+    return support.points[support.starts[window] : support.starts[window + 1]]
+
+
+@jitable
+def _places(support: Support, coefs: Coefs, window: int) -> np.ndarray:
+    """Return each entry's place among a window's support vectors, or 0 if it has none."""
+    rows = support.rows[support.starts[window] : support.starts[window + 1]]
+    by_trial, places = (
+        np.zeros(coefs.rows.max() + 1, np.uint32),
+        np.empty(len(coefs.rows), np.uint32),
+    )
+    for place, row in enumerate(rows):
+        if row < len(by_trial):
+            by_trial[row] = place
+    for entry, row in enumerate(coefs.rows):
+        places[entry] = by_trial[row]
+    return places
+
+
+@jitable
+def _combine(
+    table: np.ndarray,
+    places: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+    column: int,
+) -> None:
+    """Add each SVM's weighted rows of ``table`` to its row of ``sums``, from ``column`` on."""
+    for svm in range(len(sums)):
+        total = sums[svm][column:]
+        for entry in range(starts[svm], starts[svm + 1]):
+            if weights[entry]:
+                add(total, weights[entry], table[places[entry]])
 
 
 @jit
@@ -174,13 +248,21 @@ def _apply(
     out: np.ndarray,
 ) -> None:
     real = out.dtype.type
-    scale, arguments = real(kernel.scale), np.empty(inner.shape[1], out.dtype)
-    columns = column_offsets.astype(out.dtype)
-    for i in range(inner.shape[0]):
-        row = real(row_offsets[i])
-        for j in range(inner.shape[1]):
-            arguments[j] = scale * inner[i, j] + (row + columns[j])
-        profile_values(kernel.profile, kernel.degree, arguments, out[i])
+    (n_rows, width), scale, columns = (
+        inner.shape,
+        real(kernel.scale),
+        column_offsets.astype(out.dtype),
+    )
+    # Short rows go through the profile several at a time, so that its loop vectorises.
+    step = 1 + _RUN // max(1, width)
+    arguments, flat = np.empty(step * width, out.dtype), out.reshape(-1)
+    for first in range(0, n_rows, step):
+        last = min(first + step, n_rows)
+        for i in range(first, last):
+            row, part = real(row_offsets[i]), arguments[(i - first) * width :]
+            for j in range(width):
+                part[j] = scale * inner[i, j] + (row + columns[j])
+        profile_values(kernel.profile, kernel.degree, arguments, flat[first * width : last * width])
 
 
 @jitable

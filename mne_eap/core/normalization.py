@@ -122,6 +122,15 @@ def weighted_moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarra
     return mean, variance
 
 
+def weigh_moments(trials: NormalizedTrials, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre and the squared radius that ``trials`` have with these weights."""
+    if not np.ptp(weights):
+        return trials.centre, trials.radius**2
+    mean, variance = _moments_of_all(trials.values, weights)
+    scatter = np.vecdot(variance * trials.factor, trials.factor)
+    return trials.centre + (mean - trials.mean) * trials.factor, np.where(scatter, scatter, 1.0)
+
+
 def divide(values: np.ndarray, by: np.ndarray) -> np.ndarray:
     """Divide, with zero wherever ``by`` is zero."""
     return values / np.where(by > 0, by, np.inf)

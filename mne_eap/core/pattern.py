@@ -14,7 +14,7 @@ from .jit import combine, dot, jit, jitable, project, take, times, unit
 from .kernels import LINEAR, POLY, RBF, Kernel
 from .normalization import NormalizedTrials
 from .regression import Regression, covariance_coefs
-from .spread import find_spread
+from .spread import Covariance, find_axes, find_evidence, shrunk_covariance
 
 _VALUES_PER_CALL = 2**24  # of the trials, over all SVMs: such a call ends within a second
 
@@ -24,8 +24,11 @@ def find_patterns(
     trials: NormalizedTrials,
     design: Design,
     outputs: np.ndarray,
+    with_axes: bool = True,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Find the pattern of each SVM of ``design`` in each window, from its solution's outputs.
+
+    Without ``with_axes`` the axes are zero, but they still have their evidence.
 
     Returns
     -------
@@ -42,7 +45,7 @@ def find_patterns(
     # The linear kernel's pattern stays Haufe's, with every trial and every output as it is.
     is_linear = kernel.kind == LINEAR
     clips = design.classes is not None and not is_linear
-    fit = (outputs, clips, is_linear, _sees_spread(kernel, trials))
+    fit = (outputs, clips, is_linear, with_axes, _sees_spread(kernel, trials))
     for span in split_svms(trials, design):
         _find_parts(trials, entries_of(design), fit, span, (points, evidence, n_artefacts))
     return points, evidence, n_artefacts
@@ -73,12 +76,14 @@ def _sees_spread(kernel: Kernel, trials: NormalizedTrials) -> np.ndarray:
 def _find_parts(
     trials: NormalizedTrials,
     entries: Entries,
-    fit: tuple[np.ndarray, bool, bool, np.ndarray],
+    fit: tuple[np.ndarray, bool, bool, bool, np.ndarray],
     span: tuple[int, int],
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    (outputs, clips, is_linear, sees_spread), starts = fit, entries[0]
+    (outputs, clips, is_linear, with_axes, sees_spread), starts = fit, entries[0]
     found, evidence, n_artefacts = out
+    nothing = np.empty((0, 0), np.float32)
+    covariance, last_window, last = Covariance(nothing, nothing), -1, (entries[1], entries[4])
     for index in range(span[0], span[1]):
         window, svm = divmod(index, len(starts) - 1)
         kept, mean, radius, points, regression = clean_trials(
@@ -87,8 +92,14 @@ def _find_parts(
         n_artefacts[window, svm] = starts[svm + 1] - starts[svm] - len(kept)
         values, axes = take(outputs[window], kept), np.zeros((2, len(mean)))
         if sees_spread[window]:
-            coefs = unit(covariance_coefs(values, regression.weights))
-            axes, z_scores = find_spread(points, coefs, regression)
+            # Permutations leave the trials as they are, unless artefacts or weights differ.
+            own = (take(entries[1], kept), regression.weights)
+            if window != last_window or not (_same(own[0], last[0]) and _same(own[1], last[1])):
+                covariance, last_window, last = shrunk_covariance(points, own[1]), window, own
+            if with_axes:
+                coefs = unit(covariance_coefs(values, regression.weights))
+                axes = find_axes(points, coefs, regression, covariance)
+            z_scores = find_evidence(points, regression, covariance)
             for part in range(3):
                 evidence[window, svm, part] = z_scores[part]
 
@@ -99,6 +110,14 @@ def _find_parts(
         for k, vector in enumerate((times(0.0, mean), shift, axes[0], axes[1])):
             for j in range(len(mean)):
                 found[window, svm, k, j] = mean[j] + radius * vector[j] / trials.factor[window, j]
+
+
+@jitable
+def _same(values: np.ndarray, others: np.ndarray) -> bool:
+    same = len(values) == len(others)
+    for k in range(len(values) * same):
+        same &= values[k] == others[k]
+    return same
 
 
 @jitable

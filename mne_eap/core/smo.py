@@ -6,7 +6,7 @@ are several, as there can be with the sigmoid kernel; rounding can part the two 
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,18 @@ _MIN_CURVATURE = 1e-12  # libsvm's stand-in where the kernel is not positive def
 _ROUNDING = 1e-12  # of a coefficient: what the rounding of earlier steps can add up to
 _INDEX_MASK = (1 << 20) - 1
 _MAGNITUDE_MASK = (1 << 63) - 1
+
+
+class Problem(Protocol):
+    """SVMs for any solver, laid end to end as in a design."""
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where the entries of each SVM start, and where the last end."""
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The trial of each entry."""
 
 
 class Dual(NamedTuple):
@@ -61,14 +73,14 @@ class DualSolution(NamedTuple):
     converged: np.ndarray
 
     @classmethod
-    def zeros(cls, n_windows: int, dual: Dual) -> DualSolution:
+    def zeros(cls, n_windows: int, problem: Problem) -> DualSolution:
         """Return the point at which a solver starts."""
-        shapes = [(n_windows, len(dual.rows))] * 2 + [(n_windows, len(dual.epsilon))] * 3
+        shapes = [(n_windows, len(problem.rows))] * 2 + [(n_windows, len(problem.starts) - 1)] * 3
         return cls(*map(np.zeros, shapes, (float, float, float, np.intp, bool), strict=True))
 
-    def view(self, window: int, svm: int, dual: Dual) -> DualSolution:
+    def view(self, window: int, svm: int, problem: Problem) -> DualSolution:
         """Return one SVM of one window, in arrays that share their memory with these."""
-        parts = [dual.entries(svm)] * 2 + [slice(svm, svm + 1)] * 3
+        parts = [slice(*problem.starts[svm : svm + 2])] * 2 + [slice(svm, svm + 1)] * 3
         return DualSolution(
             *(each[window, part][np.newaxis] for each, part in zip(self, parts, strict=True))
         )
@@ -95,7 +107,7 @@ def solve(
         Coefficients within the bounds, with their outputs. It is updated in place. None is zeros.
     """
     solution, n_svms = start or DualSolution.zeros(len(gram), dual), len(dual.epsilon)
-    size = max(1, _VALUES_PER_CALL // gram.size)
+    size = max(1, _VALUES_PER_CALL // (len(gram) * np.diff(dual.starts).max() ** 2))
     for first in range(0, n_svms, size):
         _advance_all(gram, dual, first, min(first + size, n_svms), solution)
     if not solution.converged.all():

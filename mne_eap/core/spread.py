@@ -47,15 +47,14 @@ def ledoit_wolf_ridge(fourth_moment: float, power: float, n_trials: float, size:
 
 
 @jitable
-def find_spread(
-    points: np.ndarray, coefs: np.ndarray, regression: Regression
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the axis of each class, (2, n_features), and the evidence for each part, (3,).
+def find_axes(
+    points: np.ndarray, coefs: np.ndarray, regression: Regression, covariance: Covariance
+) -> np.ndarray:
+    """Return the axis of each class, (2, n_features).
 
     ``points`` are normalized trials, and ``coefs`` the ``p`` of a kernel-space pattern. An axis has
     the size by which its source's standard deviation is larger in that class.
     """
-    covariance = _shrunk_covariance(points, regression.weights)
     residuals = _regress(points, regression, np.arange(len(points))).residuals
     # Within the classes, the linear part of the SVM's output adds only noise to H.
     linear = project(residuals, _solve(covariance, combine(coefs, residuals)))
@@ -68,13 +67,11 @@ def find_spread(
         slope = deviation_slope(project(residuals, filters[side]), regression)
         for j in range(axes.shape[1]):
             axes[side, j] *= max(0.0, (2 * side - 1) * slope)
-    return axes, _find_evidence(points, regression, covariance)
+    return axes
 
 
 @jitable
-def _find_evidence(
-    points: np.ndarray, regression: Regression, covariance: Covariance
-) -> np.ndarray:
+def find_evidence(points: np.ndarray, regression: Regression, covariance: Covariance) -> np.ndarray:
     """Return z-scores of how well the shift and each class's axis separate held-out trials.
 
     The SVM has seen every label, so the filters are made from the labels of half of the trials, and
@@ -145,7 +142,7 @@ def _regress(points: np.ndarray, regression: Regression, rows: np.ndarray) -> _F
 
 
 @jitable
-def _shrunk_covariance(points: np.ndarray, weights: np.ndarray) -> Covariance:
+def shrunk_covariance(points: np.ndarray, weights: np.ndarray) -> Covariance:
     """Factorise the Ledoit-Wolf covariance of points whose weighted RMS length is 1."""
     (n_trials, size), total, fourth_moment = points.shape, 0.0, 0.0
     for weight in weights:

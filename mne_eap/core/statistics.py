@@ -1,44 +1,55 @@
 """The area under the ROC curve, Pearson's r and corrected p-values, for many sets at once."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from .design import class_pairs
+from .design import class_pairs, starts_of
 from .jit import jit
 from .normalization import divide
 
 
-@jit
-def areas_under_curve(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return, for each row, how often a value of ``second`` exceeds one of ``first``.
+def pairwise_aucs(decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return each pair's AUC on its own trials, (n_sets, n_pairs); NaN if it lacks a class.
 
-    Both are sorted along their rows, of shape (n_sets, n_first) and (n_sets, n_second). Ties
-    count half.
+    ``decisions`` (n_sets, n_trials, n_classes - 1) are each trial's values in the pairs that its
+    class is in, and ``labels`` index the classes.
     """
-    areas, n_first = np.empty(len(first)), first.shape[1]
-    for row in range(len(first)):
-        below, up_to, total = 0, 0, 0
-        for value in second[row]:
-            while below < n_first and first[row, below] < value:
-                below += 1
-            while up_to < n_first and first[row, up_to] <= value:
-                up_to += 1
-            total += below + up_to
-        areas[row] = total / (2 * n_first * second.shape[1])
+    starts = starts_of(np.bincount(labels, minlength=decisions.shape[2] + 1))
+    values = decisions.mT.take(np.argsort(labels, kind="stable"), axis=2).astype(float, copy=False)
+    for start, stop in pairwise(starts.tolist()):
+        values[..., start:stop].sort()
+    return _areas_under_curve(values, starts, class_pairs(len(starts) - 1))
+
+
+@jit
+def _areas_under_curve(values: np.ndarray, starts: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Return how often a pair's second class has the larger value. Ties count half."""
+    areas = np.empty((len(values), len(pairs)))
+    for row in range(len(values)):
+        for pair in range(len(pairs)):
+            a, b = pairs[pair, 0], pairs[pair, 1]
+            first = values[row, b - 1][starts[a] : starts[a + 1]]
+            second = values[row, a][starts[b] : starts[b + 1]]
+            below, up_to, total = 0, 0, 0
+            for value in second:
+                while below < len(first) and first[below] < value:
+                    below += 1
+                while up_to < len(first) and first[up_to] <= value:
+                    up_to += 1
+                total += below + up_to
+            is_defined = (
+                len(first) and len(second) and not np.isnan(abs(first[-1]) + abs(second[-1]))
+            )
+            areas[row, pair] = total / (2 * len(first) * len(second)) if is_defined else np.nan
     return areas
 
 
-def mean_pairwise_auc(decisions: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
-    """Average each pair's AUC on its own trials, for ``decisions`` (n_sets, n_trials, n_pairs).
-
-    ``members`` lists the trials of each class.
-    """
+def mean_pairwise_auc(decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Average :func:`pairwise_aucs` over the pairs."""
     if not np.isfinite(decisions).all():
         raise ValueError("roc_auc is undefined: the model's decision values hold NaN or infinity.")
-    total = np.zeros(1)
-    for pair, classes in enumerate(class_pairs(len(members))):
-        sides = (np.sort(decisions[..., pair].take(members[k], axis=1)) for k in classes)
-        total = total + areas_under_curve(*(np.ascontiguousarray(side, float) for side in sides))
-    return total / decisions.shape[-1]
+    return pairwise_aucs(decisions, labels).mean(axis=1)
 
 
 def correlations(predictions: np.ndarray, y: np.ndarray) -> np.ndarray:

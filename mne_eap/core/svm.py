@@ -1,156 +1,110 @@
-"""SVMs for many windows, kernels and targets at once, and their decision values."""
+"""Fitting SVMs for many windows, kernels and targets at once, with either solver."""
 
 import math
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
 
 import numpy as np
 
-from . import smo
-from .design import class_pairs, starts_of, svm_indices
+from . import least_squares, smo
+from .design import starts_of
 from .jit import dot, jit
 from .kernels import (
-    KERNEL_NAMES,
-    LINEAR,
+    EVERY_SVM,
     POWER,
+    Coefs,
     Kernel,
+    Support,
     expand,
     gram_matrices,
     inner_products,
     kernel_sums,
     offsets,
 )
+from .least_squares import LeastSquares, check_budget, is_primal, kernels_of
+from .models import DualModel, check_finite
 from .normalization import NormalizedTrials
 from .smo import Dual, DualSolution
 
 _CACHE_BYTES = 2**21  # of the Gram matrices that are made and solved together
 _MIN_SIZE, _MAX_SIZE = 16, 2048  # trials in a working set; more would leave the cache
 
-
-class Solver(Protocol):
-    """Solves many problems on each Gram matrix: one for each pair, permutation or value of C."""
-
-    def __call__(self, gram: np.ndarray, dual: Dual, spare: float) -> DualSolution:
-        """Solve on ``gram`` (n_windows, n_trials, n_trials), with ``spare`` bytes to work in."""
-
-
-class DualModel(NamedTuple):
-    """The fitted SVMs of several windows. For a pair, a positive value favours the second class.
-
-    Window ``k`` has the entries ``starts[k]:starts[k + 1]`` of ``rows``, ``support`` and ``coefs``.
-    """
-
-    kernel: Kernel
-    normalization: NormalizedTrials  # without the trials
-    solution: DualSolution
-    starts: np.ndarray
-    rows: np.ndarray  # the trials that support any of the window's SVMs
-    support: np.ndarray  # their points
-    coefs: np.ndarray  # (n_svms, n_support)
-
-    def decide(self, test: np.ndarray, quick: bool = False) -> np.ndarray:
-        """Return decision values of shape (n_windows, n_trials, n_svms).
-
-        ``test`` has the trials of each window of the block, or one set for all. The values are
-        computed in float64, or if ``quick`` in the precision that sufficed to fit.
-        """
-        trials, intercepts = self.normalization, self.solution.intercepts[:, np.newaxis]
-        if self.kernel.kind == LINEAR:
-            sources = trials.windows * (len(test) > 1)
-            weights = self.weights() * trials.factor[:, np.newaxis]
-            parts = zip(sources, trials.mean, weights, strict=True)
-            return np.array([(test[k] - mean) @ own.T for k, mean, own in parts]) + intercepts
-        for dtype in (self.support.dtype, np.float64)[not quick :]:
-            support, coefs = (each.astype(dtype, copy=False) for each in (self.support, self.coefs))
-            outputs = kernel_sums(self.kernel, trials, support, self.starts, coefs, test)
-            if np.isfinite(outputs).all():  # a huge trial can overflow a polynomial in float32
-                break
-        return outputs + intercepts
-
-    def weights(self) -> np.ndarray:
-        """Return the weights of linear SVMs after the scaler, (n_windows, n_svms, n_features)."""
-        spans = map(slice, self.starts[:-1], self.starts[1:], strict=True)
-        sums = np.array([self.coefs[:, span] @ self.support[span] for span in spans])
-        return self.normalization.radius.reshape(-1, 1, 1) * sums
-
-    def of_window(self, index: int, svms: slice) -> DualModel:
-        """Return some SVMs of one window, as a model of the trials after the scaler."""
-        window, entries = slice(index, index + 1), slice(*self.starts[index : index + 2])
-        trials = self.normalization.take(window)
-        solution = DualSolution(*(each[window] for each in self.solution))
-        return DualModel(
-            self.kernel.take(window),
-            trials._replace(mean=trials.centre, factor=np.ones(trials.factor.shape)),
-            DualSolution(*solution[:2], *(each[:, svms] for each in solution[2:])),
-            starts_of([entries.stop - entries.start]),
-            self.rows[entries],
-            self.support[entries],
-            np.ascontiguousarray(self.coefs[svms, entries]),
-        )
+type Setting = tuple[Kernel, Dual | LeastSquares]
 
 
 def fit_svms(
-    trials: NormalizedTrials,
-    settings: list[tuple[Kernel, Dual]],
-    budget: float,
-    solver: Solver = smo.solve,
+    trials: NormalizedTrials, settings: Sequence[Setting], budget: float
 ) -> list[DualModel]:
     """Fit each set of problems with its kernel: in float32, or in float64 where rounding shows.
 
     The Gram matrices held at once take at most ``budget`` bytes.
     """
+    if is_exact := not all(problem.tol for _, problem in settings):
+        settings = [(kernel, problem._replace(tol=0.0)) for kernel, problem in settings]
+        trials = trials.with_points(np.float64)
     models = []
-    for (kernel, dual), solution in zip(
-        settings, _solve(trials, settings, budget, solver), strict=True
-    ):
+    for (kernel, problem), solution in zip(settings, _solve(trials, settings, budget), strict=True):
         points = trials.points
-        if len(again := np.flatnonzero(~_is_precise(kernel, trials, dual, solution))):
-            precise, setting = trials.with_points(np.float64), (kernel.take(again), dual)
-            (exact,) = _solve(precise.take(again), [setting], budget, solver)
-            for old, new in zip(solution, exact, strict=True):
+        if not is_exact and len(again := _find_imprecise(kernel, trials, problem, solution)):
+            precise = trials.with_points(np.float64)
+            exact = problem if isinstance(problem, Dual) else problem._replace(tol=0.0)
+            (better,) = _solve(precise.take(again), [(kernel.take(again), exact)], budget)
+            for old, new in zip(solution, better, strict=True):
                 old[again] = new
             points = precise.points
-        if not np.isfinite(solution.intercepts).all():
-            raise ValueError(
-                f"The SVM with the {KERNEL_NAMES[kernel.kind]} kernel overflowed. Scale the data, "
-                "or lower C, gamma or degree."
-            )
-        models.append(_keep_support(kernel, trials, points, dual, solution))
+        check_finite(kernel, solution.intercepts)
+        coefs = Coefs(problem.starts, problem.rows, solution.coefs)
+        models.append(DualModel.of(kernel, trials._replace(points=points), coefs, solution))
     return models
 
 
 def _solve(
-    trials: NormalizedTrials, settings: list[tuple[Kernel, Dual]], budget: float, solver: Solver
+    trials: NormalizedTrials, settings: Sequence[Setting], budget: float
 ) -> list[DualSolution]:
     """Solve a few windows at a time. The kernels share their inner products if there is room."""
     (n_windows, n_trials, _), itemsize = trials.points.shape, trials.points.itemsize
-    gram_bytes = itemsize * n_trials**2
+    gram_bytes, first = itemsize * n_trials**2, settings[0][1]
     size = int(max(1, min(_CACHE_BYTES, budget / 3) // gram_bytes))
-    shared = len(settings) > 1 and 3 * gram_bytes <= budget
-    largest_part = (np.diff(settings[0][1].starts) % n_trials).max()
-    spare = budget - (1 + shared) * size * gram_bytes - itemsize * largest_part**2
-    if spare < 0:
-        return [_solve_blockwise(kernel, trials, dual, budget) for kernel, dual in settings]
+    # What a solver copies of the Gram matrix.
+    copies = itemsize * (np.diff(first.starts) % n_trials).max() ** 2
+    if isinstance(first, LeastSquares):
+        copies = 8 * (2 * np.diff(first.starts).max() ** 2 + n_trials**2 * (itemsize < 8))
+    shared = len(settings) > 1 and 3 * gram_bytes + copies <= budget
+    spare = budget - (1 + shared) * size * gram_bytes - copies
     parts: list[list[DualSolution]] = [[] for _ in settings]
     for start in range(0, n_windows, size):
         windows = slice(start, start + size)
         own = trials.take(windows)
         inner = inner_products(own.points) if shared else None
-        for part, (kernel, dual) in zip(parts, settings, strict=True):
-            part.append(solver(gram_matrices(kernel.take(windows), own, inner), dual, spare))
+        for part, (kernel, problem) in zip(parts, settings, strict=True):
+            kernel = kernel.take(windows)
+            if isinstance(problem, LeastSquares) and is_primal(kernel, own, problem):
+                part.append(least_squares.solve(kernels_of(kernel, own, problem), problem))
+            elif spare < 0:
+                part.append(_solve_apart(kernel, own, problem, budget))
+            elif isinstance(problem, LeastSquares):
+                part.append(least_squares.solve(gram_matrices(kernel, own, inner), problem))
+            else:
+                part.append(smo.solve(gram_matrices(kernel, own, inner), problem, spare))
     return [DualSolution(*map(np.concatenate, zip(*part, strict=True))) for part in parts]
 
 
-def _solve_blockwise(
-    kernel: Kernel, trials: NormalizedTrials, dual: Dual, budget: float
+def _solve_apart(
+    kernel: Kernel, trials: NormalizedTrials, problem: Dual | LeastSquares, budget: float
 ) -> DualSolution:
-    """Solve problems with more trials than a Gram matrix has room for."""
+    """Solve each SVM on its own trials, where the Gram matrix of all the trials has no room."""
     size = int(np.clip(math.sqrt(budget / 2 / trials.points.itemsize), _MIN_SIZE, _MAX_SIZE))
-    solution = DualSolution.zeros(len(trials.points), dual)
+    solution = DualSolution.zeros(len(trials.points), problem)
     for window, svm in np.ndindex(solution.intercepts.shape):
-        own, rows = trials.take(slice(window, window + 1)), dual.rows[dual.entries(svm)]
+        span, rows = slice(window, window + 1), problem.rows[slice(*problem.starts[svm : svm + 2])]
+        own, part = trials.take(span), solution.view(window, svm, problem)
         own = own._replace(values=own.values.take(rows, 1), points=own.points.take(rows, 1))
-        part = solution.view(window, svm, dual)
-        _solve_working_sets(kernel.take(np.array([window])), own, dual.subset(svm), size, part)
+        if isinstance(problem, Dual):
+            _solve_working_sets(kernel.take(span), own, problem.subset(svm), size, part)
+            continue
+        check_budget(len(rows), budget)
+        gram = gram_matrices(kernel.take(span), own.with_points(np.float64))
+        for old, new in zip(part, least_squares.solve(gram, problem.subset(svm)), strict=True):
+            old[:] = new
     return solution
 
 
@@ -176,18 +130,38 @@ def _solve_working_sets(
         gram = gram_matrices(kernel, trials._replace(points=block))[0]
         part = smo.solve_part(gram, dual, solution, rows, violation, max_iter=100 * len(rows))
         moves = part.coefs[0] - coefs[rows]
-        support, weights = block[0, moves != 0], moves[np.newaxis, moves != 0].astype(block.dtype)
-        starts = starts_of([len(support)])
+        moved = np.flatnonzero(moves)
+        starts = starts_of([len(moved)])
+        steps = (
+            Support(starts, moved, block[0, moved]),
+            Coefs(starts, moved, moves[np.newaxis, moved]),
+        )
         with np.errstate(over="ignore", invalid="ignore"):
-            outputs += kernel_sums(kernel, trials, support, starts, weights, trials.values).ravel()
+            outputs += kernel_sums(kernel, trials, *steps, trials.values, EVERY_SVM).ravel()
         coefs[rows], outputs[rows] = part.coefs[0], part.outputs[0]
+
+
+def _find_imprecise(
+    kernel: Kernel, trials: NormalizedTrials, problem: Dual | LeastSquares, solution: DualSolution
+) -> np.ndarray:
+    """Return the windows whose outputs float32 does not leave within the solver's tolerance."""
+    unit = 1.0 if isinstance(problem, Dual) else problem.unit
+    precise = _is_precise(kernel, trials, problem.starts, problem.rows, solution, problem.tol, unit)
+    if isinstance(problem, LeastSquares):  # what did not converge is factorised
+        precise &= solution.converged.all(axis=1)
+    return np.flatnonzero(~precise)
 
 
 @jit
 def _is_precise(
-    kernel: Kernel, trials: NormalizedTrials, dual: Dual, solution: DualSolution
+    kernel: Kernel,
+    trials: NormalizedTrials,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    solution: DualSolution,
+    tol: float,
+    unit: float,
 ) -> np.ndarray:
-    """Mark the windows whose outputs float32 leaves within the solver's tolerance."""
     precise = np.empty(len(trials.points), np.bool_)
     for window in range(len(precise)):
         own = expand(kernel, kernel.gamma[window], trials.centre[window], trials.radius[window])
@@ -199,10 +173,10 @@ def _is_precise(
                 sizes[i] = own.degree * abs(argument) ** own.degree
             else:
                 sizes[i] = 1 + own.scale
-        for svm in range(len(dual.epsilon)):
+        for svm in range(len(starts) - 1):
             largest, power, lowest, highest = 0.0, 0.0, np.inf, -np.inf
-            for entry in range(dual.starts[svm], dual.starts[svm + 1]):
-                size, output = sizes[dual.rows[entry]], solution.outputs[window, entry]
+            for entry in range(starts[svm], starts[svm + 1]):
+                size, output = sizes[rows[entry]], solution.outputs[window, entry]
                 largest, lowest, highest = (
                     max(largest, size),
                     min(lowest, output),
@@ -210,33 +184,6 @@ def _is_precise(
                 )
                 power += size * solution.coefs[window, entry] ** 2
             # Outputs that hardly vary must still be resolved: the pattern is made of them.
-            error = 2.0**-24 * np.sqrt(largest * power) / min(1.0, highest - lowest)
-            precise[window] &= error <= dual.tol and np.isfinite(solution.intercepts[window, svm])
+            error = 2.0**-24 * np.sqrt(largest * power) / min(unit, highest - lowest)
+            precise[window] &= error <= tol and np.isfinite(solution.intercepts[window, svm])
     return precise
-
-
-def _keep_support(
-    kernel: Kernel, trials: NormalizedTrials, points: np.ndarray, dual: Dual, solution: DualSolution
-) -> DualModel:
-    """Keep, of each window, the trials that have a coefficient in any SVM."""
-    n_windows, n_trials, n_features = points.shape
-    coefs = np.zeros((len(dual.epsilon), n_windows, n_trials))
-    coefs[svm_indices(dual.starts), :, dual.rows] = solution.coefs.T
-    used = coefs.any(axis=0)
-    kept, none = np.flatnonzero(used), (n_windows, 0, n_features)
-    return DualModel(
-        kernel,
-        trials._replace(values=np.empty(none), points=np.empty(none, np.float32)),
-        solution,
-        starts_of(used.sum(axis=1)),
-        kept % n_trials,
-        points.reshape(-1, n_features).take(kept, axis=0),
-        coefs.reshape(-1, used.size).take(kept, axis=1),
-    )
-
-
-def vote(decisions: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Count the wins of each class and sum its margins, both (..., n_classes)."""
-    firsts, seconds = np.eye(n_classes)[np.transpose(class_pairs(n_classes))]
-    second_wins = decisions >= 0
-    return second_wins @ seconds + ~second_wins @ firsts, decisions @ (seconds - firsts)

@@ -1,7 +1,6 @@
 """The default model: an RBF SVM that chooses whether to whiten the channels."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +13,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.design import Design
 from ..core.kernels import RBF, Kernel
+from ..core.models import DualModel
 from ..core.normalization import moments, normalize
 from ..core.selection import favours_spread
-from ..core.svm import DualModel, fit_svms
+from ..core.svm import fit_svms
 from ..io.labels import check_labels, read_classes
+from .budget import gram_budget
+from .compiled import find_windows
 from .fitter import NOT_SOUGHT, BlockResult, Predict
 from .patterns import Patterns, Request, Space, explain, warn_unless_converged
 from .preprocessing import fit_scaler, make_scaler
-from .svm import CompiledSVC, check_params, gram_budget, make_dual, predict_from, weigh_classes
+from .svm import (
+    CompiledSVC,
+    check_params,
+    decide_variants,
+    make_predictor,
+    make_problem,
+    weigh_classes,
+)
 from .whitening import Whitener, fit_whitener
 
 STANDARDISED, WHITENED = range(2)
@@ -109,6 +118,7 @@ class AdaptiveFitter:
     """Chooses the candidate of each window and permutation, and solves that one alone."""
 
     releases_gil = shares_gram = whitens = True
+    shares_factors = False
 
     def __init__(self, model: AdaptiveSVC, y: np.ndarray, design: Design, check: bool) -> None:
         self.model, self.y, self.design, self.classes = model, y, design, design.classes
@@ -145,7 +155,7 @@ class AdaptiveFitter:
             trials, design = batches[candidate].take(windows), self.design
             if permutations is not None:
                 design = design.permuted(permutations[variants])
-            dual = make_dual([self.svms[candidate]], [self.class_weights], design)
+            dual = make_problem([self.svms[candidate]], [self.class_weights], design)
             kernel = Kernel(RBF, GAMMAS[candidate] / trials.radius**2, 3, 0.0)
             (model,) = fit_svms(trials, [(kernel, dual)], gram_budget())
             svms.append(model)
@@ -177,7 +187,8 @@ class AdaptiveFitter:
     ) -> Patterns:
         """Put the patterns of each group in the places of its windows and SVMs."""
         n_variants, n_windows = candidates.shape
-        places, whole = np.arange(n_variants * self.design.n_svms).reshape(n_variants, -1), {}
+        n_pairs = parts[0][2].shifts.shape[1] // len(parts[0][1])
+        places, whole = np.arange(n_variants * n_pairs).reshape(n_variants, -1), {}
         for windows, variants, found in parts:
             for name, values in found._asdict().items():
                 svms = [] if name == "deviations" else [places[variants].ravel()]
@@ -189,35 +200,39 @@ class AdaptiveFitter:
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
         """Return the SVMs' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
-        assert fitted.candidates is not None
+        candidates, n_pairs = fitted.candidates, self.design.n_svms
+        assert candidates is not None
         assert fitted.whitener is not None
         tests = [trials, fitted.whitener.whiten(trials)]
-        shape = (trials.shape[1], self.design.n_svms)
-        decisions = np.empty((*fitted.candidates.shape, *shape))
-        for model, (candidate, _, variants) in zip(
-            fitted.svms, _group(fitted.candidates), strict=True
-        ):
-            values = model.decide(tests[candidate], quick).reshape(
-                -1, shape[0], len(variants), shape[1]
-            )
-            decisions[np.ix_(variants, model.normalization.windows)] = values.transpose(2, 0, 1, 3)
-        return partial(predict_from, self.svms[0], self.classes, decisions)
+
+        def decide(wanted: np.ndarray | None) -> np.ndarray:
+            if len(fitted.svms) == 1:
+                return decide_variants(
+                    fitted.svms[0], tests[candidates[0, 0]], quick, n_pairs, wanted
+                )
+            width = n_pairs if wanted is None else wanted.shape[2]
+            decisions = np.empty((*candidates.shape, trials.shape[1], width))
+            for model, (candidate, _, variants) in zip(
+                fitted.svms, _group(candidates), strict=True
+            ):
+                own = None if wanted is None else wanted[variants % len(wanted)]
+                values = decide_variants(model, tests[candidate], quick, n_pairs, own)
+                decisions[np.ix_(variants, model.normalization.windows)] = values
+            return decisions
+
+        return make_predictor(self.svms[0], self.classes, decide)
 
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
         """Build the fitted model of each window. Permutations never need one."""
-        places = {
-            window: (model, index)
-            for model in fitted.svms
-            for index, window in enumerate(model.normalization.windows)
-        }
+        places = find_windows(fitted)
         for window, params in enumerate(fitted.best_params):
             model, index = places[window]
             estimator = clone(self.model)
             estimator.best_estimator_ = self._assemble(
-                model.of_window(index, slice(None)), fitted, window
+                model.of_window(index, slice(0, self.design.n_svms)), fitted, window
             )
             estimator.best_params_, estimator.classes_ = dict(params or {}), self.classes
-            estimator.n_features_in_ = model.support.shape[1]
+            estimator.n_features_in_ = model.support.points.shape[1]
             yield estimator
 
     def _assemble(self, model: DualModel, fitted: BlockResult, window: int) -> Pipeline:

@@ -1,22 +1,56 @@
-"""The fit interface for models that end in ``SVC`` or ``SVR``, on the compiled engine."""
+"""The fit interface for models that end in a kernel model of the compiled engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.svm import SVC, SVR
 
-from ..core.design import Design
+from ..core.design import Design, move_labels
+from ..core.kernels import KERNEL_NAMES
+from ..core.least_squares import LeastSquares, most_trials
+from ..core.models import DualModel, HatModel
 from ..core.normalization import NormalizedTrials, moments, normalize
 from ..core.smo import Dual
 from ..core.svm import fit_svms
 from . import preprocessing
+from .budget import gram_budget
 from .fitter import NOT_SOUGHT, BlockResult, Predict
-from .inspection import PatternError, Steps, kernel_of, steps_of, with_steps
+from .inspection import (
+    PatternError,
+    Steps,
+    kernel_name,
+    kernel_of,
+    solver_kernel,
+    steps_of,
+    with_steps,
+)
+from .least_squares import LeastSquaresSVC
 from .patterns import Patterns, Request, Space, explain
-from .svm import CompiledSVC, CompiledSVR, gram_budget, make_dual, predict_from, weigh_classes
+from .svm import decide_variants, make_fitted, make_predictor, make_problem, weigh_classes
 from .whitening import Whitener
+
+
+def suits_solver(svm: Any, n_trials: int) -> bool:
+    """Whether the engine can honour every parameter of an unfitted last step."""
+    if type(svm) is KernelRidge:
+        return (
+            kernel_name(svm) in KERNEL_NAMES
+            and all(isinstance(each, Real) for each in (svm.alpha, svm.degree))
+            and 0 < svm.alpha < np.inf
+            and svm.degree % 1 == 0
+            and n_trials <= most_trials(gram_budget())
+        )
+    return type(svm) is LeastSquaresSVC or (
+        type(svm) in (SVC, SVR)
+        and svm.kernel in KERNEL_NAMES
+        and svm.get_params().get("probability", False) in (False, "deprecated")
+        and not svm.verbose
+    )
 
 
 class CompiledFitter:
@@ -47,9 +81,18 @@ class CompiledFitter:
         self.steps, self.svms = own_steps if steps is None else steps, svms or [svm]
         self.class_weights = [weigh_classes(each, self.classes, y) for each in self.svms]
         sharing = sharing or [[k] for k in range(len(self.svms))]
-        self.duals = [self._make_dual(each, design) for each in sharing]
+        self.problems = [self._make_problem(each, design) for each in sharing]
         self.releases_gil = preprocessing.is_lone_scaler(self.steps)
         self.shares_gram = svms is None and preprocessing.ignore_labels(self.steps)
+        # Permutations would move the trials of a pair, and any weights, to other equations.
+        first = self.problems[0]
+        self.shares_factors = (
+            self.shares_gram
+            and isinstance(first, LeastSquares)
+            and design.n_svms == 1
+            and len(first.rows) == len(y)
+            and not np.ptp(first.weights)
+        )
 
     def fit_block(
         self,
@@ -60,16 +103,17 @@ class CompiledFitter:
         whitener: Whitener | None = None,
     ) -> BlockResult:
         """Fit each window; see :class:`~mne_eap.estimators.fitter.Fitter`."""
-        design = self.design if permutations is None else self.design.permuted(permutations)
         fitted, batches, deviations = self.preprocess(block, self._choose(block))
+        if self.shares_factors and permutations is not None and patterns is None:
+            return fitted._replace(svms=self._make_hat_models(batches, permutations))
+        design, problems = self.design, self.problems
+        if permutations is not None:
+            design = design.permuted(permutations)
+            problems = [self._make_problem([0], design)]
         svms, parts, error = [], [], NOT_SOUGHT if patterns is None else None
         for candidate, trials in _by_candidate(batches, fitted):
-            dual = (
-                self.duals[candidate]
-                if permutations is None
-                else self._make_dual([candidate], design)
-            )
-            setting = (kernel_of(self.svms[candidate], trials), dual)
+            svm = self.svms[candidate]
+            setting = (solver_kernel(svm, trials, self.design), problems[candidate])
             (model,) = fit_svms(trials, [setting], gram_budget())
             svms.append(model)
             fitted.converged[trials.windows] &= model.solution.converged.all(axis=1)
@@ -80,20 +124,35 @@ class CompiledFitter:
                 try:
                     preprocessing.check_invertible(steps, block[trials.windows[0]])
                     sizes = deviations[trials.windows]
-                    parts.append(explain(model.kernel, space, design, outputs, sizes, own))
+                    kernel = kernel_of(svm, trials, self.design)
+                    parts.append(explain(kernel, space, design, outputs, sizes, own))
                 except PatternError as met:
                     error = PatternError(*met.args)
-        order = np.argsort(np.concatenate([each.normalization.windows for each in svms]))
-        return fitted._replace(svms=svms, patterns=error or Patterns.join(parts, order))
+        return fitted._replace(
+            svms=svms, patterns=error or Patterns.join(parts, _window_order(svms))
+        )
 
     def _choose(self, block: np.ndarray) -> BlockResult:
         """Start the result with the candidate that each window is to have."""
         return BlockResult(np.ones(len(block), bool), candidates=np.zeros((1, len(block)), int))
 
-    def _make_dual(self, candidates: list[int], design: Design) -> Dual:
+    def _make_problem(self, candidates: list[int], design: Design) -> Dual | LeastSquares:
         """Return the problems of ``design`` for each of ``candidates`` in turn."""
         svms, weights = ([each[k] for k in candidates] for each in (self.svms, self.class_weights))
-        return make_dual(svms, weights, design)
+        return make_problem(svms, weights, design)
+
+    def _make_hat_models(
+        self, batches: list[NormalizedTrials], permutations: np.ndarray
+    ) -> list[HatModel]:
+        """Return the models of all the permutations, which are solved when they are tested."""
+        (problem,) = self.problems
+        assert isinstance(problem, LeastSquares)
+        targets = move_labels(problem.targets, permutations)
+        kernels = [solver_kernel(self.svms[0], trials, self.design) for trials in batches]
+        return [
+            HatModel(kernel, trials, problem, targets, gram_budget())
+            for kernel, trials in zip(kernels, batches, strict=True)
+        ]
 
     def preprocess(
         self, block: np.ndarray, fitted: BlockResult
@@ -127,37 +186,36 @@ class CompiledFitter:
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
         """Return the SVMs' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
-        shape = (len(fitted.converged), trials.shape[1])
-        values = np.empty((*shape, len(fitted.svms[0].coefs)))
-        for model in fitted.svms:
-            windows, test = model.normalization.windows, trials
-            if fitted.estimators:
-                test = preprocessing.forward(
-                    fitted.estimators[windows[0]], trials[windows[0] % len(trials)]
-                )
-                test = preprocessing.check_features(test)[np.newaxis]
-            values[windows] = model.decide(test, quick)
-        decisions = values.reshape(*shape, -1, self.design.n_svms).transpose(2, 0, 1, 3)
-        return partial(predict_from, self.svms[0], self.classes, decisions)
+
+        def decide(wanted: np.ndarray | None) -> np.ndarray:
+            parts = []
+            for model in fitted.svms:
+                test, first = trials, model.normalization.windows[0]
+                if fitted.estimators:
+                    test = preprocessing.forward(
+                        fitted.estimators[first], trials[first % len(trials)]
+                    )
+                    test = preprocessing.check_features(test)[np.newaxis]
+                parts.append(decide_variants(model, test, quick, self.design.n_svms, wanted))
+            if len(parts) == 1:
+                return parts[0]
+            return np.concatenate(parts, axis=1)[:, _window_order(fitted.svms)]
+
+        return make_predictor(self.svms[0], self.classes, decide)
 
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
         """Build scikit-learn's objects for each window, of one variant after another."""
         assert fitted.candidates is not None
-        kind, n_pairs = CompiledSVR if self.classes is None else CompiledSVC, self.design.n_svms
-        places = {
-            window: (model, index)
-            for model in fitted.svms
-            for index, window in enumerate(model.normalization.windows)
-        }
+        n_pairs, places = self.design.n_svms, find_windows(fitted)
         for (variant, window), candidate in np.ndenumerate(fitted.candidates):
             model, index = places[window]
             own = model.of_window(index, slice(variant * n_pairs, (variant + 1) * n_pairs))
-            svm = kind(**self.svms[candidate].get_params())
-            svm.set_fitted(own, self.y, self.classes, self.class_weights[candidate])
+            weights = self.class_weights[candidate]
+            svm = make_fitted(self.svms[candidate], own, self.y, self.classes, weights)
             steps = [step for _, step in fitted.estimators[window]] if fitted.estimators else []
             if fitted.scaler is not None:
-                template = self.steps[0][1]
-                steps = [preprocessing.make_scaler(template, fitted.scaler, window, svm.shape_fit_)]
+                template, shape = self.steps[0][1], (len(self.y), svm.n_features_in_)
+                steps = [preprocessing.make_scaler(template, fitted.scaler, window, shape)]
             yield self._assemble([*steps, svm], fitted, window)
 
     def _assemble(
@@ -165,6 +223,21 @@ class CompiledFitter:
     ) -> BaseEstimator:
         """Put one window's fitted steps together in the form of the user's model."""
         return with_steps(self.model, steps)
+
+
+def find_windows(fitted: BlockResult) -> dict[int, tuple[DualModel, int]]:
+    """Return, for each window of a block, its model and its index in that."""
+    return {
+        window: (model, index)
+        for model in fitted.svms
+        if isinstance(model, DualModel)
+        for index, window in enumerate(model.normalization.windows)
+    }
+
+
+def _window_order(models: Sequence[DualModel | HatModel]) -> np.ndarray:
+    """Return the order that sorts the windows of one model after another."""
+    return np.argsort(np.concatenate([each.normalization.windows for each in models]))
 
 
 def _by_candidate(

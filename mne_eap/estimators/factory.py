@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, SVR
 
@@ -16,7 +17,7 @@ from ..io.labels import check_labels, check_values, read_classes, read_values
 from ..io.messages import warn
 from . import inspection
 from .adaptive import AdaptiveFitter, AdaptiveSVC
-from .compiled import CompiledFitter
+from .compiled import CompiledFitter, suits_solver
 from .fitter import Fitter, SklearnFitter
 from .preprocessing import is_lone_scaler
 from .scoring import resolve_searches
@@ -26,6 +27,7 @@ from .window_fitters import CovarianceFitter, SamplesFitter
 
 # What stands for the default model. Both are for features whose variances add up to 1.
 SAMPLES_SVM, COVARIANCE_SVM = {"gamma": 0.3, "C": 3.0}, {"C": 10.0}
+_TUNABLE = ("C", "alpha", "kernel", "gamma", "degree", "coef0", "epsilon", "class_weight")
 
 
 def make_window_fitter(
@@ -103,11 +105,11 @@ def make_fitter(
     if design is not None and y.ndim == 1:
         if type(model) is AdaptiveSVC and n_dims == 2 and set(params) <= {key}:
             return AdaptiveFitter(model, y, design, check)
-        if inspection.suits_engine(model) and set(params) <= (set() if routed else {key}):
+        if _suits_engine(model, len(y)) and set(params) <= (set() if routed else {key}):
             if check:
                 check_params(steps[-1][1], design.classes)
             fitter = CompiledFitter(model, y, design)
-        elif inspection.suits_engine_search(model) and set(params) <= {groups_key}:
+        elif _suits_engine_search(model, len(y)) and set(params) <= {groups_key}:
             with suppress(UnsupportedSearch):
                 fitter = SearchFitter(model, y, design, params.get(groups_key))
     # scikit-learn has the words for a window with too many axes.
@@ -116,6 +118,38 @@ def make_fitter(
     if check and fitter.steps and is_lone_scaler(fitter.steps[:1]):
         clone(fitter.steps[0][1]).fit(np.eye(2))  # checks its parameters
     return fitter
+
+
+def _suits_engine(model: BaseEstimator, n_trials: int) -> bool:
+    """Whether an unfitted ``model`` ends in one that the engine can fit."""
+    return suits_solver(_last_step(model), n_trials)
+
+
+def _suits_engine_search(model: BaseEstimator, n_trials: int) -> bool:
+    """Whether it is a search over such a model, whose candidates can share inner products."""
+    search = _last_step(model)
+    if type(search) not in (GridSearchCV, RandomizedSearchCV):
+        return False
+    inner = search.estimator
+    prefix = f"{inner.steps[-1][0]}__" if isinstance(inner, Pipeline) else ""
+    tunable, spaces = {prefix + name for name in _TUNABLE}, inspection.spaces_of(search)
+    return (
+        _suits_engine(inner, n_trials)
+        and all(isinstance(part, dict) and set(part) <= tunable for part in spaces)
+        and (search.scoring is None or isinstance(search.scoring, str) or callable(search.scoring))
+        and search.refit is True
+        and not (search.verbose or search.return_train_score)
+        and not inspection.is_own_splitter(search.cv)
+    )
+
+
+def _last_step(model: BaseEstimator) -> Any:
+    """Return the last step, if the engine can stand in for all that is around it."""
+    if isinstance(model, Pipeline) and (
+        type(model) is not Pipeline or model.memory or model.verbose
+    ):
+        return None
+    return inspection.steps_of(model)[-1][1]
 
 
 def _warn_if_out_of_scale(machine: BaseEstimator, deviation: float) -> None:

@@ -9,15 +9,16 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from ..core.design import Design
-from ..core.svm import DualModel
+from ..core.models import DualModel, HatModel
 from .inspection import PatternError, chosen_params, inner_model, steps_of
 from .outputs import has_decisions, pair_values
 from .patterns import Patterns, Request, check_model, explain_model
 from .whitening import Whitener
 
 # What a model's method of that name returns. "pairwise" is (..., n_pairs) decision values, each
-# positive for the second class of its pair, or a regressor's predictions.
-Predict = Callable[[str], np.ndarray]
+# positive for the second class of its pair, or a regressor's predictions. With ``svms``, a second
+# argument picks the pairs that are wanted of each trial, (n_variants or 1, n_trials, n_wanted).
+Predict = Callable[..., np.ndarray]
 
 NOT_SOUGHT = PatternError("There is no pattern, because the analysis ran with patterns=False.")
 
@@ -31,12 +32,14 @@ class BlockResult(NamedTuple):
     # A task adds these.
     scores: np.ndarray | None = None  # (n_permutations, n_windows, [n_test_windows, ]n_metrics)
     decisions: np.ndarray | None = None  # (n_windows, n_test_examples, n_pairs)
+    aucs: np.ndarray | None = None  # (n_windows, n_pairs)
+    predictions: np.ndarray | None = None  # (n_windows, n_test_examples): indices of classes
     # The models. Only their fitter reads the fields after this one.
     has_decisions: bool = True  # whether they give more than labels
     estimators: Sequence[
         Any
     ] = ()  # what scikit-learn fitted: the model, or its steps before the SVM
-    svms: Sequence[DualModel] = ()
+    svms: Sequence[DualModel | HatModel] = ()
     scaler: dict[str, Any] | None = None  # the attributes of one that the engine fitted
     candidates: np.ndarray | None = None  # (n_variants, n_windows): which SVM of a search each has
     tuning: np.ndarray | None = None  # (n_windows, 3, n_candidates, n_folds): scores and times
@@ -45,7 +48,7 @@ class BlockResult(NamedTuple):
 
     def without_models(self) -> BlockResult:
         """Return the results alone."""
-        return BlockResult(*self[:5])
+        return BlockResult(*self[:7])
 
 
 class Fitter(Protocol):
@@ -59,6 +62,7 @@ class Fitter(Protocol):
     classes: np.ndarray | None
     releases_gil: bool  # whether threads can fit at the same time
     shares_gram: bool  # whether fit_block takes permutations
+    shares_factors: bool  # whether they then share one factorisation, and cost little each
     whitens: bool  # whether it uses a whitener
 
     @property
@@ -93,7 +97,7 @@ class Fitter(Protocol):
 class SklearnFitter:
     """Has scikit-learn fit a copy of the model to each window."""
 
-    releases_gil = shares_gram = whitens = False
+    releases_gil = shares_gram = shares_factors = whitens = False
 
     def __init__(
         self, model: BaseEstimator, y: np.ndarray, design: Design | None, params: dict[str, Any]

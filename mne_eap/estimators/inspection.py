@@ -9,16 +9,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
-from ..core.design import class_pairs
-from ..core.kernels import KERNEL_NAMES, LINEAR, Kernel
-from ..core.normalization import NormalizedTrials
-
-_TUNABLE = ("C", "kernel", "gamma", "degree", "coef0", "epsilon", "class_weight")
+from ..core.design import Design, own_pairs
+from ..core.kernels import KERNEL_NAMES, LINEAR, POLY, Kernel
+from ..core.normalization import NormalizedTrials, weigh_moments
 
 _SIGNAL_STEPS = (
     *(mne.decoding.CSP, mne.decoding.SSD, mne.decoding.XdawnTransformer),
@@ -27,6 +24,10 @@ _SIGNAL_STEPS = (
 )
 
 Steps = list[tuple[str, Any]]
+
+
+class LeastSquaresMachine(BaseEstimator):
+    """The base of :class:`LeastSquaresSVC`, by which the modules that it rests on know it."""
 
 
 class PatternError(ValueError, AttributeError):
@@ -47,47 +48,10 @@ def with_steps(template: BaseEstimator, steps: list[Any]) -> BaseEstimator:
     return Pipeline(list((dict(template.steps) | new).items()))
 
 
-def suits_engine(model: BaseEstimator) -> bool:
-    """Whether an unfitted ``model`` ends in an SVM whose every parameter the engine can honour."""
-    svm = _last_step(model)
-    return (
-        type(svm) in (SVC, SVR)
-        and svm.kernel in KERNEL_NAMES
-        and svm.get_params().get("probability", False) in (False, "deprecated")
-        and not svm.verbose
-    )
-
-
-def suits_engine_search(model: BaseEstimator) -> bool:
-    """Whether it is a search over such an SVM, whose candidates can share inner products."""
-    search = _last_step(model)
-    if type(search) not in (GridSearchCV, RandomizedSearchCV) or not suits_engine(search.estimator):
-        return False
-    inner = search.estimator
-    prefix = f"{inner.steps[-1][0]}__" if isinstance(inner, Pipeline) else ""
-    tunable = {prefix + name for name in _TUNABLE}
-    return (
-        all(isinstance(part, dict) and set(part) <= tunable for part in spaces_of(search))
-        and (search.scoring is None or isinstance(search.scoring, str) or callable(search.scoring))
-        and search.refit is True
-        and not (search.verbose or search.return_train_score)
-        and not is_own_splitter(search.cv)
-    )
-
-
 def spaces_of(search: BaseEstimator) -> list[Any]:
     """List the grids or distributions that a search draws from."""
     space = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
     return space if isinstance(space, list) else [space]
-
-
-def _last_step(model: BaseEstimator) -> Any:
-    """Return the last step, if the engine can stand in for all that is around it."""
-    if isinstance(model, Pipeline) and (
-        type(model) is not Pipeline or model.memory or model.verbose
-    ):
-        return None
-    return steps_of(model)[-1][1]
 
 
 def is_own_splitter(cv: Any) -> bool:
@@ -235,8 +199,13 @@ def unwrap(model: BaseEstimator) -> Steps:
 
 
 def is_kernel_machine(step: BaseEstimator) -> bool:
-    """Whether a step is one of scikit-learn's models that have a kernel."""
-    return isinstance(step, SVC | NuSVC | SVR | NuSVR | KernelRidge)
+    """Whether a step is a model that has a kernel with the parameters of ``SVC``'s."""
+    return isinstance(step, SVC | NuSVC | SVR | NuSVR) or is_least_squares(step)
+
+
+def is_least_squares(step: BaseEstimator) -> bool:
+    """Whether a step is such a model with a squared loss."""
+    return isinstance(step, KernelRidge | LeastSquaresMachine)
 
 
 def check_explainable(svm: BaseEstimator) -> None:
@@ -247,35 +216,49 @@ def check_explainable(svm: BaseEstimator) -> None:
         if hasattr(svm, "coef_"):
             return
         raise PatternError(
-            "A pattern needs an SVC, NuSVC, SVR, NuSVR, KernelRidge or a linear model as the last "
-            f"step, not {type(svm).__name__}."
+            "A pattern needs an SVC, NuSVC, LeastSquaresSVC, SVR, NuSVR, KernelRidge or a linear "
+            f"model as the last step, not {type(svm).__name__}."
         )
-    if _kernel_name(svm) not in KERNEL_NAMES:
+    if kernel_name(svm) not in KERNEL_NAMES:
         raise PatternError(
             f"A pattern needs one of the kernels {KERNEL_NAMES}, not {svm.kernel!r}."
         )
-    if _kernel_name(svm) == "poly" and svm.degree % 1:
+    if kernel_name(svm) == "poly" and svm.degree % 1:
         raise PatternError(f"A pattern needs a whole degree, not {svm.degree}.")
 
 
-def _kernel_name(svm: BaseEstimator) -> Any:
-    return "poly" if svm.kernel == "polynomial" else svm.kernel  # KernelRidge takes both
+def kernel_name(svm: BaseEstimator) -> Any:
+    """Return a model's kernel by ``SVC``'s name for it; ``KernelRidge`` has a second."""
+    return "poly" if svm.kernel == "polynomial" else svm.kernel
 
 
-def kernel_of(svm: BaseEstimator, trials: NormalizedTrials) -> Kernel:
+def kernel_of(svm: BaseEstimator, trials: NormalizedTrials, design: Design) -> Kernel:
     """Resolve a model's kernel as scikit-learn does, on each window's training trials."""
     n_windows, n_features = trials.centre.shape
     if not is_kernel_machine(svm):
         return Kernel(LINEAR, np.ones(n_windows), 1, 0.0)
     if svm.gamma == "scale":
         # n_features times the variance of all values taken together.
-        offsets = trials.centre - trials.centre.sum(axis=1, keepdims=True) / n_features
-        gamma = 1 / (trials.radius**2 + np.vecdot(offsets, offsets))
+        centre, scatter = trials.centre, trials.radius**2
+        if is_least_squares(svm):  # a weight counts as copies of a trial, unlike in libsvm
+            centre, scatter = weigh_moments(trials, design.trial_weights(trials.points.shape[1]))
+        offsets = centre - centre.sum(axis=1, keepdims=True) / n_features
+        gamma = 1 / (scatter + np.vecdot(offsets, offsets))
     else:
         gamma = np.full(
             n_windows, 1 / n_features if svm.gamma in ("auto", None) else svm.gamma, float
         )
-    return Kernel(KERNEL_NAMES.index(_kernel_name(svm)), gamma, int(svm.degree), float(svm.coef0))
+    return Kernel(KERNEL_NAMES.index(kernel_name(svm)), gamma, int(svm.degree), float(svm.coef0))
+
+
+def solver_kernel(svm: BaseEstimator, trials: NormalizedTrials, design: Design) -> Kernel:
+    """Return that kernel as the solvers need it.
+
+    They take a linear kernel about the mean of the trials, which only an intercept makes up for.
+    """
+    if isinstance(svm, KernelRidge) and svm.kernel == "linear":
+        return Kernel(POLY, np.ones(len(trials.radius)), 1, 0.0)
+    return kernel_of(svm, trials, design)
 
 
 def libsvm_sign(n_classes: int) -> int:
@@ -286,8 +269,8 @@ def libsvm_sign(n_classes: int) -> int:
 def libsvm_layout(
     labels: np.ndarray, n_classes: int
 ) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """Relate ``coefs[pair, vector]`` to ``sign * dual_coef_[row, vector]``."""
-    firsts, seconds = np.transpose(class_pairs(n_classes))
-    pair, vector = np.nonzero((firsts[:, None] == labels) | (seconds[:, None] == labels))
-    row = np.where(labels[vector] == firsts[pair], seconds[pair] - 1, firsts[pair])
+    """Relate ``coefs[pair, vector]`` to ``sign * dual_coef_[row, vector]``, pair by pair."""
+    pairs = own_pairs(labels, n_classes)
+    vector, row = np.divmod(np.argsort(pairs, axis=None, kind="stable"), n_classes - 1)
+    pair = pairs[vector, row]
     return libsvm_sign(n_classes), pair, row, vector

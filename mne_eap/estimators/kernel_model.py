@@ -50,9 +50,9 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     model : estimator | None
-        An ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR`` or ``KernelRidge``: alone, at the end of a
-        pipeline, or inside a search such as ``GridSearchCV``; or a linear model. None is
-        :class:`AdaptiveSVC`.
+        An ``SVC``, ``NuSVC``, :class:`LeastSquaresSVC`, ``SVR``, ``NuSVR`` or ``KernelRidge``:
+        alone, at the end of a pipeline, or inside a search such as ``GridSearchCV``; or a linear
+        model. None is :class:`AdaptiveSVC`.
     method : "robust" | "paper"
         ``"robust"`` gives a direction times the size of the effect, and involves no chance.
         ``"paper"`` is Algorithm 1 of [1]_, for reproducing it.

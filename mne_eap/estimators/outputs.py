@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from ..core.design import class_pairs
 from .inspection import libsvm_sign, unwrap
 from .preprocessing import forward
+from .svm import CompiledSVM
 
 
 def has_decisions(model: BaseEstimator) -> bool:
@@ -22,6 +23,8 @@ def pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:
         return np.reshape(model.predict(trials), (len(trials), -1))
     n_classes = len(model.classes_)
     *steps, (_, last) = unwrap(model)
+    if n_classes > 2 and isinstance(last, CompiledSVM):
+        return last._pair_values(forward(steps, trials))
     if n_classes > 2 and hasattr(last, "decision_function_shape"):
         pairwise = copy.copy(last).set_params(decision_function_shape="ovo")
         return libsvm_sign(n_classes) * pairwise.decision_function(forward(steps, trials))
@@ -29,5 +32,5 @@ def pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:
     values = getattr(model, method)(trials)
     if values.ndim == 1:
         return values[:, np.newaxis]
-    firsts, seconds = np.transpose(class_pairs(n_classes))
+    firsts, seconds = class_pairs(n_classes).T
     return values[:, seconds] - values[:, firsts]

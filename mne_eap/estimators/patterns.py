@@ -1,5 +1,6 @@
 """From fitted models to their patterns, in the units of the input."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..core.algorithm1 import run_algorithm1
 from ..core.design import Design, starts_of, svm_indices
-from ..core.kernels import Kernel, kernel_sums
+from ..core.kernels import EVERY_SVM, Coefs, Kernel, Support, kernel_sums
 from ..core.normalization import NormalizedTrials, divide, moments, normalize, rescale
 from ..core.parts import choose_part, find_spreading
 from ..core.pattern import find_patterns
@@ -101,15 +102,25 @@ class Patterns(NamedTuple):
 
 
 class Request(NamedTuple):
-    """What is wanted of each window besides the two parts of its pattern."""
+    """What is wanted of each window."""
 
     preimages: bool = False
     seeds: Sequence[int] | None = None  # one for each window, to run the paper's Algorithm 1
     n_components: int = 1  # the topographies of each class, from covariances
+    pairs: np.ndarray | None = None  # the indices of the pairs of classes to map; None is all
+    axes: bool = True  # False leaves them at zero, where only their evidence is needed
 
     def take(self, windows: Iterable[int]) -> Request:
         """Return the request for some of the windows."""
         return self._replace(seeds=self.seeds and [self.seeds[k] for k in windows])
+
+    def select(self, design: Design, outputs: np.ndarray) -> tuple[Design, np.ndarray]:
+        """Narrow the SVMs of each permutation, and their outputs, to the pairs that are wanted."""
+        if self.pairs is None or design.classes is None or len(design.classes) == 2:
+            return design, outputs
+        svms = np.arange(design.n_svms).reshape(-1, math.comb(len(design.classes), 2))
+        design, entries = design.take(svms[:, self.pairs].ravel())
+        return design, outputs.take(entries, axis=1)
 
 
 class Space(NamedTuple):
@@ -148,8 +159,8 @@ def explain(
         maps = (points[:, :, 1:] - points[:, :, :1]) / design.unit
         return np.where(deviations[:, np.newaxis, np.newaxis] > 0, maps, 0.0)
 
-    own = unwhitened or space
-    points, evidence, n_artefacts = find_patterns(kernel, own.trials, design, outputs)
+    own, (design, outputs) = unwhitened or space, request.select(design, outputs)
+    points, evidence, n_artefacts = find_patterns(kernel, own.trials, design, outputs, request.axes)
     maps = as_maps(own.restore(points, deviations))
     preimages, n_iter, converged = maps[:, :, :0].copy(), 0 * n_artefacts, n_artefacts >= 0
     if request.seeds is not None:
@@ -186,7 +197,7 @@ def explain_model(
     if design is None:
         raise PatternError("A pattern needs y to be one target, and one that varies.")
     trials = normalize(forward(steps, window)[np.newaxis])
-    kernel = kernel_of(last, trials)
+    kernel = kernel_of(last, trials, design)
     if outputs is None:
         if design.classes is None or not is_kernel_machine(last):
             values = pair_values(last, trials.values[0]).astype(float)
@@ -212,11 +223,11 @@ def _read_outputs(svm: BaseEstimator, kernel: Kernel, trials: NormalizedTrials) 
     """Evaluate a classifier that libsvm fitted with BLAS, less its intercepts."""
     labels = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
     sign, pair, row, vector = libsvm_layout(labels, len(svm.classes_))
-    coefs = np.zeros((len(svm.intercept_), len(labels)))
-    coefs[pair, vector] = sign * svm.dual_coef_[row, vector]
-    support = np.ascontiguousarray((svm.support_vectors_ - trials.mean) / trials.radius)
-    outputs = kernel_sums(kernel, trials, support, starts_of([len(support)]), coefs, trials.values)
-    return outputs[0]
+    starts = starts_of(np.bincount(pair, minlength=len(svm.intercept_)))
+    coefs = Coefs(starts, vector, sign * svm.dual_coef_[np.newaxis, row, vector])
+    points = np.ascontiguousarray((svm.support_vectors_ - trials.mean) / trials.radius)
+    support = Support(starts_of([len(points)]), np.arange(len(points)), points)
+    return kernel_sums(kernel, trials, support, coefs, trials.values, EVERY_SVM)[0].T
 
 
 def check_method(method: str) -> None:

@@ -1,7 +1,7 @@
 """The one loop of the package, over patches, windows, permutations and folds."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.covariance import pool_roots
+from ..core.jit import jit
 from ..core.normalization import moments
+from ..core.statistics import pairwise_aucs
 from ..io.messages import Verbose
 from ..io.windows import BLOCK_VALUES, BLOCK_WINDOWS, WindowedData, split_evenly
 from .fitter import BlockResult, Fitter
@@ -24,6 +26,7 @@ _CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS 
 _MOST_OUTPUTS = 2**16  # of models on test trials, that are held at once when generalizing
 _MIN_TASKS = 16  # to share among workers, if the work allows it
 _SVMS_PER_WINDOW = 128  # in a task whose permutations share a Gram matrix, which costs about five
+_TARGETS_PER_WINDOW = 1024  # the same if they share a factorisation
 
 # The indices of some feature sets, a run of windows and a run of permutations.
 Index = tuple[np.ndarray, slice, slice]
@@ -69,11 +72,11 @@ class Task(NamedTuple):
     test: WindowedData | np.ndarray | None  # the same windows of the test trials
     all_test: WindowedData | None  # all their windows, to generalize to
     blocks: list[slice]  # of the windows; several only if a whitener must see them all first
-    label_ranks: np.ndarray | None  # see run
+    by_label: np.ndarray | None  # see run
     transfer: bool  # whether the test trials are another set, so that only their labels move
     whiten: bool  # whether the fitter is given whitened trials
     patterns: Request | None
-    keep_models: bool
+    keep: Collection[str]
 
     def run(self) -> list[BlockResult]:
         """Fit and test each block."""
@@ -95,7 +98,7 @@ class Task(NamedTuple):
                 )
             if self.all_test is not None:
                 fitted = fitted._replace(scores=self._generalize(fold, fitted, test_orders))
-            results.append(fitted if self.keep_models else fitted.without_models())
+            results.append(fitted if "models" in self.keep else fitted.without_models())
         return results
 
     def _fit(
@@ -125,23 +128,31 @@ class Task(NamedTuple):
 
     def _permutations_of(self, members: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         """Return, for each permutation, which example of one side gets each of its labels ``y``."""
-        if self.label_ranks is None:
+        if self.by_label is None:
             return None
-        rows, orders = members[:, 0], np.empty((len(self.label_ranks), len(y)), np.intp)
-        orders[:, np.lexsort((rows, y))] = np.argsort(self.label_ranks[:, rows], axis=1)
-        return orders
+        rows, places = members[:, 0], np.full(self.by_label.shape[1], -1)
+        places[rows] = np.arange(len(rows))
+        return _order_examples(self.by_label, places, np.lexsort((rows, y)))
 
     def _test(
         self, fold: Fold, fitted: BlockResult, examples: np.ndarray, orders: np.ndarray | None
     ) -> BlockResult:
-        """Add the scores and the decision values of each window's model in that window."""
-        test = examples[:, np.newaxis]
-        predict = predict_sets(fold.fitter, fitted, test, orders)
+        """Add the scores and the outputs of each window's model in that window."""
+        test, classes = examples[:, np.newaxis], fold.fitter.classes
+        every_pair = bool(self.keep) or (self.transfer and orders is not None)
+        predict = predict_sets(fold.fitter, fitted, test, orders, every_pair)
         if self.all_test is None:
             scores = score(fold.metrics, fold.fitter, fitted, test, predict)
             fitted = fitted._replace(scores=scores[:, :, 0])
-        if orders is None and fitted.has_decisions:
+        if "decisions" in self.keep and fitted.has_decisions:
             fitted = fitted._replace(decisions=predict("pairwise")[0, :, 0])
+        if "matrices" in self.keep and classes is not None:
+            predictions = np.searchsorted(classes, predict("predict")[0, :, 0])
+            fitted = fitted._replace(predictions=predictions)
+            if fitted.has_decisions:
+                labels = np.searchsorted(classes, fold.test_y)
+                aucs = pairwise_aucs(predict("pairwise", labels)[0, :, 0], labels)
+                fitted = fitted._replace(aucs=aucs)
         return fitted
 
     def _generalize(self, fold: Fold, fitted: BlockResult, orders: np.ndarray | None) -> np.ndarray:
@@ -152,9 +163,27 @@ class Task(NamedTuple):
         n_models = len(fitted.converged) * (1 if orders is None else len(orders))
         for block in split_test_windows(fold.fitter, n_models, windows):
             test = self._test_examples(fold, windows[block], members)[np.newaxis]
-            predict = predict_sets(fold.fitter, fitted, test, orders)
+            every_pair = self.transfer and orders is not None
+            predict = predict_sets(fold.fitter, fitted, test, orders, every_pair)
             scores.append(score(fold.metrics, fold.fitter, fitted, test, predict))
         return np.concatenate(scores, axis=2)
+
+
+@jit
+def _order_examples(by_label: np.ndarray, places: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """Fill ``slots``, in each permutation, with the ``places`` of the trials that have one."""
+    orders, found = (
+        np.empty((len(by_label), len(slots)), np.intp),
+        np.empty(len(places) + 1, np.intp),
+    )
+    for index in range(len(orders)):
+        count = 0
+        for trial in by_label[index]:
+            found[count] = places[trial]
+            count += places[trial] >= 0
+        for k in range(len(slots)):
+            orders[index, slots[k]] = found[k]
+    return orders
 
 
 def split_test_windows(fitter: Fitter, n_models: int, windows: WindowedData) -> list[slice]:
@@ -162,7 +191,7 @@ def split_test_windows(fitter: Fitter, n_models: int, windows: WindowedData) -> 
     # The engine is fastest on blocks that fit the cache. scikit-learn pays for each call.
     if not fitter.releases_gil:
         return windows.blocks(len(windows))
-    n_outputs = n_models * len(windows.rows)
+    n_outputs = n_models * len(windows.rows) * count_pairs(fitter)
     return windows.blocks(min(BLOCK_WINDOWS, _MOST_OUTPUTS // n_outputs))
 
 
@@ -174,10 +203,10 @@ def run(
     all_test: WindowedData | None = None,
     *,
     trial_orders: np.ndarray | None = None,
-    label_ranks: np.ndarray | None = None,
+    by_label: np.ndarray | None = None,
     whiten: bool = False,
     patterns: Request | None = None,
-    keep_models: bool = False,
+    keep: Collection[str] = (),
     folds_of_set: Callable[[int], list[Fold]] | None = None,
     n_jobs: int | None,
     progress: tuple[str, Verbose, int],
@@ -197,11 +226,14 @@ def run(
         windows. In a cross-validation they are one object.
     trial_orders : array, shape (n_permutations, n_trials) | None
         Permutations that refit everything: trial ``order[k]`` takes the place of trial ``k``.
-    label_ranks : array, shape (n_permutations, n_trials) | None
-        Permutations that share each fold's Gram matrix: the trials stay, and each gets the label
-        of this rank among the sorted labels. Each side of a fold must keep its label counts.
-    whiten, keep_models : bool
-        Whether to normalise the noise, and to leave the models in the results.
+    by_label : array, shape (n_permutations, n_trials) | None
+        Permutations that share each fold's Gram matrix: the trials stay, and those of a row get the
+        sorted labels. Each side of a fold must keep its label counts.
+    whiten : bool
+        Whether to normalise the noise.
+    keep : collection of str
+        What the results hold besides scores and patterns: the ``"models"``, the ``"decisions"``,
+        and for the ``"matrices"`` of classes, the predictions and each pair's AUC.
     patterns : Request | None
         What to find of each window. None is no patterns.
     folds_of_set : callable | None
@@ -211,15 +243,20 @@ def run(
     """
     tested = test if all_test is None else all_test
     transfer = tested is not None and tested is not train
-    given = label_ranks if trial_orders is None else trial_orders
+    given = by_label if trial_orders is None else trial_orders
     pools = whiten or folds[0].fitter.whitens
     if pools and trial_orders is None and len(feature_sets) == 1 and folds_of_set is None:
         # With the whiteners at hand, the windows of a fold can go to several workers.
         calls = [(fold, train.of_features(np.array(feature_sets))) for fold in folds]
         folds, pools = list(run_tasks(Fold.with_whitener, calls, len(calls), n_jobs, True)), False
     n_permutations = 1 if given is None else len(given)
+    n_svms = (
+        _TARGETS_PER_WINDOW
+        if all(each.fitter.shares_factors for each in folds)
+        else _SVMS_PER_WINDOW
+    )
     runs = split_evenly(
-        n_permutations, 1 if label_ranks is None else _SVMS_PER_WINDOW // _count_pairs(folds[0])
+        n_permutations, 1 if by_label is None else n_svms // count_pairs(folds[0].fitter)
     )
     alone = all_test is not None or folds_of_set is not None
     plan = _plan_blocks(folds, feature_sets, train, runs, alone, pools)
@@ -242,11 +279,11 @@ def run(
                     test=own_train if test is train else own_test,
                     all_test=all_test and load(all_test, sets, slice(None), order),
                     blocks=blocks,
-                    label_ranks=None if label_ranks is None else label_ranks[permutations],
+                    by_label=None if by_label is None else by_label[permutations],
                     transfer=transfer,
                     whiten=whiten,
                     patterns=patterns and patterns.take(range(span.start, span.stop)),
-                    keep_models=keep_models,
+                    keep=keep,
                 )
                 yield (task,)
 
@@ -280,7 +317,7 @@ def _plan_blocks(
     fitter, sizes, plan = folds[0].fitter, np.array([each.size for each in feature_sets]), []
     n_trials, n_windows, n_shared = len(fitter.y), len(train), runs[0].stop
     n_passes = len(sizes) * len(folds) * len(runs)  # over the windows
-    n_svms = n_shared * _count_pairs(folds[0])
+    n_svms = n_shared * count_pairs(fitter)
     for n_channels in np.unique(sizes):
         members, size = np.flatnonzero(sizes == n_channels), train.count_values(n_channels)
         n_values = train.rows.size * (size + n_svms)
@@ -308,5 +345,6 @@ def _plan_blocks(
     return plan
 
 
-def _count_pairs(fold: Fold) -> int:
-    return 1 if fold.fitter.classes is None else math.comb(len(fold.fitter.classes), 2)
+def count_pairs(fitter: Fitter) -> int:
+    """Return the number of SVMs in a model."""
+    return 1 if fitter.classes is None else math.comb(len(fitter.classes), 2)

@@ -12,6 +12,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from ..core.design import own_pairs
 from ..core.statistics import correlations, mean_pairwise_auc
 from ..io.labels import count_classes
 from ..io.messages import advise
@@ -102,10 +103,10 @@ def pearson(y: np.ndarray, predictions: np.ndarray) -> float:
 
 def pairwise_auc(model: BaseEstimator, X: np.ndarray, y: np.ndarray) -> float:
     """Return the mean AUC over the pairs of classes; NaN if ``y`` lacks a class."""
-    members = [np.flatnonzero(y == name) for name in model.classes_]
-    if not all(map(len, members)):
-        return np.nan
-    return float(mean_pairwise_auc(pair_values(model, X)[np.newaxis], members)[0])
+    known, classes = np.isin(y, model.classes_), model.classes_
+    labels = (np.asarray(y)[known, np.newaxis] == classes).argmax(axis=1)
+    values = np.take_along_axis(pair_values(model, X)[known], own_pairs(labels, len(classes)), 1)
+    return float(mean_pairwise_auc(values[np.newaxis], labels)[0])
 
 
 # Scores each set of outputs, which have the shape (n_sets, n_trials, ...).
@@ -113,25 +114,41 @@ Metric = Callable[[Predict], np.ndarray]
 
 
 def predict_sets(
-    fitter: Fitter, fitted: BlockResult, test: np.ndarray, orders: np.ndarray | None = None
+    fitter: Fitter,
+    fitted: BlockResult,
+    test: np.ndarray,
+    orders: np.ndarray | None = None,
+    every_pair: bool = False,
 ) -> Predict:
     """Return the outputs for ``test`` (n_windows or 1, n_sets, n_trials, ...), each computed once.
 
     They are (n_variants, n_windows, n_sets, n_trials, ...). With ``orders``, output ``k`` of a
     variant is that for trial ``order[k]``, so that it lines up with label ``k``.
+
+    Given also the indices of the trials' classes, ``"pairwise"`` is each trial's values in the
+    pairs that its class is in. Only those are computed, unless ``every_pair`` is needed anyway.
     """
     predict = fitter.predictor(fitted, test.reshape(len(test), -1, *test.shape[3:]))
 
-    @cache
-    def unflatten(method: str) -> np.ndarray:
-        values = predict(method)
+    def unflatten(values: np.ndarray) -> np.ndarray:
         values = values.reshape(*values.shape[:2], *test.shape[1:3], *values.shape[3:])
         if orders is None:
             return values
-        variants = np.arange(len(orders))[:, np.newaxis] % len(values)
-        return np.moveaxis(values[variants, :, :, orders], 1, 3)
+        by_variant = enumerate(orders)
+        return np.array([values[k % len(values)].take(order, axis=2) for k, order in by_variant])
 
-    return unflatten
+    whole = cache(lambda method: unflatten(predict(method)))
+
+    def look_up(method: str, labels: np.ndarray | None = None) -> np.ndarray:
+        if labels is None or fitter.classes is None or len(fitter.classes) == 2:
+            return whole(method)
+        pairs = own_pairs(labels, len(fitter.classes))
+        if every_pair or not fitted.svms:
+            return whole(method)[..., np.arange(len(labels))[:, np.newaxis], pairs]
+        wanted = pairs[np.newaxis] if orders is None else pairs[np.argsort(orders, axis=1)]
+        return unflatten(predict(method, np.tile(wanted, (1, test.shape[1], 1))))
+
+    return look_up
 
 
 def score(
@@ -139,8 +156,8 @@ def score(
 ) -> np.ndarray:
     """Score those outputs, shape (n_variants, n_windows, n_sets, ..., n_metrics)."""
 
-    def flatten(method: str) -> np.ndarray:
-        values = predict(method)
+    def flatten(*request: Any) -> np.ndarray:
+        values = predict(*request)
         return values.reshape(-1, *values.shape[3:])
 
     n_windows, scores = len(fitted.converged), []
@@ -178,7 +195,7 @@ def make_metric(
     if classes is not None:
         _check_known(y, classes)
         if scoring in ("roc_auc", pairwise_auc) and has_decisions(model):
-            return partial(_pairwise_auc, _auc_groups(y, classes))
+            return partial(_pairwise_auc, _auc_labels(y, classes))
         if scoring == "accuracy":
             return partial(_accuracy, y)
         if scoring == "balanced_accuracy":
@@ -242,9 +259,9 @@ def _check_known(y: np.ndarray, classes: np.ndarray) -> None:
         )
 
 
-def _auc_groups(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
-    """Return the test trials of each class."""
-    names = np.unique(y)
+def _auc_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the index of each test trial's class."""
+    names, labels = np.unique(y, return_inverse=True)
     if len(names) != len(classes) or (len(classes) > 2 and (names != classes).any()):
         raise ValueError(
             f"{advise('roc_auc', 'The AUC')} needs test trials of each of the classes "
@@ -254,7 +271,7 @@ def _auc_groups(y: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
                 "Lower --folds, or pass --groups whose groups each hold both conditions.",
             )
         )
-    return [np.flatnonzero(y == name) for name in names]
+    return labels
 
 
 def _score_models(
@@ -293,5 +310,5 @@ def _pearson(y: np.ndarray, predict: Predict) -> np.ndarray:
     return correlations(predict("predict").reshape(-1, len(y)), y)
 
 
-def _pairwise_auc(members: list[np.ndarray], predict: Predict) -> np.ndarray:
-    return mean_pairwise_auc(predict("pairwise"), members)
+def _pairwise_auc(labels: np.ndarray, predict: Predict) -> np.ndarray:
+    return mean_pairwise_auc(predict("pairwise", labels), labels)

@@ -16,16 +16,17 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ..core.design import Design
-from ..core.kernels import KERNEL_NAMES
+from ..core.least_squares import LeastSquares
 from ..core.svm import fit_svms
 from ..io.labels import count_classes, read_classes, read_values
 from ..io.messages import advise
-from .compiled import CompiledFitter
+from .budget import gram_budget
+from .compiled import CompiledFitter, suits_solver
 from .fitter import BlockResult
-from .inspection import kernel_of, steps_of, with_steps
+from .inspection import solver_kernel, steps_of, with_steps
 from .preprocessing import fit_steps
 from .scoring import Metric, make_metric, predict_sets, score
-from .svm import check_params, gram_budget
+from .svm import check_params
 
 _COSTS = [0.3, 1.0, 3.0, 10.0]
 
@@ -77,8 +78,10 @@ class SearchFitter(CompiledFitter):
         checked: set[str] = set()  # a value need not be checked again in another combination
         for candidate in self.candidates:
             changes = {key.rpartition("__")[2]: value for key, value in candidate.items()}
+            if not set(changes) <= set(params):
+                raise UnsupportedSearch
             svms.append(type(svm)(**params | changes))
-            if svms[-1].kernel not in KERNEL_NAMES:
+            if not suits_solver(svms[-1], len(y)):
                 raise UnsupportedSearch
             if not checked or not checked.issuperset(map(repr, changes.items())):
                 checked.update(map(repr, changes.items()))
@@ -121,6 +124,11 @@ class SearchFitter(CompiledFitter):
         fitter = CompiledFitter(
             self.search.estimator, y[train], design, self.svms, sharing=self.by_kernel
         )
+        # These fits only rank the candidates, so they need not be exact.
+        fitter.problems = [
+            each.relaxed(len(y[train])) if isinstance(each, LeastSquares) else each
+            for each in fitter.problems
+        ]
         metric = make_metric(self.search.scoring, self.svms[0], classes, y[test])
         rows = np.arange(len(y))
         return rows[train], rows[test], fitter, metric
@@ -160,9 +168,12 @@ class SearchFitter(CompiledFitter):
         fitted, batches, _ = fitter.preprocess(block.take(train, axis=1), fitted)
         models = []
         for trials in batches:
-            kernels = [kernel_of(self.svms[members[0]], trials) for members in self.by_kernel]
+            kernels = [
+                solver_kernel(self.svms[members[0]], trials, fitter.design)
+                for members in self.by_kernel
+            ]
             models.append(
-                fit_svms(trials, list(zip(kernels, fitter.duals, strict=True)), gram_budget())
+                fit_svms(trials, list(zip(kernels, fitter.problems, strict=True)), gram_budget())
             )
         middle, held_out = time.perf_counter(), block.take(test, axis=1)[:, np.newaxis]
         for members, svms in zip(self.by_kernel, zip(*models, strict=True), strict=True):

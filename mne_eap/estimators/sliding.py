@@ -1,5 +1,6 @@
 """A kernel SVM and its pattern for each time window, tested on that window or on all."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ from ..io.messages import at_level, check_memory
 from ..io.trials import TrialData, read_epochs_or_array
 from ..io.windows import WindowedData
 from .adaptive import or_default
+from .budget import has_room
 from .factory import make_window_fitter
 from .fitter import NOT_SOUGHT, BlockResult, Fitter
 from .inspection import PatternError, is_kernel_machine, restrict_scalers, unwrap
@@ -36,12 +38,18 @@ from .patterns import (
     require_pattern,
     warn_unless_converged,
 )
-from .runner import Fold, run, split_test_windows
+from .runner import Fold, count_pairs, run, split_test_windows
 from .scoring import Metric, make_metric, predict_sets, score
 from .search import tabulate
 from .window_fitters import take_samples
 
 type Data = mne.BaseEpochs | ArrayLike
+
+_MAPS_PER_PAIR = 10  # the parts and the pre-images, and their copies while windows are joined
+_TOO_MANY = PatternError(
+    "The patterns of so many pairs of classes would take too much memory, so none were made. Fit "
+    "the classes that you want to map, or name their pairs in decode(patterns=[('a', 'b')])."
+)
 
 
 def _base_has(name: str) -> Callable[[EAPSlidingEstimator], bool]:
@@ -61,9 +69,9 @@ class EAPSlidingEstimator(SlidingEstimator):
     Parameters
     ----------
     base_estimator : estimator | None
-        An ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR`` or ``KernelRidge``: alone, at the end of a
-        pipeline, or inside a search such as ``GridSearchCV``. A linear model has a pattern too, and
-        any other only scores. None is :class:`AdaptiveSVC`.
+        An ``SVC``, ``NuSVC``, :class:`LeastSquaresSVC`, ``SVR``, ``NuSVR`` or ``KernelRidge``:
+        alone, at the end of a pipeline, or inside a search such as ``GridSearchCV``. A linear model
+        has a pattern too, and any other only scores. None is :class:`AdaptiveSVC`.
     scoring : str | callable | None
         A scikit-learn scorer, or ``"pearson"`` for a regressor. None is the estimator's own score:
         the accuracy, or R². With more than two classes, ``"roc_auc"`` is the mean over the pairs.
@@ -208,17 +216,20 @@ class EAPSlidingEstimator(SlidingEstimator):
         labels = trial_data.training_labels(y).copy()
         fitter = make_window_fitter(model, labels, layout, params)
         windows = layout.extract(trial_data)
+        seeds = draw_seeds(self.rng, len(windows), self.method)
+        n_values = _MAPS_PER_PAIR * len(windows) * math.prod(layout.pattern_shape)
+        fits = has_room(count_pairs(fitter), n_values, windows)
         results = run(
             [Fold.of_all_trials(fitter)],
             layout.feature_sets(),
             windows,
-            patterns=Request(True, draw_seeds(self.rng, len(windows), self.method), N_COMPONENTS),
-            keep_models=True,
+            patterns=Request(True, seeds, N_COMPONENTS) if fits else None,
+            keep=["models"],
             n_jobs=self.n_jobs,
             progress=(f"Fitting {type(self).__name__}", self.verbose, self.position),
         )
         blocks = [(span, fitted) for (_, span, _), (fitted,) in results]
-        found = _join_patterns([each.patterns for _, each in blocks])
+        found = _join_patterns([each.patterns for _, each in blocks]) if fits else _TOO_MANY
         converged = np.concatenate([each.converged for _, each in blocks])
         warn_unless_converged(converged, found, self.method)
 

@@ -1,36 +1,52 @@
-"""``SVC`` and ``SVR`` on the compiled engine: their dual problems, outputs and fitted objects."""
+"""Kernel models on the compiled engine: their problems, outputs and fitted objects."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC, SVR
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.design import Design, starts_of
+from ..core.kernels import KERNEL_NAMES
+from ..core.least_squares import LeastSquares
+from ..core.models import DualModel, HatModel, vote
 from ..core.normalization import normalize
 from ..core.smo import MAX_ITER, Dual
-from ..core.svm import DualModel, fit_svms, vote
+from ..core.svm import fit_svms
 from ..io.labels import check_labels, check_values, check_weighted, read_classes, read_values
-from .inspection import kernel_of, libsvm_layout, libsvm_sign
+from .budget import gram_budget
+from .inspection import is_least_squares, libsvm_layout, libsvm_sign, solver_kernel
 from .preprocessing import as_array
 
 
-def gram_budget() -> float:
-    """Return the bytes that one task may spend on Gram matrices."""
-    return get_config()["working_memory"] * 2**20
-
-
 def check_params(svm: BaseEstimator, classes: np.ndarray | None) -> None:
-    """Have scikit-learn check an SVM's parameters, by its own rules and in its own words."""
+    """Have scikit-learn check a model's parameters, by its own rules and in its own words."""
+    params = svm.get_params()
+    if isinstance(svm, KernelRidge):
+        KernelRidge(**params).fit(np.eye(2), np.arange(2))
+        return
+    if is_least_squares(svm) and svm.kernel not in KERNEL_NAMES:
+        raise ValueError(f"kernel must be one of {KERNEL_NAMES}; got {svm.kernel!r}.")
     # The wide tolerance is met before the first step, so the probe cannot run long or warn.
-    tol = 1e9 if isinstance(svm.tol, float) and svm.tol > 0 else svm.tol
-    kind, y = (SVR, np.arange(2)) if classes is None else (SVC, classes)
-    kind(**svm.get_params() | {"tol": tol}).fit(np.zeros((len(y), 1)), y)
+    tol = params.get("tol", 1.0)
+    params["tol"] = 1e9 if isinstance(tol, float) and tol > 0 else tol
+    # Two classes will do, unless the weights name them.
+    labels = np.arange(2) if classes is None or not isinstance(svm.class_weight, dict) else classes
+    try:
+        (SVR if classes is None else SVC)(**params).fit(
+            np.zeros((2 * len(labels), 1)), [*labels] * 2
+        )
+    except ValueError as error:
+        if not is_least_squares(svm):
+            raise
+        raise ValueError(str(error).replace("of SVC", f"of {type(svm).__name__}")) from None
 
 
 def weigh_classes(svm: BaseEstimator, classes: np.ndarray | None, y: np.ndarray) -> np.ndarray:
@@ -42,8 +58,29 @@ def weigh_classes(svm: BaseEstimator, classes: np.ndarray | None, y: np.ndarray)
     return weights
 
 
-def make_dual(svms: list[BaseEstimator], class_weights: list[np.ndarray], design: Design) -> Dual:
+def make_problem(
+    svms: list[BaseEstimator], class_weights: list[np.ndarray], design: Design
+) -> Dual | LeastSquares:
     """Return the problems of ``design`` for each of ``svms`` in turn."""
+    if not is_least_squares(svms[0]):
+        return _make_dual(svms, class_weights, design)
+    weights, is_ridge = np.tile(design.weights, (len(svms), 1)), design.classes is None
+    if not is_ridge:
+        weights *= np.take(class_weights, design.values, axis=1)
+    return LeastSquares(
+        starts=starts_of(np.tile(np.diff(design.starts), len(svms))),
+        rows=np.tile(design.rows, len(svms)),
+        targets=np.tile(design.values if is_ridge else 2.0 * design.groups - 1, len(svms)),
+        weights=weights.ravel(),
+        costs=np.repeat(
+            [1 / svm.alpha if is_ridge else float(svm.C) for svm in svms], design.n_svms
+        ),
+        has_intercept=not is_ridge,
+        unit=design.unit,
+    )
+
+
+def _make_dual(svms: list[BaseEstimator], class_weights: list[np.ndarray], design: Design) -> Dual:
     costs = np.outer([svm.C for svm in svms], design.weights)
     if design.classes is None:
         targets, lower, upper = design.values, -costs, costs
@@ -63,6 +100,41 @@ def make_dual(svms: list[BaseEstimator], class_weights: list[np.ndarray], design
     )
 
 
+def decide_variants(
+    model: DualModel | HatModel,
+    test: np.ndarray,
+    quick: bool,
+    n_pairs: int,
+    wanted: np.ndarray | None,
+) -> np.ndarray:
+    """Return the values of a model's variants, (n_variants, n_windows, n_trials, n_pairs).
+
+    ``wanted`` (n_variants or 1, n_trials, n_wanted) picks some of the pairs for each trial.
+    """
+    width = n_pairs
+    if wanted is None:
+        values = model.decide(test, quick)
+    else:
+        assert isinstance(model, DualModel)
+        firsts = np.arange(0, len(model.coefs.starts) - 1, n_pairs).reshape(-1, 1, 1)
+        values, width = model.decide(test, quick, np.hstack([*wanted + firsts])), wanted.shape[2]
+    return values.reshape(*values.shape[:2], values.shape[2] // width, width).transpose(2, 0, 1, 3)
+
+
+def make_predictor(
+    svm: BaseEstimator, classes: np.ndarray | None, decide: Callable[..., np.ndarray]
+) -> Callable[..., np.ndarray]:
+    """Turn ``decide(wanted)`` into a fitter's predictor, which tests every pair at most once."""
+    every_pair = cache(lambda: decide(None))
+
+    def predict(method: str, wanted: np.ndarray | None = None) -> np.ndarray:
+        return (
+            predict_from(svm, classes, every_pair(), method) if wanted is None else decide(wanted)
+        )
+
+    return predict
+
+
 def predict_from(
     svm: BaseEstimator, classes: np.ndarray | None, decisions: np.ndarray, method: str
 ) -> np.ndarray:
@@ -71,10 +143,12 @@ def predict_from(
         return decisions
     if classes is None:
         return decisions[..., 0]
-    n_classes, pairwise = len(classes), svm.decision_function_shape == "ovo"
+    n_classes, pairwise, break_ties = len(classes), False, True
+    if not is_least_squares(svm):
+        pairwise, break_ties = svm.decision_function_shape == "ovo", svm.break_ties
     if method == "decision_function" and (n_classes == 2 or pairwise):
         return decisions[..., 0] if n_classes == 2 else libsvm_sign(n_classes) * decisions
-    if svm.break_ties and pairwise:
+    if break_ties and pairwise:
         raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
     if n_classes == 2:
         return classes[(decisions[..., 0] >= 0).astype(np.intp)]
@@ -83,11 +157,11 @@ def predict_from(
     scores = wins + margins / (3 * (np.abs(margins) + 1))
     if method == "decision_function":
         return scores
-    return classes[(scores if svm.break_ties else wins).argmax(axis=-1)]
+    return classes[(scores if break_ties else wins).argmax(axis=-1)]
 
 
 class CompiledSVM(BaseEstimator):
-    """A libsvm estimator with a built-in kernel, with the same parameters and fitted attributes.
+    """A kernel model that the engine fits, with the fitted attributes of libsvm's.
 
     ``shrinking`` and ``cache_size`` tune libsvm's speed, and have nothing to act on here.
     """
@@ -97,13 +171,16 @@ class CompiledSVM(BaseEstimator):
         X = as_array(X) if issparse(X) else X
         values, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         check, read = (
-            (check_labels, read_classes) if isinstance(self, SVC) else (check_values, read_values)
+            (check_labels, read_classes) if is_classifier(self) else (check_values, read_values)
         )
         if (design := read(y := check(y), sample_weight)) is None:
             raise ValueError("y is the same for every trial, so there is nothing to decode.")
         check_params(self, design.classes)
         trials, class_weight = normalize(values[np.newaxis]), weigh_classes(self, design.classes, y)
-        setting = (kernel_of(self, trials), make_dual([self], [class_weight], design))
+        setting = (
+            solver_kernel(self, trials, design),
+            make_problem([self], [class_weight], design),
+        )
         (model,) = fit_svms(trials, [setting], gram_budget())
         return self.set_fitted(model, y, design.classes, class_weight)
 
@@ -112,13 +189,13 @@ class CompiledSVM(BaseEstimator):
     ) -> Self:
         """Set the fitted attributes from the solution of one window."""
         self._model, self._classes, self._sign = model, classes, 1
-        self.shape_fit_ = (len(y), model.support.shape[1])
+        self.shape_fit_ = (len(y), model.support.points.shape[1])
         self.n_features_in_, self.n_iter_ = self.shape_fit_[1], model.solution.n_iter[0]
         self.fit_status_ = int(not model.solution.converged.all())
         if classes is None:
-            self._labels, self.n_iter_ = np.zeros(len(model.rows), int), self.n_iter_.item()
+            self._labels, self.n_iter_ = np.zeros(len(model.support.rows), int), self.n_iter_.item()
         else:
-            self._labels = np.searchsorted(classes, y[model.rows])
+            self._labels = np.searchsorted(classes, y[model.support.rows])
             self.classes_, self.class_weight_ = classes, class_weight
             self._sign = libsvm_sign(len(classes))
         self._order = np.argsort(self._labels, kind="stable")  # scikit-learn's, of the support
@@ -127,6 +204,10 @@ class CompiledSVM(BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the class or the value of each trial."""
         return self._apply("predict", X)
+
+    def _pair_values(self, X: ArrayLike) -> np.ndarray:
+        """Return a value for each trial and pair of classes, positive for the pair's second."""
+        return self._apply("pairwise", X)
 
     def _apply(self, method: str, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
@@ -138,13 +219,12 @@ class CompiledSVM(BaseEstimator):
     @property
     def support_(self) -> np.ndarray:
         """The indices of the support vectors."""
-        return self._model.rows[self._order]
+        return self._model.support.rows[self._order]
 
     @property
     def support_vectors_(self) -> np.ndarray:
         """The support vectors, shape (n_support, n_features)."""
-        trials = self._model.normalization
-        return trials.centre + trials.radius * self._model.support[self._order]
+        return _support_vectors(self._model)[self._order]
 
     @property
     def n_support_(self) -> np.ndarray:
@@ -156,11 +236,12 @@ class CompiledSVM(BaseEstimator):
     @property
     def dual_coef_(self) -> np.ndarray:
         """Their coefficients in libsvm's layout, shape (max(1, n_classes - 1), n_support)."""
+        values = _support_coefs(self._model)
         if self._classes is None:
-            return self._model.coefs
-        sign, pair, row, vector = libsvm_layout(self._labels, len(self._classes))
+            return values[np.newaxis]
+        sign, _, row, vector = libsvm_layout(self._labels, len(self._classes))
         coefs = np.zeros((len(self._classes) - 1, len(self._labels)))
-        coefs[row, vector] = sign * self._model.coefs[pair, vector]
+        coefs[row, vector] = sign * values
         return coefs[:, self._order]
 
     @property
@@ -190,3 +271,29 @@ class CompiledSVC(CompiledSVM, SVC):
 
 class CompiledSVR(CompiledSVM, SVR):
     """Epsilon-insensitive regression, as in ``SVR``."""
+
+
+def make_fitted(
+    template: BaseEstimator,
+    model: DualModel,
+    y: np.ndarray,
+    classes: np.ndarray | None,
+    class_weight: np.ndarray,
+) -> BaseEstimator:
+    """Return a model with the parameters of ``template``, and the solution of one window."""
+    kinds = {SVC: CompiledSVC, SVR: CompiledSVR}
+    svm = kinds.get(type(template), type(template))(**template.get_params())
+    if isinstance(svm, CompiledSVM):
+        return svm.set_fitted(model, y, classes, class_weight)
+    svm.X_fit_, svm.dual_coef_ = _support_vectors(model), _support_coefs(model)
+    svm.n_features_in_ = svm.X_fit_.shape[1]
+    return svm
+
+
+def _support_vectors(model: DualModel) -> np.ndarray:
+    return model.normalization.centre + model.normalization.radius * model.support.points
+
+
+def _support_coefs(model: DualModel) -> np.ndarray:
+    """Return one window's coefficients for its support vectors, of one SVM after another."""
+    return model.coefs.values[0, np.isin(model.coefs.rows, model.support.rows)]

@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from ..core.covariance import TangentSpace, covariance_roots, fit_tangent_space
 from ..core.design import svm_indices
+from ..core.models import DualModel
 from ..core.normalization import moments
 from ..core.parts import NO_SHIFT
 from ..core.topographies import find_topographies
@@ -39,7 +40,7 @@ class _WindowFitter:
         self._make, self._fitters = make, {n_features: first}
         self.model, self.y, self.classes = first.model, first.y, first.classes
         self.design, self.releases_gil = first.design, first.releases_gil
-        self.shares_gram = first.shares_gram
+        self.shares_gram, self.shares_factors = first.shares_gram, first.shares_factors
 
     def _fitter_for(self, n_features: int) -> Fitter:
         if n_features not in self._fitters:
@@ -142,13 +143,15 @@ class CovarianceFitter(_WindowFitter):
             return fitted._replace(patterns=PatternError(cause))
         design = self.design if permutations is None else self.design.permuted(permutations)
         outputs = np.empty((len(block), len(design.rows)))
-        for model in fitted.svms:
+        solved = [each for each in fitted.svms if isinstance(each, DualModel)]
+        for model in solved:
             outputs[model.normalization.windows] = model.solution.outputs
-        if not fitted.svms:
-            values = fitter.predictor(fitted, features)("pairwise")[0]
-            outputs[:] = values[:, design.rows, svm_indices(design.starts)]
+        if not solved:
+            values = fitter.predictor(fitted, features)("pairwise")
+            variants, pairs = np.divmod(svm_indices(design.starts), self.design.n_svms)
+            outputs[:] = values[variants, :, design.rows, pairs].T
         axes, evidence = find_topographies(
-            space, block, features, design, outputs, patterns.n_components
+            space, block, features, *patterns.select(design, outputs), patterns.n_components
         )
         none = np.zeros(evidence.shape[:2], int)
         found = Patterns(

@@ -9,7 +9,7 @@ import numpy as np
 from mne.time_frequency import AverageTFRArray
 
 from .features import FeatureLayout, as_ascii
-from .labels import find_pair
+from .pairs import locate_pairs, read_pair
 from .positions import find_places, merge_places
 from .windows import Windows
 
@@ -176,7 +176,7 @@ class ContrastInfo(NamedTuple):
 def describe_contrast(
     y: np.ndarray, classes: np.ndarray | None, contrast: Any, kind: str | None = None
 ) -> ContrastInfo:
-    """Describe a contrast between ``classes``, or the slope on a continuous ``y``."""
+    """Describe a contrast between the sorted ``classes``, or the slope on a continuous ``y``."""
     if kind not in (None, "shift", "spread"):
         raise ValueError(f"kind must be None, 'shift' or 'spread'; got {kind!r}.")
     if classes is None:
@@ -191,7 +191,8 @@ def describe_contrast(
         return ContrastInfo(
             ..., 2 * rises - 1, name, len(y), int(rises), ["low y", "high y"], False
         )
-    pair, sign, labels = find_pair(classes, contrast)
+    labels = list(read_pair(classes, contrast))
+    pair, sign = (int(each[0]) for each in locate_pairs(classes, [(labels[0], labels[1])]))
     # The effective number of averages in a difference, as in mne.combine_evoked.
     nave = max(1, round(1 / sum(1 / np.count_nonzero(y == label) for label in labels)))
     name = ("spread of {} over {}" if kind == "spread" else "{} - {}").format(*labels)

@@ -23,7 +23,7 @@ import numpy as np
 
 FileName = str | os.PathLike[str]
 
-FORMAT = 4
+FORMAT = 5
 _TITLE = "mne_eap"
 
 _SCALARS = (str, bool, int, float, type(None))
@@ -173,6 +173,8 @@ def _serialize_list(items: list[Any]) -> Any:
     # A dataset for each of thousands of labels or patches would take seconds to write.
     if all(type(each) in _SCALARS for each in items):
         return {"type": "json", "text": json.dumps(items)}
+    if all(type(each) is tuple and all(type(x) in _SCALARS for x in each) for each in items):
+        return {"type": "json tuples", "text": json.dumps(items)}
     forms = {(each.dtype, each.shape[1:]) if _has_rows(each) else None for each in items}
     if len(forms) == 1 and None not in forms:
         lengths = np.array([len(each) for each in items])
@@ -196,6 +198,8 @@ def deserialize(serialized: Any) -> Any:
             return dict(zip(parts["keys"], parts["values"], strict=True))
         case "json":
             return json.loads(parts["text"])
+        case "json tuples":
+            return list(map(tuple, json.loads(parts["text"])))
         case "tuple":
             return tuple(parts["items"])
         case "array":

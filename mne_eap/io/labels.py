@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..core.design import Design, class_pairs, compare_classes, compare_values
+from ..core.design import Design, compare_classes, compare_values
 from .features import FeatureLayout
 from .messages import option
 from .trials import TrialData
@@ -54,12 +54,6 @@ class LabelledTrials(NamedTuple):
             y=self.y[trials],
             events=self.events[trials],
         )
-
-    @property
-    def sign(self) -> int:
-        """-1 if the contrast is of two conditions, the first of which sorts first; else 1."""
-        conditions = self.conditions or []
-        return -1 if len(conditions) == 2 and conditions[0] < conditions[1] else 1
 
 
 def check_labels(y: ArrayLike) -> np.ndarray:
@@ -154,21 +148,6 @@ def check_weighted(names: np.ndarray, indices: np.ndarray, weights: np.ndarray, 
     """Refuse weights that leave a class with no trial."""
     if empty := names[np.bincount(indices, weights) <= 0].tolist():
         raise ValueError(f"{by} is zero for every trial of class {empty[0]!r}.")
-
-
-def find_pair(classes: np.ndarray, contrast: Any) -> tuple[int, int, list[Any]]:
-    """Return the index of a contrast's pair, the contrast's sign in it, and its two labels."""
-    names = classes.tolist()
-    pairs = [[names[second], names[first]] for first, second in class_pairs(len(names))]
-    if contrast is None and len(pairs) == 1:
-        return 0, 1, pairs[0]
-    if np.iterable(contrast) and not isinstance(contrast, str):
-        for index, pair in enumerate(pairs):
-            for sign in (1, -1):
-                if list(contrast) == pair[::sign]:
-                    return index, sign, pair[::sign]
-    choices = ", ".join(repr(tuple(pair)) for pair in pairs)
-    raise ValueError(f"contrast must be one of {choices}, in either order; got {contrast!r}.")
 
 
 def select_trials(

@@ -12,6 +12,7 @@ from .bands import name_band
 from .features import FeatureLayout
 
 _SENSORS = {"eeg": "EEG channel", "mag": "magnetometer", "grad": "gradiometer"}
+_MOST_NAMED = 4  # conditions
 
 
 def count(number: int, noun: str) -> str:
@@ -37,6 +38,29 @@ def name_time(layout: FeatureLayout, time: float) -> str:
 def name_intervals(layout: FeatureLayout) -> list[str]:
     """Return the span of each interval, in milliseconds but without the unit."""
     return [f"{1e3 * a:.4g} to {1e3 * b:.4g}" for a, b in layout.windows.intervals or []]
+
+
+def name_window(layout: FeatureLayout, index: int) -> str:
+    """Give a window's centre, or an interval's span."""
+    if layout.windows.intervals is not None:
+        return f"{name_intervals(layout)[index]} ms"
+    return name_time(layout, layout.windows.times[index])
+
+
+def name_classes(classes: np.ndarray) -> str:
+    """Say what was decoded, in few enough words for a title."""
+    if len(classes) > _MOST_NAMED:
+        return f"{len(classes)} conditions"
+    return " against ".join(map(str, classes.tolist()))
+
+
+def describe_counts(classes: np.ndarray, y: np.ndarray) -> str:
+    """Say how many trials each class has."""
+    counts = [np.count_nonzero(y == name) for name in classes]
+    if len(classes) > _MOST_NAMED:
+        span = " to ".join(map(str, sorted({min(counts), max(counts)})))
+        return f"{span} in each of {len(classes)} conditions"
+    return join([f"{n} {name}" for n, name in zip(counts, classes.tolist(), strict=True)])
 
 
 def name_freq(layout: FeatureLayout, index: int) -> str:

@@ -9,13 +9,16 @@ from ..estimators.inspection import PatternError
 from ..io.evoked import make_course, make_pattern, select_pattern
 from ..io.hdf5 import stored
 from ..viz.figure import NoTopomaps, Topomaps
+from .matrices import MatricesMixin, NoMatrix
 from .presentation import ScoreSummary
 from .result import Result
+
+_OLDER = "This result was saved before its RDM and confusion matrix were kept; decode again."
 
 
 @stored("DecodingResult")
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class DecodingResult(Result):
+class DecodingResult(Result, MatricesMixin):
     """Scores, held-out decision values and patterns from :func:`decode`.
 
     Two classes and a regression have no axis of pairs, and only time-frequency input or ``bands``
@@ -50,7 +53,8 @@ class DecodingResult(Result):
         For each of ``trials``, the value from the models that did not train on it: positive for
         the first class named in ``pairs``, or a regressor's prediction. It is the mean if several
         folds tested the trial, NaN if none did, and that of the average for a pseudo-trial. None
-        if the estimator gives only labels, or if the test windows lie at other times.
+        if the estimator gives only labels, if the test windows lie at other times, or if the pairs
+        are so many that it would take more than 1 GiB and more than the trials do.
     trials, y : ndarray, shape (n_trials,)
         The index and the target of each trial that was decoded, in ``test`` if that was given.
         Trials that rejection drops are not counted. An epoch that overlaps an earlier block of
@@ -58,9 +62,13 @@ class DecodingResult(Result):
     folds : list of (ndarray, ndarray)
         The indices of each fold's training and test trials, counted in the same way.
     classes : ndarray, shape (n_classes,) | None
-        The sorted labels; None for a regressor.
+        The labels in the order of ``contrast``, or else sorted; None for a regressor.
     pairs : list of (label, label)
-        The contrasts along the axis of pairs; ``("a", "b")`` is a minus b.
+        Every pair of classes, in the order of :meth:`get_rdm`; ``("a", "b")`` is a minus b. With a
+        ``contrast``, a is the one that it names earlier, and without one the later in sorted order.
+    mapped_pairs : list of (label, label)
+        Those along the axis of pairs of the patterns and their diagnostics. They are all of
+        ``pairs``, unless those are too many or ``patterns`` named some.
     patterns : ndarray, shape (n_channels, [n_freqs, ][n_pairs, ]n_windows)
         The mean of ``fold_patterns``: in each window, the part that carries the effect.
     pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
@@ -85,6 +93,9 @@ class DecodingResult(Result):
     pattern_p_values: np.ndarray | None
     fold_patterns: np.ndarray | None
     _part_p_values: np.ndarray | None = None  # for the shift and for each sorted class's axis
+    # In the order of classes. A string says why there is none.
+    _rdm: np.ndarray | str = _OLDER
+    _confusion: np.ndarray | str = _OLDER  # counts
 
     def get_scores(self, interval: int | None = None) -> Any:
         """Return the mean score as one channel; of a generalization matrix, the diagonal.
@@ -216,6 +227,14 @@ class DecodingResult(Result):
         mask = select_pattern(mask, self._layout, interval, band)[0]
         return self._layout.pad(mask[self._layout.row_order])
 
+    def _dissimilarities(self) -> np.ndarray:
+        return _require(self._rdm).copy()
+
+    def _confusions(self, normalize: bool) -> np.ndarray:
+        counts = _require(self._confusion)
+        totals = counts.sum(axis=-1, keepdims=True)
+        return counts / np.where(totals, totals, np.nan) if normalize else counts.copy()
+
     def _score_summary(self) -> ScoreSummary:
         generalizes = self.scores.ndim > 1 + len(self._layout.grid) + self._n_value_axes
         return (
@@ -225,8 +244,14 @@ class DecodingResult(Result):
     def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         if isinstance(self._maps, PatternError):
             raise NoTopomaps(str(self._maps))
-        about, masks = self._find_contrast(contrast or next(iter(self.pairs), None)), None
+        about, masks = self._find_contrast(contrast or next(iter(self.mapped_pairs), None)), None
         if self.pattern_p_values is not None:
             axes: Any = [] if self._part_p_values is None else self._part_p_values[1:]
             masks = self._reaching(np.array([self.pattern_p_values, *axes]), alpha)
         return self._maps.make_topomaps(self._layout, about, masks)
+
+
+def _require(matrices: np.ndarray | str) -> np.ndarray:
+    if isinstance(matrices, str):
+        raise NoMatrix(matrices)
+    return matrices

@@ -23,13 +23,16 @@ from ..estimators.kernel_model import Seed
 from ..io.evoked import ContrastInfo, Measure, make_course, make_map, make_pattern, name_kinds
 from ..io.features import FeatureLayout, match_names
 from ..io.hdf5 import stored
+from ..io.pairs import reorder
 from ..io.patches import Patches
 from ..io.text import count, join
 from ..viz.figure import NoTopomaps, Topomaps, is_simulated
 from . import format2
 from .clusters import ClusterTest, find_clusters
+from .decoding import DecodingResult
+from .matrices import MatricesMixin, NoMatrix
 from .methods import describe_software
-from .presentation import ScoresMixin, ScoreSummary, describe_best
+from .presentation import ScoreSummary, describe_best
 from .result import MeanPatterns, Result, student_interval
 from .searchlight import SearchlightResult
 
@@ -48,7 +51,7 @@ _SETTINGS_OF_ONE_SUBJECT = (
 
 
 @stored("GroupResult")
-class GroupResult(ScoresMixin):
+class GroupResult(MatricesMixin):
     """Scores, statistics and patterns over subjects.
 
     Parameters
@@ -72,6 +75,8 @@ class GroupResult(ScoresMixin):
         The part of the grand average that carries each window, ``"shift"`` or ``"spread"``.
     times, freqs, bands
         As in each result.
+    classes, pairs, mapped_pairs
+        As in the first result. The others' conditions are matched to those by name.
     test : ClusterTest | None
         The latest :meth:`cluster_test`, which figures, tables and reports show.
     """
@@ -82,6 +87,7 @@ class GroupResult(ScoresMixin):
         check_compatible(self.results)
         first = self.results[0]
         self.times, self.freqs, self.bands = first.times, first.freqs, first.bands
+        self.classes, self.pairs, self.mapped_pairs = first.classes, first.pairs, first.mapped_pairs
         means = [each.scores.mean(axis=0) for each in self.results]
         self.names: list[str] | None = None
         if searchlights := [each for each in self.results if isinstance(each, SearchlightResult)]:
@@ -238,7 +244,15 @@ class GroupResult(ScoresMixin):
     @property
     def pattern_kinds(self) -> np.ndarray:
         """The part that carries each window: ``"shift"`` or ``"spread"``."""
-        return name_kinds(_find_spreading([each._explained for each in self.results]))
+        maps = []
+        for result in self.results:
+            own = result._explained
+            if len(self.pairs) > 1:
+                rows = np.s_[..., [result._find_pair(pair)[0] for pair in self.mapped_pairs], :]
+                evidence = None if own.evidence is None else own.evidence[rows]
+                own = own._replace(spreading=own.spreading[rows], evidence=evidence)
+            maps.append(own)
+        return name_kinds(_find_spreading(maps))
 
     def get_importance(
         self,
@@ -267,6 +281,26 @@ class GroupResult(ScoresMixin):
         comment, nave = f"mean importance for {about.name}", len(self.results)
         return make_pattern(mean, layout, interval, comment, nave, Measure("Importance"), band)
 
+    def _dissimilarities(self) -> np.ndarray:
+        rdms = (each._dissimilarities()[..., self._order_of(each)[1]] for each in self._decodings())
+        return sum(rdms, np.zeros(1)) / len(self.results)
+
+    def _confusions(self, normalize: bool) -> np.ndarray:
+        total: Any = 0
+        for each in self._decodings():
+            matrices, order = each._confusions(normalize), self._order_of(each)[0]
+            total = total + matrices[..., order[:, np.newaxis], order]
+        return total / len(self.results) if normalize else total
+
+    def _decodings(self) -> list[DecodingResult]:
+        if not (found := [each for each in self.results if isinstance(each, DecodingResult)]):
+            raise NoMatrix("A searchlight has no RDM or confusion matrix. Use decode, with picks.")
+        return found
+
+    def _order_of(self, result: DecodingResult) -> tuple[np.ndarray, np.ndarray]:
+        """Return the indices that put a subject's classes, and its pairs, in the group's order."""
+        return reorder(result._names, self._names)
+
     def _score_summary(self) -> ScoreSummary:
         summary = self.results[0]._score_summary()
         levels = [each.chance for each in self.results if each.chance is not None]
@@ -291,7 +325,7 @@ class GroupResult(ScoresMixin):
                 self._patches, self._score_summary(), self._significance(alpha)[0], contrast
             )
         try:
-            layout, about, maps = self._gather(contrast or next(iter(first.pairs), None))
+            layout, about, maps = self._gather(contrast or next(iter(first.mapped_pairs), None))
             mean = _average(maps, layout)
         except PatternError as error:
             raise NoTopomaps(str(error)) from error
@@ -454,7 +488,7 @@ def _traits(result: Result) -> dict[str, Any]:
     return {
         "kind": type(result).__name__,
         "metric": result._scorer,
-        "classes": None if result.classes is None else result.classes.tolist(),
+        "classes": None if result.classes is None else np.sort(result.classes).tolist(),
         "times": result.times,
         "window lengths": np.diff(layout.windows.spans - [0, 1]).ravel() / (layout.sfreq or 1),
         "features": layout.features,

@@ -15,7 +15,8 @@ _KERNELS = {"rbf": "an RBF", "poly": "a polynomial", "sigmoid": "a sigmoid", "li
 def describe_model(settings: Settings, what: str) -> list[str]:
     """Say how ``what`` was decoded."""
     kernel = _KERNELS.get(settings["kernel"])
-    machine = f", with {kernel}-kernel support vector machine" if kernel else ""
+    loss = "least-squares " * settings.get("least_squares", False)
+    machine = f", with {kernel}-kernel {loss}support vector machine" if kernel else ""
     sentences = [
         f"We decoded {what}{machine}.",
         f"The model was {', then '.join(settings['steps'])}.",

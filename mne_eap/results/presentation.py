@@ -112,7 +112,7 @@ class ScoresMixin(SaveMixin, ABC):
             score. A peak must be significant or, without a test, lie above chance by the usual
             reach of the interval; that is no correction for the many windows.
         contrast : tuple of two labels | None
-            The pattern to map. None is the first of ``pairs``.
+            The pattern to map. None is the first of ``mapped_pairs``.
         ch_type : str | list of str | None
             The types of channel to map. None is all that have positions.
         alpha : float
@@ -189,7 +189,7 @@ class ScoresMixin(SaveMixin, ABC):
             raise ValueError("There is no matrix to draw. Pass generalize=True to decode.")
         title, cell = summary.title, []
         if summary.layout.freqs is not None:
-            cell.append(_find_freq(summary.layout, freq))
+            cell.append(find_freq(summary.layout, freq))
             title += f", {name_freq(summary.layout, cell[0])}"
         if summary.patches is not None:
             bests = np.fmax.reduce(
@@ -233,14 +233,9 @@ class ScoresMixin(SaveMixin, ABC):
             ``axis_1`` and so on.
         """
         summary = self._score_summary()
-        windows, bands = {"time": summary.layout.windows.times}, summary.layout.bands
-        if summary.layout.windows.intervals is not None:
-            windows["start"], windows["stop"] = np.transpose(summary.layout.windows.intervals)
         axes: list[dict[str, Any]] = [
             {"patch": summary.patches},
-            {"freq": summary.layout.freqs}
-            | ({"band": [each.name for each in bands]} if bands else {}),
-            windows,
+            *label_grid(summary.layout),
             {"test_time": summary.test_times},
         ]
         axes = [axis for axis in axes if next(iter(axis.values())) is not None]
@@ -256,6 +251,17 @@ class ScoresMixin(SaveMixin, ABC):
         )
 
 
+def label_grid(layout: FeatureLayout) -> list[dict[str, Any]]:
+    """Return the columns of a table that label any frequencies, and those for the windows."""
+    windows: dict[str, Any] = {"time": layout.windows.times}
+    if layout.windows.intervals is not None:
+        windows["start"], windows["stop"] = np.transpose(layout.windows.intervals)
+    if layout.freqs is None:
+        return [windows]
+    bands = {"band": [each.name for each in layout.bands]} if layout.bands else {}
+    return [{"freq": layout.freqs} | bands, windows]
+
+
 def find_patch(names: list[str], patch: int | str) -> int:
     """Return the index of a patch, given that or its name."""
     if isinstance(patch, str) and patch in names:
@@ -268,7 +274,8 @@ def find_patch(names: list[str], patch: int | str) -> int:
     )
 
 
-def _find_freq(layout: FeatureLayout, freq: float | str | None) -> int:
+def find_freq(layout: FeatureLayout, freq: float | str | None) -> int:
+    """Return the index of a frequency, given that or the name of its band."""
     freqs = layout.freqs
     assert freqs is not None
     if isinstance(freq, str):

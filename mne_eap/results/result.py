@@ -16,8 +16,16 @@ from ..estimators.patterns import require_parts, require_pattern
 from ..io.evoked import ContrastInfo, Measure, describe_contrast, name_kinds
 from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
-from ..io.labels import count_classes, name_pool
-from ..io.text import count, describe_channels, describe_windows, join, name_time
+from ..io.pairs import Pair, read_pair
+from ..io.text import (
+    count,
+    describe_channels,
+    describe_counts,
+    describe_windows,
+    join,
+    name_classes,
+    name_time,
+)
 from ..viz.figure import Topomaps, is_simulated, make_topomaps
 from . import methods
 from .presentation import ScoresMixin, ScoreSummary, describe_best
@@ -114,6 +122,7 @@ class Result(ScoresMixin):
     _training_y: np.ndarray
     _maps: MeanPatterns | PatternError  # the error says why there are none
     best_params: dict[str, np.ndarray] = field(default_factory=dict)
+    _mapped: list[Pair] | None = None  # those that have a pattern; None is all of pairs
     # Files of format 1 lack these.
     _digest: str | None = None  # of the first metric's code, if it is a function
     _range: tuple[float, float] | None = None
@@ -129,7 +138,7 @@ class Result(ScoresMixin):
         return cls(**fields)
 
     def __repr__(self) -> str:
-        what = "a continuous target" if self.classes is None else self.classes.tolist()
+        what = "a continuous target" if self.classes is None else self._score_summary().title
         shape = " x ".join(map(str, self.scores.shape))
         best = describe_best(self._score_summary())
         return f"<{type(self).__name__} | {what}, {shape} scores, best {best}>"
@@ -201,9 +210,7 @@ class Result(ScoresMixin):
             count(len(self._training_y), "simulated " * is_simulated(self.info) + "trial"),
         )
         if self.classes is not None:
-            trials += (
-                f" ({join([f'{n} {name}' for name, n in count_classes(self._training_y).items()])})"
-            )
+            trials += f" ({describe_counts(self.classes, self._training_y)})"
         rows = {
             "Trials": trials,
             "Channels": self._describe_features(),
@@ -217,7 +224,7 @@ class Result(ScoresMixin):
             "Noise": settings["whiten"] and "whitened",
             "Patterns": str(self._maps)
             if isinstance(self._maps, PatternError)
-            else settings["method"],
+            else settings["method"] + self._describe_mapped(),
             "Best mean score": describe_best(self._score_summary()),
             "Permutations": str(settings["n_permutations"] or "none"),
             "Smallest p-value": self.p_values is not None
@@ -227,11 +234,15 @@ class Result(ScoresMixin):
         }
         return {name: text for name, text in rows.items() if text}
 
+    def _describe_mapped(self) -> str:
+        n_mapped, n_pairs = len(self.mapped_pairs), len(self.pairs)
+        return f", for {n_mapped} of the {n_pairs} pairs" * (n_mapped < n_pairs)
+
     def _score_summary(self) -> ScoreSummary:
-        names = self.pairs[0] if len(self.pairs) == 1 else self.classes
+        names = np.array(self.pairs[0]) if len(self.pairs) == 1 else self.classes
         return ScoreSummary(
             layout=self._layout,
-            title="Continuous target" if names is None else " against ".join(map(str, names)),
+            title="Continuous target" if names is None else name_classes(names),
             measure=self._measure,
             unit="fold",
             scores=self.all_scores,
@@ -285,6 +296,11 @@ class Result(ScoresMixin):
         return self._layout.info
 
     @property
+    def mapped_pairs(self) -> list[Pair]:
+        """The contrasts along the axis of pairs in the patterns."""
+        return self.pairs if self._mapped is None else self._mapped
+
+    @property
     def patterns(self) -> np.ndarray:
         """The pattern of each pair, in the units of the input."""
         return self._explained.patterns
@@ -317,15 +333,25 @@ class Result(ScoresMixin):
             require_parts(self.settings["method"])
         if contrast is None and len(self.pairs) == 1:
             contrast = self.pairs[0]
-        elif isinstance(contrast, list | tuple):
-            # Beside a pool, whose name is text, a number became text too.
-            as_text = self.classes is not None and self.classes.dtype.kind == "U"
-            contrast = [str(name_pool(each)) if as_text else name_pool(each) for each in contrast]
-        about = describe_contrast(self._training_y, self.classes, contrast, kind)
+        classes = None if self.classes is None else np.sort(self.classes)
+        about = describe_contrast(self._training_y, classes, contrast, kind)
         about = about.for_part(self._layout, kind, component)
-        if not self.pairs:
+        if classes is None:
             return about
-        return about._replace(sign=1 if tuple(contrast) in self.pairs else -1)
+        index, sign = self._find_pair(read_pair(classes, contrast))
+        return about._replace(pair=np.s_[..., index, :] if len(classes) > 2 else ..., sign=sign)
+
+    def _find_pair(self, pair: Pair) -> tuple[int, int]:
+        """Return the place of a pair in ``patterns``, and its sign there."""
+        for sign, own in ((1, pair), (-1, pair[::-1])):
+            if own in self.mapped_pairs:
+                return self.mapped_pairs.index(own), sign
+        require_pattern(self._maps)
+        raise PatternError(
+            f"There is no pattern for {pair}: {len(self.mapped_pairs)} of the {len(self.pairs)} "
+            "pairs were mapped, as all would take too much memory or were not asked for. Name it "
+            f"in patterns=[{pair}], or decode these two alone with contrast={pair}."
+        )
 
     def _reaching(self, p_values: np.ndarray | None, alpha: float) -> np.ndarray:
         if p_values is None or self.null_scores is None:
@@ -363,13 +389,13 @@ def check_level(level: Any, name: str) -> None:
         raise ValueError(f"{name} must lie between 0 and 1; got {level!r}.")
 
 
-def arrange(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
+def arrange(values: np.ndarray, layout: FeatureLayout, has_pairs: bool) -> np.ndarray:
     """Lay (n_freqs, n_windows, ..., n_pairs) out as (..., [n_freqs, ][n_pairs, ]n_windows)."""
     values = np.moveaxis(values, (0, -1, 1), (-3, -2, -1))
     values = values[..., 0, :, :] if layout.freqs is None else values
-    return values[..., 0, :] if values.shape[-2] == 1 else values
+    return values if has_pairs else values[..., 0, :]
 
 
-def arrange_parts(values: np.ndarray, layout: FeatureLayout) -> np.ndarray:
+def arrange_parts(values: np.ndarray, layout: FeatureLayout, has_pairs: bool) -> np.ndarray:
     """Arrange values that end in an axis of parts, and put that first."""
-    return np.array([arrange(each, layout) for each in np.moveaxis(values, -1, 0)])
+    return np.array([arrange(each, layout, has_pairs) for each in np.moveaxis(values, -1, 0)])

@@ -49,7 +49,9 @@ class SearchlightResult(Result):
         The part of the whole head's pattern that carries each window.
     test_times : ndarray, shape (n_test_windows,) | None
         The centres of the test windows, if the searchlight generalized.
-    all_scores, null_scores, chance, times, freqs, bands, folds, classes, pairs, info, settings
+    classes, pairs, mapped_pairs
+        As in :class:`DecodingResult`.
+    all_scores, null_scores, chance, times, freqs, bands, folds, info, settings
         As in :class:`DecodingResult`.
     """
 

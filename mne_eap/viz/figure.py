@@ -132,18 +132,24 @@ class ScorePlot(NamedTuple):
 
     def find_cells(self, times: np.ndarray) -> list[tuple[int, ...]]:
         """Return the windows nearest to ``times``, each at its best frequency."""
-        own, spans = self.layout.windows.times, self.layout.windows.spans
-        reach = np.maximum(np.diff(spans).ravel(), self.layout.windows.stride)
-        cells = []
-        for time in times:
-            window = int(np.abs(own - time).argmin())
-            if not abs(own[window] - time) * (self.layout.sfreq or 1) <= reach[window] / 2 + 1e-6:
-                raise ValueError(
-                    f"times are in seconds, and must lie in a window; those are centred on "
-                    f"{own.min():.4g} to {own.max():.4g} s. Got {time:g}."
-                )
-            cells.append((int(np.argmax(self.scores[..., window])), window)[-self.scores.ndim :])
-        return cells
+        return [
+            (int(np.argmax(self.scores[..., window])), window)[-self.scores.ndim :]
+            for window in find_windows(self.layout, times)
+        ]
+
+
+def find_windows(layout: FeatureLayout, times: Any) -> list[int]:
+    """Return the window that is nearest to each of ``times``."""
+    own, windows = layout.windows.times, []
+    reach = np.maximum(layout.windows.widths, layout.windows.stride)
+    for time in np.atleast_1d(times):
+        windows.append(window := int(np.abs(own - time).argmin()))
+        if not abs(own[window] - time) * (layout.sfreq or 1) <= reach[window] / 2 + 1e-6:
+            raise ValueError(
+                f"times are in seconds, and must lie in a window; those are centred on "
+                f"{own.min():.4g} to {own.max():.4g} s. Got {time:g}."
+            )
+    return windows
 
 
 def make_topomaps(layout: FeatureLayout, values: np.ndarray, name: str, **more: object) -> Topomaps:

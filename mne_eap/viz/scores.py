@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..io.evoked import Measure
 from ..io.features import FeatureLayout
-from ..io.text import name_freq, name_intervals, name_time
+from ..io.text import name_freq, name_intervals, name_window
 from .figure import (
     BLUE,
     COLUMN,
@@ -124,10 +124,7 @@ def _lay_out(n_rows: int, n_columns: int, top: float) -> tuple[Axes, np.ndarray]
 
 
 def _name_cell(layout: FeatureLayout, topomaps: Topomaps, cell: tuple[int, ...]) -> str:
-    window = cell[len(layout.grid) - 1]
-    name = name_time(layout, layout.windows.times[window])
-    if layout.windows.intervals is not None:
-        name = f"{name_intervals(layout)[window]} ms"
+    name = name_window(layout, cell[len(layout.grid) - 1])
     if layout.freqs is not None:
         name += f"\n{name_freq(layout, cell[0])}"
     if topomaps.captions is not None:
