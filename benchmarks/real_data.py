@@ -75,7 +75,7 @@ def seeds(half, count):
 
 
 @cache
-def _dipoles(name, kind):
+def dipoles(name, kind):
     """Return the channels of one type, and the fields on them of dipoles in the upper head."""
     info, rng = subjects(name)[0].info, np.random.default_rng(0)
     picks = np.flatnonzero(np.array(info.get_channel_types()) == kind)
@@ -93,7 +93,7 @@ def plant(name, seed, shift=0.0, spread=0.0, kind="eeg", n_samples=1):
     Each real trial gives ``n_samples`` trials, from times that lie far apart. The gains ``shift``
     and ``spread`` are in units of the noise's RMS length.
     """
-    rng, (picks, fields) = np.random.default_rng(seed), _dipoles(name, kind)
+    rng, (picks, fields) = np.random.default_rng(seed), dipoles(name, kind)
     data = subject(name, seed).X[:, picks]
     stride = data.shape[-1] // n_samples
     noise = data[..., rng.integers(stride) + stride * np.arange(n_samples)]
@@ -125,7 +125,7 @@ def plant_oscillation(seed, gain, duration, source=None):
     y, size = rng.permutation(len(X)) % 2, (len(X), 1)
     waves = np.sin(2 * np.pi * (rng.uniform(9, 13, size) * times + rng.random(size)))
     waves *= rng.lognormal(0, 0.3, size) * y[:, np.newaxis]
-    truth = _dipoles("Motor", "eeg")[1][seed % 200 if source is None else source]
+    truth = dipoles("Motor", "eeg")[1][seed % 200 if source is None else source]
     truth = truth * gain * np.sqrt(np.mean(X**2) * X.shape[1])
     waves /= np.sqrt(np.mean(waves[y == 1] ** 2))
     return X + truth[:, np.newaxis] * waves[:, np.newaxis], y, truth, epochs.info

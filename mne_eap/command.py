@@ -18,6 +18,8 @@ from sklearn.svm import SVC
 
 from .analyses.decode import decode
 from .core.kernels import KERNEL_NAMES
+from .estimators.adaptive import GAMMAS, WHITENED
+from .estimators.least_squares import LeastSquaresSVC
 from .estimators.search import make_grid_search
 from .io.bands import name_band
 from .io.epochs import read_epochs
@@ -159,6 +161,11 @@ def _add_analysis(add: Callable[..., object]) -> None:
         choices=KERNEL_NAMES,
         help="a plain SVM with this kernel (default: RBF, whitening where that helps)",
     )
+    add(
+        "--least-squares",
+        action="store_true",
+        help="a least-squares SVM, whose permutations are far faster",
+    )
     add("--tune", action="store_true", help="tune the SVM within each fold and window")
     add("--folds", type=_at_least(2), default=5, metavar="N", help="default: %(default)s")
     add(
@@ -246,6 +253,7 @@ def _decode(epochs: mne.BaseEpochs, options: Namespace) -> DecodingResult:
         cv=options.folds,
         groups=_read_groups(epochs, options.groups, options.randomised),
         n_permutations=options.permutations,
+        whiten=options.least_squares and options.kernel is None,
         picks=options.picks,
         window=options.window,
         step=options.step,
@@ -278,9 +286,15 @@ def _make_model(
     options: Namespace, epochs: mne.BaseEpochs, n_channels: int
 ) -> BaseEstimator | None:
     kernel = options.kernel
+    if options.least_squares and kernel is None and options.features == "covariance":
+        kernel = "linear"
     if options.tune:
-        return make_grid_search(n_channels, kernel or "rbf")
-    if kernel is None:
+        search = make_grid_search(n_channels, kernel or "rbf")
+        if options.least_squares:
+            machine = LeastSquaresSVC(kernel=kernel or "rbf", class_weight="balanced")
+            search.set_params(estimator__svc=machine)
+        return search
+    if kernel is None and not options.least_squares:
         return None
     layout = FeatureLayout.of(
         read_trials(epochs),
@@ -291,13 +305,15 @@ def _make_model(
         options.features,
     )
     n_features = layout.n_features
-    # At their defaults the first two cannot see an effect of spread, and the third is slow.
-    params = {
+    params: dict[str | None, dict[str, float]] = {
+        None: {"gamma": GAMMAS[WHITENED] / n_features},  # on whitened channels
+        # At their defaults the next two cannot see an effect of spread, and the third is slow.
         "poly": {"coef0": 1.0},
         "sigmoid": {"coef0": -1.0, "gamma": 0.3 / n_features, "C": 10.0},
         "linear": {"C": 1 / n_features},
     }
-    return make_pipeline(StandardScaler(), SVC(kernel=kernel, **params.get(kernel, {})))
+    kind = LeastSquaresSVC if options.least_squares else SVC
+    return make_pipeline(StandardScaler(), kind(kernel=kernel or "rbf", **params.get(kernel, {})))
 
 
 def _read_groups(epochs: mne.BaseEpochs, name: str | None, randomised: bool) -> np.ndarray | None:

@@ -141,7 +141,9 @@ def test_kinds_of_event_that_were_sorted_apart_can_be_pooled():
 
 
 def test_the_same_trials_under_both_labels_are_at_chance():
-    assert_allclose(decode(np.tile(noise(60), (2, 1, 1)), TWO_BLOCKS).scores, 0.5)
+    result = decode(np.tile(noise(60), (2, 1, 1)), TWO_BLOCKS)
+    assert_allclose(result.decision_values, 0, atol=1e-9)  # so only rounding ranks them
+    assert result.scores.mean() == pytest.approx(0.5, abs=0.02)
 
 
 def test_the_advice_of_a_refusal_works():

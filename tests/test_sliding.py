@@ -184,7 +184,7 @@ def test_three_classes_channels_and_samples_keep_their_axes():
 def test_an_unclear_call_lists_the_choices():
     est = EAPSlidingEstimator().fit(make_epochs(names="abc"))
     for contrast in (None, ("a", "z"), ("a", "a"), "ab"):
-        with pytest.raises(ValueError, match=r"\('b', 'a'\), \('c', 'a'\), \('c', 'b'\)"):
+        with pytest.raises(ValueError, match="two of 'a', 'b', 'c', in either order"):
             est.get_pattern(contrast)
     with pytest.raises(ValueError, match=r"two of \['a', 'b', 'c'\]"):
         est.get_preimage("a")

@@ -17,10 +17,10 @@ from .normalization import NormalizedTrials
 from .smo import DualSolution, submatrix
 
 _N_MATRICES = 3  # the kernel, the system of equations and its factors are held at once
-_TRIALS_PER_STEP = 3  # more steps of conjugate gradients would outlast the factorisations
+_TRIALS_PER_STEP = 5  # a factorisation takes as long as a fifth as many steps as there are trials
 _LEAST_ITERATED = 200  # trials; fewer are factorised as fast
 _TOL = 1e-3  # as for SVC
-_RESIDUAL = 1e-3  # of that
+_RESIDUAL = 0.01  # of that
 
 
 class LeastSquares(NamedTuple):
@@ -248,7 +248,7 @@ def _conjugate_gradients(
     # Each system's residual is its ratio times that of the least shift; a gain is a ratio's change.
     ratios, gains = np.ones(len(shifts)), np.ones(len(shifts))
     square, step, turn = dot(residual, residual), 1.0, 0.0
-    for _ in range(len(sides) // _TRIALS_PER_STEP):
+    for _ in range(len(shifts) * len(sides) // _TRIALS_PER_STEP):
         if not square > goal:
             break
         direction = mix(turn, direction, 1.0, residual)

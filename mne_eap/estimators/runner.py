@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.covariance import pool_roots
+from ..core.design import starts_of
 from ..core.jit import jit
 from ..core.normalization import moments
 from ..core.statistics import pairwise_aucs
@@ -130,9 +131,10 @@ class Task(NamedTuple):
         """Return, for each permutation, which example of one side gets each of its labels ``y``."""
         if self.by_label is None:
             return None
-        rows, places = members[:, 0], np.full(self.by_label.shape[1], -1)
-        places[rows] = np.arange(len(rows))
-        return _order_examples(self.by_label, places, np.lexsort((rows, y)))
+        rows = members[:, 0]
+        starts = starts_of(np.bincount(rows, minlength=self.by_label.shape[1]))
+        examples = np.argsort(rows, kind="stable")
+        return _order_examples(self.by_label, starts, examples, np.lexsort((rows, y)))
 
     def _test(
         self, fold: Fold, fitted: BlockResult, examples: np.ndarray, orders: np.ndarray | None
@@ -170,19 +172,20 @@ class Task(NamedTuple):
 
 
 @jit
-def _order_examples(by_label: np.ndarray, places: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """Fill ``slots``, in each permutation, with the ``places`` of the trials that have one."""
-    orders, found = (
-        np.empty((len(by_label), len(slots)), np.intp),
-        np.empty(len(places) + 1, np.intp),
-    )
+def _order_examples(
+    by_label: np.ndarray, starts: np.ndarray, examples: np.ndarray, slots: np.ndarray
+) -> np.ndarray:
+    """Fill ``slots``, for each row of ``by_label``, with the examples of one trial after another.
+
+    Trial ``k`` has ``examples[starts[k]:starts[k + 1]]``: none, one or, in a bootstrap, several.
+    """
+    orders = np.empty((len(by_label), len(slots)), np.intp)
     for index in range(len(orders)):
         count = 0
         for trial in by_label[index]:
-            found[count] = places[trial]
-            count += places[trial] >= 0
-        for k in range(len(slots)):
-            orders[index, slots[k]] = found[k]
+            for entry in range(starts[trial], starts[trial + 1]):
+                orders[index, slots[count]] = examples[entry]
+                count += 1
     return orders
 
 
