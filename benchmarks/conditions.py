@@ -16,6 +16,7 @@ import mne_rsa
 import numpy as np
 import sklearnex.svm
 from joblib import Parallel, delayed
+from jobs import one_against_one, pair_by_pair
 from least_squares import SEED, best_of, scaled, trials
 from machine import on_cores
 from page import header, row, write_section
@@ -25,7 +26,6 @@ from scipy.spatial.distance import pdist
 from sklearn.covariance import ledoit_wolf
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from mne_eap import LeastSquaresSVC, decode
@@ -44,24 +44,8 @@ def label(X):
     return X, y
 
 
-def one_against_one(kind, X, y, train, test):
-    """Fit all the pairs in one call. Turning its decision values into AUCs is not timed."""
-    model = scaled(kind(decision_function_shape="ovo")).fit(X[train], y[train])
-    return model.decision_function(X[test]).shape
-
-
-def pair_by_pair(X, y, train, test, pairs):
-    """Return the AUC of an SVC for each of ``pairs``, with the scaling of all the training trials."""
-    X, aucs = StandardScaler().fit(X[train]).transform(X), []
-    for pair in pairs:
-        own, tested = (side[np.isin(y[side], pair)] for side in (train, test))
-        model = SVC(gamma=1 / N_CHANNELS).fit(X[own], y[own])
-        aucs.append(roc_auc_score(y[tested], model.decision_function(X[tested])))
-    return aucs
-
-
 def time_rdms(n_windows):
-    """Return the seconds of our calls and of the peers, and how far our AUCs are from the loop's."""
+    """Return the seconds of our calls and of the peers, and the share of the AUCs that agree."""
     (X, y), cores = label(trials(920, N_CHANNELS, n_windows)[0]), joblib.cpu_count()
     run, parallel = partial(decode, X, y, n_jobs=cores), Parallel(cores)
     models = (scaled(SVC()), None, scaled(LeastSquaresSVC()))

@@ -10,6 +10,7 @@ import sklearnex.svm
 from joblib import Parallel, delayed
 from mne.decoding import GeneralizingEstimator, SlidingEstimator, cross_val_multiscore
 from sklearn.decomposition import PCA
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -142,3 +143,21 @@ def permute(who, X, y, count=200, **options):
         lambda: parallel(score(slider, X[order], y, cv=5) for order in orders),
         lambda scores: np.mean(scores, axis=1).reshape(count, -1).max(axis=1),
     )
+
+
+def one_against_one(kind, X, y, train, test):
+    """Fit all the pairs in one call. Turning its decision values into AUCs is not timed."""
+    model = make_pipeline(StandardScaler(), kind(decision_function_shape="ovo")).fit(
+        X[train], y[train]
+    )
+    return model.decision_function(X[test]).shape
+
+
+def pair_by_pair(X, y, train, test, pairs):
+    """Return the AUC of an SVC for each of ``pairs``, scaled as all the training trials are."""
+    X, aucs = StandardScaler().fit(X[train]).transform(X), []
+    for pair in pairs:
+        own, tested = (side[np.isin(y[side], pair)] for side in (train, test))
+        model = sklearn.svm.SVC(gamma=1 / X.shape[1]).fit(X[own], y[own])
+        aucs.append(roc_auc_score(y[tested], model.decision_function(X[tested])))
+    return aucs

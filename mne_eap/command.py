@@ -305,7 +305,7 @@ def _make_model(
         options.features,
     )
     n_features = layout.n_features
-    params: dict[str | None, dict[str, float]] = {
+    params: dict[str | None, dict[str, Any]] = {
         None: {"gamma": GAMMAS[WHITENED] / n_features},  # on whitened channels
         # At their defaults the next two cannot see an effect of spread, and the third is slow.
         "poly": {"coef0": 1.0},

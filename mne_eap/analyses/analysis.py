@@ -109,6 +109,16 @@ class Analysis:
         """Whether the model is tested on another set of trials."""
         return self.test is not None
 
+    @property
+    def shares_factors(self) -> bool:
+        """Whether the permutations of a window's scores share one factorisation in each fold."""
+        return (
+            self.permutations is not None
+            and self.permutations.fixed_folds
+            and not (self.is_transfer or self.generalize)
+            and all(self._shares_fits(fold) and fold.fitter.shares_factors for fold in self.folds)
+        )
+
     def run(
         self,
         label: str,

@@ -11,7 +11,7 @@ from ..core.normalization import divide
 from ..core.statistics import corrected_p_values
 from ..estimators.inspection import PatternError
 from ..estimators.patterns import Patterns, Request, require_pattern
-from ..estimators.runner import Fold
+from ..estimators.runner import Fold, count_pairs
 from ..estimators.search import tabulate
 from ..io.messages import warn
 from .analysis import Analysis
@@ -39,6 +39,7 @@ class Collection(NamedTuple):
     """The results of all folds. Each array starts with the axes (n_freqs, n_windows, n_patches)."""
 
     patterns: Parts | PatternError
+    null_scores: np.ndarray | None  # (n_permutations,), alone: the largest mean score of each
     solved: np.ndarray  # (n_folds,): whether the solver converged
     best_params: np.ndarray | None  # (n_folds,)
     scores: np.ndarray | None  # (n_folds, [n_test_windows, ]n_metrics)
@@ -76,8 +77,31 @@ def collect(
             tables[name] = np.zeros((n_windows, width, *values.shape[1:]), values.dtype)
         tables[name][windows, columns] = values.reshape(-1, len(columns), *values.shape[1:])
 
-    for (indices, windows, _), results in analysis.run(label, folds, patches, None, request, keep):
-        by_set = _by_set(results, folds, len(analysis.held_out.y))
+    permutations = analysis.permutations if folds[0].metrics else None
+    # NaN yields to any number, and a permutation that has none counts against the effect.
+    maxima, joint = np.full(1 + analysis.n_permutations, np.nan), None
+    if permutations is not None and request is None and analysis.shares_factors:
+        joint = permutations.after_true_labels()  # which then need no factorisation of their own
+    for (indices, windows, own), results in analysis.run(
+        label, folds, patches, joint, request, keep
+    ):
+        if joint is not None:
+            _raise_maxima(maxima[own], results, analysis)
+        if own.start:
+            continue
+        if all(each.decisions is not None for each in results):
+            if "decisions" not in tables:
+                shape = (
+                    n_windows,
+                    len(sets),
+                    len(analysis.held_out.y),
+                    count_pairs(folds[0].fitter),
+                )
+                tables["decisions"] = np.zeros(shape)
+            _average_decisions(
+                tables["decisions"][windows, indices[0] : indices[-1] + 1], results, folds
+            )
+        by_set = _by_set(results, folds)
         found = [each.patterns for each in results if isinstance(each.patterns, Patterns)]
         if errors := [each.patterns for each in results if isinstance(each.patterns, PatternError)]:
             error = errors[0]
@@ -90,11 +114,16 @@ def collect(
         for name, values in by_set.items():
             put(name, values, windows, indices, len(sets))
 
+    if permutations is not None and joint is None:
+        for (*_, own), results in analysis.run("Permuting scores", folds, patches, permutations):
+            _raise_maxima(maxima[1:][own], results, analysis)
+
     whole: dict[str, Any] = {
         name: each.reshape(n_windows, n_freqs, -1, *each.shape[2:]).swapaxes(0, 1)
         for name, each in tables.items()
     }
-    others = [whole.pop(name, None) for name in Collection._fields[1:]]
+    others: list[Any] = [None if permutations is None else maxima[1:]]
+    others += [whole.pop(name, None) for name in Collection._fields[2:]]
     if error is not None:
         return Collection(error, *others)
     return Collection(
@@ -107,21 +136,13 @@ def _count_features(analysis: Analysis, members: np.ndarray) -> int:
     return len(members) * math.prod(analysis.layout.pattern_shape[1:])
 
 
-def _by_set(results: Sequence[Any], folds: list[Fold], n_test_trials: int) -> dict[str, np.ndarray]:
+def _by_set(results: Sequence[Any], folds: list[Fold]) -> dict[str, np.ndarray]:
     """Join the folds' values for each window and feature set."""
     first, joined = results[0], {"solved": np.stack([each.converged for each in results], 1)}
     if first.best_params and first.best_params[0] is not None:
         joined["best_params"] = np.transpose([each.best_params for each in results])
     if first.scores is not None:
         joined["scores"] = np.stack([each.scores[0] for each in results], 1, dtype=float)
-    if all(each.decisions is not None for each in results):
-        sums = np.zeros((len(first.decisions), n_test_trials, first.decisions.shape[2]))
-        counts = np.zeros((n_test_trials, 1))
-        for fold, each in zip(folds, results, strict=True):
-            for trials in fold.test.T:
-                sums[:, trials] += each.decisions
-                counts[trials] += 1
-        joined["decisions"] = np.divide(sums, np.where(counts, counts, np.nan), out=sums)
     if all(each.aucs is not None for each in results):
         aucs = np.ma.masked_invalid([each.aucs for each in results])
         joined["aucs"] = aucs.mean(axis=0).filled(np.nan)
@@ -131,6 +152,17 @@ def _by_set(results: Sequence[Any], folds: list[Fold], n_test_trials: int) -> di
         tables = [np.bincount(each, minlength=len(classes) ** 2) for each in cells]
         joined["confusions"] = np.reshape(tables, (-1, len(classes), len(classes)))
     return joined
+
+
+def _average_decisions(out: np.ndarray, results: Sequence[Any], folds: list[Fold]) -> None:
+    """Fill the zeros ``out`` (n_windows, n_sets, n_trials, n_pairs), in place as it can be large."""
+    counts = np.zeros(out.shape[2], int)
+    for fold, each in zip(folds, results, strict=True):
+        for trials in fold.test.T:
+            out[:, :, trials] += each.decisions.reshape(*out.shape[:2], *each.decisions.shape[1:])
+            counts[trials] += 1
+    out[:, :, counts > 1] /= counts[counts > 1, np.newaxis]
+    out[:, :, counts == 0] = np.nan
 
 
 def _by_feature(found: list[Patterns]) -> dict[str, np.ndarray]:
@@ -145,19 +177,11 @@ def _by_feature(found: list[Patterns]) -> dict[str, np.ndarray]:
     }
 
 
-def null_scores(analysis: Analysis, patches: list[np.ndarray] | None = None) -> np.ndarray | None:
-    """Return the largest mean score of each permutation, if there are any."""
-    if analysis.permutations is None:
-        return None
-    # NaN yields to any number, and a permutation that has none counts against the effect.
-    maxima = np.full(analysis.n_permutations, np.nan)
-    blocks = analysis.run("Permuting scores", analysis.folds, patches, analysis.permutations)
-    for (_, _, permutations), results in blocks:
-        means = np.mean([each.scores for each in results], axis=0)[..., 0]
-        check_scalar(means.ndim - 2 - bool(analysis.generalize))
-        largest = np.fmax.reduce(means.reshape(len(means), -1), axis=1)
-        maxima[permutations] = np.fmax(maxima[permutations], largest)
-    return maxima
+def _raise_maxima(maxima: np.ndarray, results: Sequence[Any], analysis: Analysis) -> None:
+    """Raise the ``maxima`` of some permutations to their largest mean score in one block."""
+    means = np.mean([each.scores for each in results], axis=0)[..., 0]
+    check_scalar(means.ndim - 2 - bool(analysis.generalize))
+    np.fmax(maxima, np.fmax.reduce(means.reshape(len(means), -1), axis=1), out=maxima)
 
 
 def check_scalar(n_value_axes: int) -> None:

@@ -27,7 +27,7 @@ from ..io.pairs import reorder
 from ..results.decoding import DecodingResult
 from ..results.result import MeanPatterns, arrange, arrange_parts
 from .analysis import Analysis
-from .collect import Collection, Parts, collect, null_scores, pattern_p_values
+from .collect import Collection, Parts, collect, pattern_p_values
 from .description import describe
 
 
@@ -157,13 +157,14 @@ def decode(
 
     scores, decisions = np.moveaxis(without_patches(found.scores), -1, 0), None
     if found.decisions is not None:
-        indices, signs = analysis.locate(analysis.pairs)
-        for cell in np.ndindex(found.decisions.shape[:2]):  # in place, as they can be large
-            found.decisions[cell] = signs * found.decisions[cell].take(indices, axis=-1)
+        if analysis.training.conditions is not None:
+            indices, signs = analysis.locate(analysis.pairs)
+            for cell in np.ndindex(found.decisions.shape[:2]):  # in place, as they can be large
+                found.decisions[cell] = signs * found.decisions[cell].take(indices, axis=-1)
         decisions = without_patches(found.decisions)
         decisions = decisions if n_pairs > 1 else decisions[..., 0]
     maps: dict[str, Any] = {"_maps": found.patterns, "fold_patterns": None, "diagnostics": {}}
-    maps["pattern_p_values"], null = None, null_scores(analysis)
+    maps["pattern_p_values"] = None
     if isinstance(found.patterns, Parts) and request is not None:
         p_values = pattern_p_values(analysis, request) if n_permutations else None
         signs = analysis.locate(mapped).signs
@@ -174,7 +175,7 @@ def decode(
         **_order_matrices(found, analysis, fields["classes"]),
         _mapped=None if mapped == analysis.pairs else mapped,
         all_scores=dict(zip(analysis.scorers, scores, strict=True)),
-        null_scores=null,
+        null_scores=found.null_scores,
         test_times=analysis.held_out.layout.windows.times,
         decision_values=decisions,
         trials=analysis.held_out.rows,

@@ -28,6 +28,10 @@ class Permutations(NamedTuple):
     fixed_folds: bool  # if so, the trials keep their places, and each side its counts of labels
     within_groups: bool
 
+    def after_true_labels(self) -> Permutations:
+        """Return these after the permutation that moves nothing."""
+        return self._replace(orders=np.vstack([np.arange(self.orders.shape[1]), self.orders]))
+
     def by_label(self, y: np.ndarray) -> np.ndarray:
         """Return, for each permutation, the trials that get the sorted labels ``y``."""
         return self.orders.take(np.argsort(y, kind="stable"), axis=1)

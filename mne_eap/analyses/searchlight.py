@@ -10,7 +10,7 @@ from ..estimators.patterns import warn_unless_converged
 from ..io.messages import check_memory
 from ..io.patches import make_patches
 from ..results.searchlight import SearchlightResult
-from .collect import Parts, check_scalar, collect, null_scores
+from .collect import Parts, check_scalar, collect
 from .decode import plan
 from .description import describe
 from .patch_maps import average_patches
@@ -109,7 +109,7 @@ def searchlight(
         _mapped=None if mapped == analysis.pairs else mapped,
         all_scores=dict(zip(analysis.scorers, scores, strict=True)),
         test_times=test_times,
-        null_scores=null_scores(analysis, chosen.members),
+        null_scores=tested.null_scores,
         best_params=tested.choices((len(chosen.members), *layout.grid)),
         patches=chosen.members,
         centres=chosen.centres,

@@ -149,7 +149,10 @@ class Task(NamedTuple):
         if "decisions" in self.keep and fitted.has_decisions:
             fitted = fitted._replace(decisions=predict("pairwise")[0, :, 0])
         if "matrices" in self.keep and classes is not None:
-            predictions = np.searchsorted(classes, predict("predict")[0, :, 0])
+            if fitted.svms and len(classes) == 2:  # with no label made for each permutation
+                predictions = 1 * (predict("pairwise")[0, :, 0, :, 0] >= 0)
+            else:
+                predictions = np.searchsorted(classes, predict("predict")[0, :, 0])
             fitted = fitted._replace(predictions=predictions)
             if fitted.has_decisions:
                 labels = np.searchsorted(classes, fold.test_y)
