@@ -68,6 +68,7 @@ def time_rdms(n_windows):
     seconds, aucs = best_of(1, partial(parallel, tasks))
     peers.append(seconds / len(fits) * len(PAIRS) / len(some))
     expected = np.reshape(aucs, (len(timed), len(folds), -1)).mean(axis=1)
+    assert np.mean(expected == 1) < 0.01, "AUCs at the ceiling would agree whatever we did"
     agreement = np.isclose(results[0].get_rdm()[np.ix_(timed, some)], expected).mean()
     return ours, [each * len(folds) * n_windows for each in peers], agreement
 

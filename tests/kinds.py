@@ -102,6 +102,15 @@ KINDS = {
     "waveforms": lambda: decode(
         make_trials(), features="samples", intervals=[(0, 0.01), (0.02, None)], cv=2, **TEST
     ),
+    "conditions": lambda: decode(
+        make_trials(),
+        np.arange(40) % 5,
+        contrast=(3, 0, 4, 1),
+        estimator=make_pipeline(StandardScaler(), mne_eap.LeastSquaresSVC()),
+        patterns=[(0, 4)],
+        cv=2,
+        **TEST,
+    ),
     "generalizing searchlight": lambda: searchlight(
         make_trials(), radius=0.075, cv=2, generalize=True, features="samples", window=0.03
     ),
@@ -119,5 +128,7 @@ if __name__ == "__main__":
             result.to_data_frame().to_csv(file.with_suffix(".csv"))
             if hasattr(result, "patterns"):
                 np.save(file.with_suffix(".npy"), result.patterns)
+            if name == "conditions":
+                np.savez(file, rdm=result.get_rdm(), confusion=result.get_confusion())
         for file in sorted(Path(folder).iterdir()):
             tar.add(file, file.name)

@@ -185,3 +185,15 @@ def test_a_block_design_is_refused_in_the_commands_words(planted, capsys):
     assert not run("--randomised").settings["dependence"]
     assert run("--folds", 3, "--overwrite").settings["n_units"] == 6
     assert "formed 6 sets" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--kernel", "linear"], ["--tune"], ["--features", "covariance", "--interval", 0, 0.05]],
+    ids=str,
+)
+def test_least_squares_finds_the_effect(planted, options):
+    result = run("--least-squares", "--picks", "C3", "Cz", "C4", "Pz", "--folds", 2, *options)
+    assert "LeastSquaresSVC" in result.settings["estimator"]
+    assert result.settings["whiten"] == (options in ([], ["--tune"]))
+    assert result.scores.mean(axis=0).max() > 0.9

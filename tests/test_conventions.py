@@ -17,12 +17,19 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mne_eap import AdaptiveSVC, EAPGeneralizingEstimator, EAPSlidingEstimator, KernelModel
+from mne_eap import (
+    AdaptiveSVC,
+    EAPGeneralizingEstimator,
+    EAPSlidingEstimator,
+    KernelModel,
+    LeastSquaresSVC,
+)
 
 
 @parametrize_with_checks(
     [
         AdaptiveSVC(),
+        LeastSquaresSVC(),
         KernelModel(),
         KernelModel(make_pipeline(StandardScaler(), PCA(), SVC())),
         KernelModel(make_pipeline(StandardScaler(), SVR(C=2, epsilon=0.01))),

@@ -72,7 +72,15 @@ def test_files_of_every_released_format_open(archive, tmp_path):
         assert type(result).__name__ in result._repr_html_()
         if file.with_suffix(".npy").exists():
             assert_array_equal(result.patterns, np.load(file.with_suffix(".npy")))
+    for file in tmp_path.glob("*.npz"):
+        result = read_result(file.with_suffix(".h5"))
+        with np.load(file) as saved:
+            assert_array_equal(result.get_rdm(), saved["rdm"])
+            assert_array_equal(result.get_confusion(), saved["confusion"])
     result = read_result(tmp_path / "decoding.h5")
+    if archive.name < "format-5":
+        with pytest.raises(ValueError, match="decode again"):
+            result.get_rdm()
     assert result.get_pattern().get_peak()[0] == "C3"
     assert result.get_pattern().comment == "{} - {}".format(*NAMES)
     assert result.plot(show=False).axes[1].images

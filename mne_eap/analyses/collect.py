@@ -155,7 +155,7 @@ def _by_set(results: Sequence[Any], folds: list[Fold]) -> dict[str, np.ndarray]:
 
 
 def _average_decisions(out: np.ndarray, results: Sequence[Any], folds: list[Fold]) -> None:
-    """Fill the zeros ``out`` (n_windows, n_sets, n_trials, n_pairs), in place as it can be large."""
+    """Fill the zeros ``out`` (n_windows, n_sets, n_trials, n_pairs), which can be large."""
     counts = np.zeros(out.shape[2], int)
     for fold, each in zip(folds, results, strict=True):
         for trials in fold.test.T:

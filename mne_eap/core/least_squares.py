@@ -19,6 +19,9 @@ from .smo import DualSolution, submatrix
 _N_MATRICES = 3  # the kernel, the system of equations and its factors are held at once
 _TRIALS_PER_STEP = 5  # a factorisation takes as long as a fifth as many steps as there are trials
 _LEAST_ITERATED = 200  # trials; fewer are factorised as fast
+# Over the kernel's trace. A ridge below its rounding error would leave copies of a trial singular.
+# In the primal, a coefficient is a cost times a residual, whose rounding error must stay small.
+_MOST_DUAL_COST, _MOST_PRIMAL_COST = 2.0**52, 2.0**36
 _TOL = 1e-3  # as for SVC
 _RESIDUAL = 0.01  # of that
 
@@ -140,9 +143,10 @@ def solve_system(
         trace += float(abs(kernel[row, row])) if is_gram else dot(kernel[row], kernel[row])
     if not np.isfinite(trace):
         return np.zeros(targets.shape), np.full(len(targets), np.nan), np.zeros(targets.shape)
-    # A ridge below the kernel's rounding error would leave copies of a trial singular.
     for i in range(len(rows)):
-        costs[i] = min(costs[i], 2.0**52 / (trace or 1.0))
+        costs[i] = min(
+            costs[i], (_MOST_DUAL_COST if is_gram else _MOST_PRIMAL_COST) / (trace or 1.0)
+        )
     if not is_gram:
         return _solve_primal(kernel, rows, costs, targets, total)
     gram = kernel if len(rows) == len(kernel) else submatrix(kernel, rows)

@@ -37,12 +37,10 @@ def check_params(svm: BaseEstimator, classes: np.ndarray | None) -> None:
     # The wide tolerance is met before the first step, so the probe cannot run long or warn.
     tol = params.get("tol", 1.0)
     params["tol"] = 1e9 if isinstance(tol, float) and tol > 0 else tol
-    # Two classes will do, unless the weights name them.
-    labels = np.arange(2) if classes is None or not isinstance(svm.class_weight, dict) else classes
+    if isinstance(params.get("class_weight"), dict):  # weigh_classes checks those
+        params["class_weight"] = None
     try:
-        (SVR if classes is None else SVC)(**params).fit(
-            np.zeros((2 * len(labels), 1)), [*labels] * 2
-        )
+        (SVR if classes is None else SVC)(**params).fit(np.zeros((2, 1)), [0, 1])
     except ValueError as error:
         if not is_least_squares(svm):
             raise
