@@ -164,7 +164,7 @@ def _add_analysis(add: Callable[..., object]) -> None:
     add(
         "--least-squares",
         action="store_true",
-        help="a least-squares SVM, whose permutations are far faster",
+        help="a least-squares SVM, whose permutations are far faster unless it is tuned",
     )
     add("--tune", action="store_true", help="tune the SVM within each fold and window")
     add("--folds", type=_at_least(2), default=5, metavar="N", help="default: %(default)s")

@@ -188,6 +188,7 @@ def test_named_pairs_have_the_maps_that_they_have_among_all(four, estimator, fea
     assert some.mapped_pairs == [("a", "b"), ("c", "d")]
     assert_allclose(some.patterns, whole.patterns[:, [4, 1]], rtol=1e-6)
     assert some.get_mask(("d", "c")).shape == (7, 1)
+    assert "and 2 pairs of conditions" in some.describe_methods()
     with pytest.raises(ValueError, match=r"patterns=\[\('a', 'c'\)\]"):
         some.get_pattern(("a", "c"))
 
@@ -225,8 +226,10 @@ def test_what_has_no_matrix_says_why(four):
     alone = decode(X[:24], y[:24], cv=LeaveOneOut(), scoring="accuracy", patterns=False)
     assert alone.get_confusion(normalize=False)[0].sum() == 24
     lights = searchlight(four, patches=[[0, 1]], cv=2)
+    ovo = {"break_ties": True, "decision_function_shape": "ovo"}
     later = make_epochs(40, "abcd", seed=1).crop(0.01)
     for call, message in [
+        (decode(four, estimator=scaled_svc(**ovo)).get_confusion, "does not predict"),
         (alone.get_rdm, "two classes or more"),
         (decode(X, y, estimator=make_pipeline(StandardScaler(), SVR())).get_rdm, "continuous"),
         (decode(four, test=later, generalize=True).get_confusion, "other times"),

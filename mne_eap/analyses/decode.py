@@ -194,7 +194,7 @@ def plan(*arguments: Any, **options: Any) -> Analysis:
 
 def _order_matrices(found: Collection, analysis: Analysis, classes: Any) -> dict[str, Any]:
     """Return the RDM and the confusions in the order of ``classes``, or else why there are none."""
-    if analysis.classes is None or found.confusions is None:
+    if analysis.classes is None or (found.confusions is None and found.aucs is None):
         cause = "the test windows lie at other times" if analysis.classify else "y is continuous"
         return dict.fromkeys(["_rdm", "_confusion"], f"There is no matrix of classes: {cause}.")
     order, pairs = reorder(analysis.classes, classes)
@@ -204,7 +204,10 @@ def _order_matrices(found: Collection, analysis: Analysis, classes: Any) -> dict
         rdm = found.aucs[grid][..., pairs]
         if np.isnan(rdm).all():
             rdm = "An RDM needs test folds that hold two classes or more. Use stratified folds."
-    return {"_rdm": rdm, "_confusion": found.confusions[grid][..., order[:, np.newaxis], order]}
+    confusion: Any = "A confusion matrix needs labels, and the estimator does not predict any."
+    if found.confusions is not None:
+        confusion = found.confusions[grid][..., order[:, np.newaxis], order]
+    return {"_rdm": rdm, "_confusion": confusion}
 
 
 def _average_folds(

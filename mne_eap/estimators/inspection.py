@@ -208,6 +208,12 @@ def is_least_squares(step: BaseEstimator) -> bool:
     return isinstance(step, KernelRidge | LeastSquaresMachine)
 
 
+def can_predict(model: BaseEstimator) -> bool:
+    """Whether a model gives labels. scikit-learn's SVMs refuse to with two of their options."""
+    last = steps_of(model)[-1][1]
+    return not (getattr(last, "break_ties", False) and last.decision_function_shape == "ovo")
+
+
 def check_explainable(svm: BaseEstimator) -> None:
     """Refuse a fitted last step that is neither linear nor has a built-in kernel."""
     if isinstance(svm, CalibratedClassifierCV):

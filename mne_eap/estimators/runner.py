@@ -16,6 +16,7 @@ from ..core.statistics import pairwise_aucs
 from ..io.messages import Verbose
 from ..io.windows import BLOCK_VALUES, BLOCK_WINDOWS, WindowedData, split_evenly
 from .fitter import BlockResult, Fitter
+from .inspection import can_predict
 from .parallel import progress_bar, run_tasks
 from .patterns import Patterns, Request
 from .scoring import Metric, predict_sets, score
@@ -149,7 +150,9 @@ class Task(NamedTuple):
         if "decisions" in self.keep and fitted.has_decisions:
             fitted = fitted._replace(decisions=predict("pairwise")[0, :, 0])
         if "matrices" in self.keep and classes is not None:
-            if fitted.svms and len(classes) == 2:  # with no label made for each permutation
+            if not can_predict(fold.fitter.model):
+                predictions = None
+            elif fitted.svms and len(classes) == 2:  # with no label made for each permutation
                 predictions = 1 * (predict("pairwise")[0, :, 0, :, 0] >= 0)
             else:
                 predictions = np.searchsorted(classes, predict("predict")[0, :, 0])

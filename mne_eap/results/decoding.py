@@ -8,6 +8,7 @@ import numpy as np
 from ..estimators.inspection import PatternError
 from ..io.evoked import make_course, make_pattern, select_pattern
 from ..io.hdf5 import stored
+from ..io.text import count
 from ..viz.figure import NoTopomaps, Topomaps
 from .matrices import MatricesMixin, NoMatrix
 from .presentation import ScoreSummary
@@ -226,6 +227,16 @@ class DecodingResult(Result, MatricesMixin):
         mask = self._reaching(p_values, alpha)[about.pair]
         mask = select_pattern(mask, self._layout, interval, band)[0]
         return self._layout.pad(mask[self._layout.row_order])
+
+    def _describe_tests(self) -> list[str]:
+        sentences = super()._describe_tests()
+        if self.pattern_p_values is not None:
+            pairs = f", and {count(len(self.mapped_pairs), 'pair')} of conditions"
+            sentences.append(
+                "The patterns were tested in the same way, corrected over channels and windows"
+                f"{pairs * (len(self.pairs) > 1)}."
+            )
+        return sentences
 
     def _dissimilarities(self) -> np.ndarray:
         return _require(self._rdm).copy()

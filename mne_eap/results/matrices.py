@@ -43,7 +43,8 @@ class MatricesMixin(ScoresMixin):
 
         The dissimilarity of two conditions is the AUC of their own model on their own test trials,
         whatever the ``scoring``. It is the mean over the folds that test both, and for a group over
-        the subjects. Conditions that cannot be told apart have 0.5.
+        the subjects. Conditions that cannot be told apart have 0.5. Of a model that fits all the
+        classes at once, such as LDA, the difference of the two classes' outputs is used.
 
         Parameters
         ----------

@@ -176,8 +176,11 @@ class Result(ScoresMixin):
         )
         sentences = self._describe_analysis(f"{target} from {self._describe_features()}")
         sentences += methods.describe_dependence(self.settings)
-        tests = methods.describe_permutations(self.settings)
-        return " ".join([*sentences, *tests, methods.describe_software(self.settings)])
+        sentences += self._describe_tests()
+        return " ".join([*sentences, methods.describe_software(self.settings)])
+
+    def _describe_tests(self) -> list[str]:
+        return methods.describe_permutations(self.settings)
 
     def _describe_analysis(self, what: str) -> list[str]:
         sentences = methods.describe_model(
