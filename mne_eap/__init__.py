@@ -17,6 +17,8 @@ from .report import add_to_report
 from .results.clusters import ClusterTest
 from .results.decoding import DecodingResult
 from .results.group import GroupResult
+from .results.latencies import Latencies
+from .results.overlay import plot_scores
 from .results.searchlight import SearchlightResult
 from .results.subpatterns import SubpatternResult
 from .simulation.faces import simulate_faces
@@ -35,6 +37,7 @@ __all__ = [
     "GroundTruth",
     "GroupResult",
     "KernelModel",
+    "Latencies",
     "LeastSquaresSVC",
     "SearchlightResult",
     "SubpatternResult",
@@ -48,6 +51,7 @@ __all__ = [
     "load_wakeman_henson",
     "make_grid_search",
     "plot_importances",
+    "plot_scores",
     "read_epochs",
     "read_result",
     "score_importance",

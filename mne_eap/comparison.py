@@ -27,7 +27,8 @@ from .estimators.kernel_model import Seed
 from .estimators.patterns import Request, explain_model, warn_unless_converged
 from .io.hdf5 import SaveMixin, stored
 from .io.labels import check_labels, count_classes, read_classes
-from .io.text import html_table
+from .io.text import html_table, join
+from .results.methods import PAPER
 from .viz.topomaps import plot_importances
 
 if TYPE_CHECKING:
@@ -177,6 +178,23 @@ class ExplainerComparison(SaveMixin):
             for method, seconds in self.seconds.items()
         }
         return html_table("ExplainerComparison", rows)
+
+    def describe_methods(self) -> str:
+        """Return a paragraph that says how the importances were found, for a paper."""
+        words = {
+            "eap": f"the activation pattern in kernel space ({PAPER}), as mne-eap maps it",
+            "algorithm1": f"the pre-image of Algorithm 1 ({PAPER})",
+            "haufe": "each feature's covariance with the decision values (Haufe's pattern)",
+            "gradient": "the RMS slope of the decision function",
+            "permutation": "the loss of accuracy when a feature is shuffled",
+            "lime": "the mean absolute LIME weight over {} trials",
+            "shap": "the mean absolute kernel SHAP value over {} trials",
+        }
+        methods = join([words[name].format(self.n_explained[name]) for name in self.importances])
+        return (
+            f"One fitted classifier was explained, on standardised features, by {methods}. The "
+            "absolute values of each explanation were scaled from 0 to 1."
+        )
 
     def to_data_frame(self) -> pd.DataFrame:
         """Return the importances, with a row for each feature and a column for each method."""

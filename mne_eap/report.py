@@ -7,6 +7,7 @@ from typing import Any
 import mne
 
 from .comparison import ExplainerComparison
+from .results.group import GroupResult
 from .results.matrices import MatricesMixin, NoMatrix
 from .results.presentation import ScoresMixin
 from .results.subpatterns import SubpatternResult
@@ -33,7 +34,7 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
     report : mne.Report
         The report, which is changed.
     result : DecodingResult | SearchlightResult | GroupResult | other result
-        A :class:`SubpatternResult` or an :class:`ExplainerComparison` has no methods paragraph.
+        A group also gets a table for each test that it keeps, and for its latencies.
     title : str
         The title of the section. Give each result its own.
     **options : dict
@@ -46,9 +47,15 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
     if not isinstance(result, ScoresMixin | SubpatternResult | ExplainerComparison):
         raise TypeError(f"result must be a result of mne-eap; got {type(result).__name__}.")
     figures, caption, texts = {}, None, {"Settings": result._repr_html_()}
+    if isinstance(result, GroupResult):
+        style = {"index": False, "float_format": "{:.3g}".format, "border": 0, "justify": "left"}
+        for name, table in result._tables().items():
+            texts[name] = (
+                table.to_html(classes="table table-sm", **style) if len(table) else "<p>None.</p>"
+            )
+    texts["Methods"] = f"<p>{escape(result.describe_methods())}</p>"
     if isinstance(result, ScoresMixin):
         summary = result._score_summary()
-        texts["Methods"] = f"<p>{escape(result.describe_methods())}</p>"
         if summary.has_course and not summary.n_value_axes:
             figures["Scores and maps"] = result.plot(show=False, **options)
             reading = _READING_POWER if summary.layout.features == "covariance" else _READING

@@ -1,7 +1,7 @@
 """The arguments of an analysis, checked and turned into folds that are ready to run."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -29,13 +29,23 @@ from ..estimators.scoring import (
     resolve_scorer,
     resolve_searches,
 )
+from ..io.confounds import Confounds, check_separable, read_confounds
 from ..io.features import FeatureLayout
-from ..io.labels import LabelledTrials, count_classes, read_classes, read_groups
+from ..io.labels import (
+    LabelledTrials,
+    Selection,
+    count_classes,
+    read_classes,
+    read_groups,
+    select_test_trials,
+    select_trials,
+)
 from ..io.messages import Verbose, advise, at_level, check_memory, logger, option
 from ..io.pairs import Pair, Places, locate_pairs, name_pairs, read_pair
+from ..io.subjects import pool_subjects, scale_subjects
 from ..io.trials import TrialData, read_trials
 from ..io.windows import are_same_times
-from .dependence import check_transfer, find_dependence, is_autocorrelated
+from .dependence import check_transfer, find_dependence, is_autocorrelated, is_constant_within
 from .metrics import name_metrics, standard_name
 from .permutations import Permutations, draw_permutations
 from .splits import (
@@ -69,8 +79,10 @@ class Analysis:
     patterns: Any
     n_permutations: int
     test: Any
+    test_contrast: Any
     test_y: ArrayLike | None
     test_groups: ArrayLike | None
+    confounds: Any
     pseudo_trials: int | None
     whiten: bool
     info: mne.Info | None
@@ -93,6 +105,8 @@ class Analysis:
         self._check_options()
         self.scorers = name_metrics(self.scoring, self.classify)
         splits = self._read_and_split()
+        self.regressors, self.confound_names = self._read_confounds()
+        del self._inputs  # only the windows are needed from here on
         if self.n_averaged == 1:
             cv = None if self.is_transfer else self.cv
             check_repeats_differ(splits, self.n_repeats, cv, self.dependence.groups)
@@ -115,7 +129,8 @@ class Analysis:
         return (
             self.permutations is not None
             and self.permutations.fixed_folds
-            and not (self.is_transfer or self.generalize)
+            and self.held_out is self.training
+            and not self.generalize
             and all(self._shares_fits(fold) and fold.fitter.shares_factors for fold in self.folds)
         )
 
@@ -196,13 +211,19 @@ class Analysis:
         """Prepare a fit to all the training trials, which has a pattern and no score."""
         members = self._draw_training(np.arange(len(self.training.y)))
         fitter = self._make_fitter(self.model, members)
-        return Fold(fitter, members, members, fitter.y)
+        return Fold(
+            fitter,
+            members,
+            members,
+            fitter.y,
+            confounds=self.regressors and Confounds(*[self.regressors.train] * 2),
+        )
 
     def _shares_fits(self, fold: Fold) -> bool:
         """Whether permutations that leave the trials in their folds can share most of each fit."""
         if self.n_averaged > 1 or any(map(needs_model, fold.metrics)):
             return False
-        moves_test_alone = self.is_transfer and bool(fold.metrics)
+        moves_test_alone = self.held_out is not self.training and bool(fold.metrics)
         return moves_test_alone or fold.fitter.shares_gram
 
     def _narrow_scalers(
@@ -260,9 +281,19 @@ class Analysis:
 
     def _read_and_split(self) -> list[Split]:
         """Read the trials, find those that depend on each other, and make the splits."""
+        is_pooled = isinstance(self.epochs, Mapping) or isinstance(self.test, Mapping)
+
+        def read(trials: Any, info: mne.Info | None, tmin: float) -> TrialData:
+            if not is_pooled:
+                return read_trials(trials, info, tmin)
+            return pool_subjects(
+                trials if isinstance(trials, Mapping) else {"": trials}, info, tmin
+            )
+
         with at_level(self.verbose):
-            data = read_trials(self.epochs, self.info, self.tmin)
-            test_data = read_trials(self.test) if self.is_transfer else None
+            data = read(self.epochs, self.info, self.tmin)
+            test_data = read(self.test, None, 0.0) if self.is_transfer else None
+        self._inputs = (data, test_data or data)
         self.layout = FeatureLayout.of(
             data, self.picks, self.window, self.step, self.intervals, self.features, self.bands
         )
@@ -270,7 +301,65 @@ class Analysis:
             data.info,
             inspection.restrict_scalers(self.model, self.layout.info),
         )
-        self.training = LabelledTrials.of(data, self.layout, self.y, self.contrast, self.classify)
+        selection = select_trials(data, self.y, self.contrast, self.classify)
+        tested, self.test_conditions = self._select_tested(test_data, selection[2]), None
+        if tested is not None and self.test_contrast is not None:
+            self.test_conditions = tested[2]
+        self.n_subjects, self.centres_subjects = None, False
+        if is_pooled:
+            self._scale_subjects(selection, tested)
+        if tested is not None and test_data is None:
+            return self._cross_validate_contrasts(selection, tested)
+        self._set_training(LabelledTrials.at(data, self.layout, *selection))
+        self._find_dependence(self.training)
+        if test_data is None or tested is None:
+            return self._cross_validate()
+        return self._read_test_set(test_data, tested)
+
+    def _select_tested(self, data: TrialData | None, conditions: Any) -> Selection | None:
+        """Select the trials of ``test``, or of ``test_contrast``, if they are any others."""
+        if data is None:
+            if self.test_y is not None or self.test_groups is not None:
+                raise ValueError("test_y or test_groups was given without test.")
+            if self.test_contrast is None:
+                return None
+            data, y = self._inputs[0], self.y
+        elif (y := self.test_y) is None and isinstance(self.y, str):
+            y = self.y
+        elif y is None and (self.y is not None or data.event_names is None):
+            raise ValueError("test needs its labels in test_y, unless both sets use event names.")
+        if self.test_contrast is None:
+            return select_trials(data, y, self.contrast, self.classify)
+        return select_test_trials(data, y, self.test_contrast, conditions)
+
+    def _scale_subjects(self, selection: Selection, tested: Selection | None) -> None:
+        """Scale each of the pooled subjects apart, and keep each on one side of every fold."""
+        (data, test_data), (rows, y, _) = self._inputs, selection
+        assert data.subjects is not None
+        assert test_data.subjects is not None
+        if self.groups is not None or self.test_groups is not None:
+            raise ValueError("With a dict of subjects, those are the groups. Leave out groups.")
+        subjects = np.unique(data.subjects[rows], return_inverse=True)[1]
+        self.n_subjects = int(subjects.max()) + 1
+        # Where each subject has one label, their mean response is what is to be decoded.
+        self.centres_subjects = not is_constant_within(y, subjects)
+        if tested is not None and test_data is data:
+            rows = np.union1d(rows, tested[0])
+        self.layout.extract(data, rows)  # names any NaN, before a mean spreads it
+        size = scale_subjects(data, rows, self.centres_subjects)
+        if tested is not None and test_data is not data:
+            if shared := set(data.subjects.tolist()) & set(test_data.subjects.tolist()):
+                raise ValueError(f"The subjects {sorted(shared)} are in both epochs and test.")
+            own = np.ones(test_data.data.shape[1:2] + size.shape[1:])
+            own[self.layout.match_channels(test_data)] = size[self.layout.picks]
+            scale_subjects(test_data, tested[0], self.centres_subjects, own)
+            self.test_groups = test_data.subjects
+            self.n_subjects += len(np.unique(test_data.subjects))
+        elif self.cv in (5, None):
+            self.cv = max(2, min(5, self.n_subjects))
+
+    def _set_training(self, trials: LabelledTrials) -> None:
+        self.training = trials
         self.n_dims = 1 + self.layout.feature_sets()[0].ndim
         if self.estimator is None and self.n_dims > 2:
             raise ValueError(
@@ -281,8 +370,12 @@ class Analysis:
         self.classes = read_classes(self.training.y).classes if self.classify else None
         self.pairs = name_pairs(self.classes, self.training.conditions)
         self.named_pairs = self._read_named_pairs()
-        groups = None if self.groups is None else read_groups(data, self.groups, self.training.rows)
-        self.dependence = find_dependence(self.training, groups, self.classify)
+
+    def _find_dependence(self, trials: LabelledTrials) -> None:
+        data = self._inputs[0]
+        given = data.subjects if self.groups is None else self.groups
+        groups = None if given is None else read_groups(data, given, trials.rows)
+        self.dependence = find_dependence(trials, groups, self.classify)
         self.tunes_by_groups = groups is not None and inspection.is_tuned_by_groups(self.model)
         if (
             isinstance(self.cv, Integral)
@@ -291,14 +384,65 @@ class Analysis:
         ):
             # Such groups only say that the trials are independent.
             self.dependence = self.dependence._replace(groups=None)
-        self.n_left_out = int(np.sum(~self.dependence.kept)) * (test_data is None)
-        return self._cross_validate() if test_data is None else self._read_test_set(test_data)
+        self.n_left_out = int(np.sum(~self.dependence.kept)) * (not self.is_transfer)
+
+    def _cross_validate_contrasts(self, trained: Selection, tested: Selection) -> list[Split]:
+        """Split the trials of both contrasts together. A fold trains on one and tests the other."""
+        rows, conditions = np.union1d(trained[0], tested[0]), trained[2]
+        assert conditions is not None
+        cells = np.full((2, len(rows)), "", object)
+        for own, (members, labels, names) in zip(cells, (trained, tested), strict=True):
+            name_of = dict(zip(conditions, map(str, names or []), strict=True))
+            own[np.searchsorted(rows, members)] = [name_of[each] for each in labels.tolist()]
+        if self.n_permutations and len(shared := np.intersect1d(trained[0], tested[0])):
+            raise ValueError(
+                f"{len(shared)} trials are in both contrast and test_contrast, so shuffling their "
+                "test labels alone would be no valid test. Leave out n_permutations, and test the "
+                "scores over subjects."
+            )
+        labels = np.array([" & ".join(dict.fromkeys(filter(None, each))) for each in cells.T])
+        self.training = LabelledTrials.at(self._inputs[0], self.layout, rows, labels, None)
+        self._find_dependence(self.training)
+        splits, both, dependence = self._cross_validate(), self.training, self.dependence
+        sides = []
+        for members, labels, _ in (trained, tested):
+            inside = np.isin(both.rows, members)
+            y = labels[np.isin(members, both.rows)]
+            trials = both.of_trials(inside)._replace(y=y, conditions=conditions)
+            parts = [
+                np.cumsum(inside)[own[inside[own]]] - 1
+                for own in (each[len(sides)] for each in splits)
+            ]
+            sides.append((trials, dependence.of_trials(inside), parts))
+        (trials, self.dependence, trains), (self.held_out, self.test_dependence, tests) = sides
+        if not all(map(len, trains + tests)):
+            raise ValueError(
+                "A fold has no trials of contrast to train on, or none of test_contrast to test. If "
+                "they come from separate runs, pass test=epochs, and leave out groups."
+            )
+        self._set_training(trials)
+        return list(zip(trains, tests, strict=True))
+
+    def _read_confounds(self) -> tuple[Confounds | None, list[str] | None]:
+        if self.confounds is None:
+            return None, None
+        if self.features == "covariance":
+            raise ValueError(
+                "confounds cannot be removed from covariances. Decode the power of an EpochsTFR, or "
+                "select trials in which the conditions are matched for the confounds."
+            )
+        if not are_same_times(self.layout.windows.times, self.held_out.layout.windows.times):
+            raise ValueError(
+                "With confounds, the test trials must have the training trials' times."
+            )
+        sets = list(zip(self._inputs, (self.training.rows, self.held_out.rows), strict=True))
+        confounds, names = read_confounds(self.confounds, sets)
+        check_separable(confounds.train, self.training.y, self.classify)
+        return confounds, names
 
     def _cross_validate(self) -> list[Split]:
         """Make the splits, and leave out the epochs that would lie on both sides of one."""
         self._check_size(self.training)
-        if self.test_y is not None or self.test_groups is not None:
-            raise ValueError("test_y or test_groups was given without test.")
         kept = self.dependence.kept
         if kept.mean() < 0.5:
             raise ValueError(
@@ -314,18 +458,14 @@ class Analysis:
         places = np.cumsum(kept) - 1
         return [(places[train[kept[train]]], places[test[kept[test]]]) for train, test in splits]
 
-    def _read_test_set(self, data: TrialData) -> list[Split]:
+    def _read_test_set(self, data: TrialData, selection: Selection) -> list[Split]:
         """Read the trials of ``test``. Each repeat trains on one set and tests on the other."""
         needless = self.groups is not None and not self.tunes_by_groups and not self.n_permutations
         if self.cv not in (5, None) or needless:
             raise ValueError("With test, all of epochs train the model. Leave out cv and groups.")
-        if self.test_y is None and (self.y is not None or data.event_names is None):
-            raise ValueError("test needs its labels in test_y, unless both sets use event names.")
         may_move = self.generalize or self.intervals is not None
         layout = self.layout.at_times_of(data) if may_move else self.layout
-        self.held_out = test = LabelledTrials.of(
-            data, layout, self.test_y, self.contrast, self.classify
-        )
+        self.held_out = test = LabelledTrials.at(data, layout, *selection)
         check_transfer(self.training, test, self.classify)
         if self.features == "samples" and np.ptp(layout.windows.widths) == 0:
             self.layout.check_one_length(layout)
@@ -381,7 +521,7 @@ class Analysis:
         metrics = [
             make_metric(each, self.model, fitter.classes, y) for each in self.scorers.values()
         ]
-        return Fold(fitter, train, test, y, metrics)
+        return Fold(fitter, train, test, y, metrics, confounds=self.regressors)
 
     def _draw_training(self, rows: np.ndarray) -> np.ndarray:
         y, groups = self.training.y, self.dependence.groups if self.tunes_by_groups else None
@@ -408,7 +548,9 @@ class Analysis:
         carries over.
         """
         sides, times, y = [], None, self.held_out.y
-        if not self.is_transfer:
+        if self.held_out is not self.training:
+            sides = [] if self.is_transfer else [test for _, test in splits]
+        else:
             sides = [side for split in splits for side in split]
             # The span of time that an unshuffled, stratified fold covers depends on the labels. If
             # the signal drifts, a permutation needs the folds that its own labels would get.

@@ -29,6 +29,7 @@ from ..results.result import MeanPatterns, arrange, arrange_parts
 from .analysis import Analysis
 from .collect import Collection, Parts, collect, pattern_p_values
 from .description import describe
+from .variances import excess_variances
 
 
 def decode(
@@ -45,8 +46,10 @@ def decode(
     patterns: bool | list[tuple[Any, Any]] = True,
     n_permutations: int = 0,
     test: Any = None,
+    test_contrast: Any = None,
     test_y: ArrayLike | None = None,
     test_groups: ArrayLike | None = None,
+    confounds: Any = None,
     pseudo_trials: int | None = None,
     whiten: bool = False,
     info: mne.Info | None = None,
@@ -74,8 +77,11 @@ def decode(
     epochs : mne.Epochs | mne.time_frequency.EpochsTFR | list of mne.SourceEstimate | array
         The trials; an array has shape (n_trials, n_channels, n_times). They are not changed. Each
         frequency of an ``EpochsTFR`` is decoded apart. Sources stand where channels otherwise do.
-    y : array, shape (n_trials,) | None
-        The labels, or a regressor's target. None is the event names of ``Epochs``.
+        A dict of any of these, one for each subject, is decoded across the subjects: each is
+        scaled apart, and folds leave out whole subjects.
+    y : array, shape (n_trials,) | str | None
+        The labels or a regressor's target, or a column of the metadata that holds them. None is the
+        event names of ``Epochs``.
     contrast : tuple | None
         The conditions to decode, two or more; ``("a", "b")`` maps a minus b. Each selects trials
         as it would in ``epochs[...]``: an event name, a tag, a list to pool or a metadata query.
@@ -87,9 +93,9 @@ def decode(
     cv : int | splitter | iterable of (train, test)
         A number of folds is stratified for classes, unshuffled, and grouped if there are
         ``groups``. Indices count the trials that ``contrast`` selects.
-    groups : array, shape (n_trials,) | None
-        Trials of one group, such as a run, stay on one side of each fold. A search whose own
-        ``cv`` splits by groups gets them too.
+    groups : array, shape (n_trials,) | str | None
+        Trials of one group, such as a run, stay on one side of each fold. A string names a column
+        of the metadata. A search whose own ``cv`` splits by groups gets them too.
     n_repeats : int
         How often to cross-validate. Above 1, a number of folds is shuffled anew each time, and
         pseudo-trials are drawn anew.
@@ -113,8 +119,14 @@ def decode(
         Other trials to test on, in place of ``cv``: all of ``epochs`` then train the model.
         ``contrast`` applies to both. With ``generalize`` or ``intervals`` they may start and end
         at other times.
-    test_y, test_groups : array, shape (n_test_trials,) | None
+    test_contrast : tuple | None
+        Other conditions to test on, each in place of the one of ``contrast`` at its position. They
+        are taken from ``test`` or else, by cross-validation, from ``epochs``.
+    test_y, test_groups : array, shape (n_test_trials,) | str | None
         The labels of ``test``, and the groups within which permutations shuffle them.
+    confounds : str | list of str | array, shape (n_trials[, n_confounds]) | None
+        Columns of the metadata, or values, to remove by linear regression inside each fold. Text
+        and categories count as classes. Patterns are of what is left. Not for covariances.
     pseudo_trials : int | None
         The number of trials of one class to average into each example, drawn at random on each
         side of each fold. Trials that are left over are not used in that fold.
@@ -168,7 +180,10 @@ def decode(
     if isinstance(found.patterns, Parts) and request is not None:
         p_values = pattern_p_values(analysis, request) if n_permutations else None
         signs = analysis.locate(mapped).signs
-        maps = _average_folds(found.patterns, p_values, layout, signs, n_pairs > 1)
+        confounds = analysis.regressors and analysis.regressors.train
+        pairs = request.pairs if analysis.classify else None
+        excess = excess_variances(analysis.training, pairs, confounds)
+        maps = _average_folds(found.patterns, excess, p_values, layout, signs, n_pairs > 1)
     return DecodingResult(
         **fields,
         **maps,
@@ -212,6 +227,7 @@ def _order_matrices(found: Collection, analysis: Analysis, classes: Any) -> dict
 
 def _average_folds(
     found: Parts,
+    excess: np.ndarray,
     p_values: np.ndarray | None,
     layout: FeatureLayout,
     signs: np.ndarray,
@@ -254,6 +270,7 @@ def _average_folds(
         arrange(spreading, layout, has_pairs),
         np.array([arrange_maps(means[..., part]) for part in range(1, means.shape[-1])]),
         arrange_parts(evidence, layout, has_pairs),
+        arrange_maps(excess),
     )
     return fields | {
         "_maps": maps,

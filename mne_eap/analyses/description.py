@@ -87,6 +87,10 @@ def _settings(analysis: Analysis) -> dict[str, Any]:
         "n_units": n_units if n_units < len(dependence.units) else None,
         "looks_sorted": dependence.looks_sorted,
         "n_left_out": analysis.n_left_out,
+        "n_subjects": analysis.n_subjects,
+        "centred": analysis.centres_subjects,
+        "confounds": analysis.confound_names,
+        "test_contrast": analysis.test_conditions,
         "permuted_in_groups": permutations is not None and permutations.within_groups,
     }
 
@@ -118,7 +122,6 @@ def _describe_model(model: Any, features: str) -> dict[str, Any]:
         "steps": [_one_line(step) for _, step in steps],
         "is_classifier": is_classifier(model),
         "kernel": "rbf" if isinstance(machine, AdaptiveSVC) else kernel,
-        "least_squares": isinstance(machine, LeastSquaresSVC),
         "adaptive": _describe_adaptive(model) if features == "mean" else None,
         "tuned": tuned,
         "inner_cv": None if search is None else _describe_cv(search.cv),

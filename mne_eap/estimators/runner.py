@@ -13,6 +13,7 @@ from ..core.design import starts_of
 from ..core.jit import jit
 from ..core.normalization import moments
 from ..core.statistics import pairwise_aucs
+from ..io.confounds import Confounds, regress_out
 from ..io.messages import Verbose
 from ..io.windows import BLOCK_VALUES, BLOCK_WINDOWS, WindowedData, split_evenly
 from .fitter import BlockResult, Fitter
@@ -43,6 +44,7 @@ class Fold(NamedTuple):
     test_y: np.ndarray
     metrics: Sequence[Metric] = ()
     whitener: Whitener | None = None
+    confounds: Confounds | None = None
 
     @classmethod
     def of_all_trials(cls, fitter: Fitter) -> Fold:
@@ -52,7 +54,28 @@ class Fold(NamedTuple):
 
     def with_whitener(self, windows: WindowedData | np.ndarray) -> Fold:
         """Return the fold with a whitener for its training trials in ``windows``."""
-        return self._replace(whitener=fit_whitener(pool_windows(windows, self.train.ravel())))
+        pooled = pool_windows(windows, self.train.ravel())
+        if self.confounds is not None:
+            pooled = regress_out(pooled, self.confounds.train[self.train.ravel()])
+        return self._replace(whitener=fit_whitener(pooled))
+
+    def clean(self, block: np.ndarray, confounds: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
+        """Remove ``confounds`` from a block, by their slopes in the fold's own training trials."""
+        assert self.confounds is not None
+        return regress_out(block, confounds, (trained_on, self.confounds.train[self.train.ravel()]))
+
+    @property
+    def test_confounds(self) -> np.ndarray | None:
+        """The confounds of each test example."""
+        return None if self.confounds is None else self.confounds.test[self.test].mean(axis=1)
+
+    def after_moving(self, train_order: np.ndarray | None, test_order: np.ndarray | None) -> Fold:
+        """Return the fold for trials that were reordered, and took their confounds along."""
+        if self.confounds is None:
+            return self
+        orders = (slice(None) if each is None else each for each in (train_order, test_order))
+        moved = (each[order] for each, order in zip(self.confounds, orders, strict=True))
+        return self._replace(confounds=Confounds(*moved))
 
     def examples(self, block: np.ndarray, members: np.ndarray) -> np.ndarray:
         """Turn (n_windows, n_trials, n_sets, ...) into (n_windows * n_sets, n_examples, ...)."""
@@ -73,6 +96,7 @@ class Task(NamedTuple):
     train: WindowedData | np.ndarray  # either gives (n_windows, n_trials, n_sets, ...) when sliced
     test: WindowedData | np.ndarray | None  # the same windows of the test trials
     all_test: WindowedData | None  # all their windows, to generalize to
+    all_train: WindowedData | None  # the training trials in those, to fit confounds to
     blocks: list[slice]  # of the windows; several only if a whitener must see them all first
     by_label: np.ndarray | None  # see run
     transfer: bool  # whether the test trials are another set, so that only their labels move
@@ -90,14 +114,17 @@ class Task(NamedTuple):
         results = []
         for block in self.blocks:
             values = self.train[block]
+            tested = values if self.test is self.train or self.test is None else self.test[block]
+            if fold.confounds is not None:
+                trained_on, is_one = values[:, fold.train.ravel()], tested is values
+                values = fold.clean(values, fold.confounds.train, trained_on)
+                tested = values if is_one else fold.clean(tested, fold.confounds.test, trained_on)
             windows = np.repeat(np.arange(block.start, block.stop), values.shape[2])
             request = self.patterns and self.patterns.take(windows)
             fitted = self._fit(fold, fold.examples(values, fold.train), request, train_orders)
             if self.test is not None:
-                values = values if self.test is self.train else self.test[block]
-                fitted = self._test(
-                    fold, fitted, self._test_examples(fold, values, fold.test), test_orders
-                )
+                examples = self._test_examples(fold, tested, fold.test)
+                fitted = self._test(fold, fitted, examples, test_orders)
             if self.all_test is not None:
                 fitted = fitted._replace(scores=self._generalize(fold, fitted, test_orders))
             results.append(fitted if "models" in self.keep else fitted.without_models())
@@ -143,7 +170,7 @@ class Task(NamedTuple):
         """Add the scores and the outputs of each window's model in that window."""
         test, classes = examples[:, np.newaxis], fold.fitter.classes
         every_pair = bool(self.keep) or (self.transfer and orders is not None)
-        predict = predict_sets(fold.fitter, fitted, test, orders, every_pair)
+        predict = predict_sets(fold.fitter, fitted, test, orders, every_pair, fold.test_confounds)
         if self.all_test is None:
             scores = score(fold.metrics, fold.fitter, fitted, test, predict)
             fitted = fitted._replace(scores=scores[:, :, 0])
@@ -170,9 +197,15 @@ class Task(NamedTuple):
         members = np.arange(fold.test.size).reshape(fold.test.shape)
         n_models = len(fitted.converged) * (1 if orders is None else len(orders))
         for block in split_test_windows(fold.fitter, n_models, windows):
-            test = self._test_examples(fold, windows[block], members)[np.newaxis]
+            values = windows[block]
+            if fold.confounds is not None and self.all_train is not None:
+                trained_on = self.all_train.of_trials(fold.train.ravel())[block]
+                values = fold.clean(values, fold.confounds.test[fold.test.ravel()], trained_on)
+            test = self._test_examples(fold, values, members)[np.newaxis]
             every_pair = self.transfer and orders is not None
-            predict = predict_sets(fold.fitter, fitted, test, orders, every_pair)
+            predict = predict_sets(
+                fold.fitter, fitted, test, orders, every_pair, fold.test_confounds
+            )
             scores.append(score(fold.metrics, fold.fitter, fitted, test, predict))
         return np.concatenate(scores, axis=2)
 
@@ -277,16 +310,20 @@ def run(
     def tasks() -> Iterator[tuple[Task]]:
         for (sets, span, blocks), permutations in product(plan, runs):
             order = None if trial_orders is None else trial_orders[permutations.start]
-            own_train = load(train, sets, span, None if transfer else order)
+            train_order, all_train = None if transfer else order, None
+            own_train = load(train, sets, span, train_order)
+            if all_test is not None and folds[0].confounds is not None:
+                all_train = load(train, sets, slice(None), train_order)
             own_test = None if test is None else load(test, sets, span, order)
             if len(folds) > 1 and len(blocks) == 1:
                 own_train = own_train[:]  # made once for all the folds
             for fold in folds if folds_of_set is None else folds_of_set(sets[0]):
                 task = Task(
-                    fold=fold,
+                    fold=fold.after_moving(train_order, order),
                     train=own_train,
                     test=own_train if test is train else own_test,
                     all_test=all_test and load(all_test, sets, slice(None), order),
+                    all_train=all_train,
                     blocks=blocks,
                     by_label=None if by_label is None else by_label[permutations],
                     transfer=transfer,

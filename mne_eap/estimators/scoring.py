@@ -9,16 +9,19 @@ import numpy as np
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import check_scoring
+from sklearn.svm import SVC
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from ..core.design import own_pairs
 from ..core.statistics import correlations, mean_pairwise_auc
+from ..io.confounds import regress_out
 from ..io.labels import count_classes
 from ..io.messages import advise
 from .fitter import BlockResult, Fitter, Predict
 from .inspection import find_search, steps_of
 from .outputs import has_decisions, pair_values
+from .svm import predict_from
 
 # Metrics of one class against the other, which scikit-learn takes to be labelled 1.
 ONE_SIDED = ("f1", "precision", "recall", "jaccard", "average_precision")
@@ -119,6 +122,7 @@ def predict_sets(
     test: np.ndarray,
     orders: np.ndarray | None = None,
     every_pair: bool = False,
+    confounds: np.ndarray | None = None,
 ) -> Predict:
     """Return the outputs for ``test`` (n_windows or 1, n_sets, n_trials, ...), each computed once.
 
@@ -127,8 +131,13 @@ def predict_sets(
 
     Given also the indices of the trials' classes, ``"pairwise"`` is each trial's values in the
     pairs that its class is in. Only those are computed, unless ``every_pair`` is needed anyway.
+
+    The ``confounds`` of the trials are removed from the decision values. A kernel also sees what
+    they do to the variance, which no regression on the features removes.
     """
     predict = fitter.predictor(fitted, test.reshape(len(test), -1, *test.shape[3:]))
+    if confounds is not None and fitted.has_decisions:
+        predict, every_pair = partial(_without_confounds, predict, fitter.classes, confounds), True
 
     def unflatten(values: np.ndarray) -> np.ndarray:
         values = values.reshape(*values.shape[:2], *test.shape[1:3], *values.shape[3:])
@@ -149,6 +158,16 @@ def predict_sets(
         return unflatten(predict(method, np.tile(wanted, (1, test.shape[1], 1))))
 
     return look_up
+
+
+def _without_confounds(
+    predict: Predict, classes: np.ndarray | None, confounds: np.ndarray, method: str
+) -> np.ndarray:
+    if method == "predict_proba":
+        return predict(method)
+    values = predict("pairwise")
+    left = regress_out(values.reshape(-1, len(confounds), values.shape[-1]), confounds)
+    return predict_from(SVC(), classes, left.reshape(values.shape), method)
 
 
 def score(

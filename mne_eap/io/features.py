@@ -186,7 +186,7 @@ class FeatureLayout:
 
     def extract(self, trial_data: TrialData, rows: np.ndarray | None = None) -> WindowedData:
         """Find this layout's channels and windows in ``rows`` of the trials, all finite."""
-        data, channels = trial_data.data, self._match_channels(trial_data)
+        data, channels = trial_data.data, self.match_channels(trial_data)
         rows = np.arange(len(data)) if rows is None else rows
         if data.shape[2:] != self.shape[1:]:
             raise ValueError(
@@ -203,7 +203,8 @@ class FeatureLayout:
         """Filter what :meth:`extract` found into the bands, if there are any."""
         return windows if self.bands is None else filter_bands(windows, self.bands, self.sfreq)
 
-    def _match_channels(self, trial_data: TrialData) -> np.ndarray:
+    def match_channels(self, trial_data: TrialData) -> np.ndarray:
+        """Return where other trials have the picked channels."""
         if trial_data.info is not None and self.info is not None:
             check_still_good(self.info, trial_data.info)
         if (wanted := self.names) is not None and (offered := trial_data.names) is not None:

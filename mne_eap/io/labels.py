@@ -15,6 +15,9 @@ from .messages import option
 from .trials import TrialData
 from .windows import WindowedData
 
+# The rows of some trials, their labels, and the conditions of the contrast that selected them.
+type Selection = tuple[np.ndarray, np.ndarray, list[Any] | None]
+
 
 class LabelledTrials(NamedTuple):
     """The trials that a contrast selects. Each array has an entry for each of them."""
@@ -29,16 +32,15 @@ class LabelledTrials(NamedTuple):
     has_true_onsets: bool
 
     @classmethod
-    def of(
+    def at(
         cls,
         data: TrialData,
         layout: FeatureLayout,
-        y: ArrayLike | None,
-        contrast: Any,
-        classify: bool,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        conditions: list[Any] | None,
     ) -> LabelledTrials:
-        """Select, label and window the trials."""
-        rows, labels, conditions = select_trials(data, y, contrast, classify)
+        """Window some rows of the trials, which have these labels."""
         # The trials of an array are taken in the order in which they come.
         events = np.outer(rows, [1, 1, 0]) if data.events is None else data.events[rows]
         windows = layout.extract(data, rows)
@@ -184,6 +186,24 @@ def select_trials(
         )
     rows, conditions = np.flatnonzero(members.any(axis=0)), np.array(names)
     return rows, conditions[members.argmax(axis=0)[rows]], conditions.tolist()
+
+
+def select_test_trials(
+    trial_data: TrialData, y: ArrayLike | None, test_contrast: Any, conditions: list[Any] | None
+) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    """Select another contrast, and label its trials as the ``conditions`` in the same places."""
+    if (
+        conditions is None
+        or isinstance(test_contrast, str)
+        or len(test_contrast) != len(conditions)
+    ):
+        raise ValueError(
+            "test_contrast needs a contrast with as many conditions, each of which it stands in "
+            f"for, as in contrast=('a', 'b'), test_contrast=('c', 'd'); got {test_contrast!r}."
+        )
+    rows, labels, names = select_trials(trial_data, y, test_contrast, True)
+    assert names is not None
+    return rows, np.array(conditions)[(labels[:, np.newaxis] == names).argmax(axis=1)], names
 
 
 def name_pool(condition: Any) -> Any:

@@ -7,11 +7,13 @@ from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 from mne.time_frequency import EpochsTFR
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from .hdf5 import SCALAR_ESTIMATES, stored
+from .messages import option
 
 # Kept as they are, so that a large input is not copied.
 _DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
@@ -88,7 +90,7 @@ class TrialData:
     survivors: np.ndarray | None = None  # mask over the events, if loading rejected some
     was_2d: bool = False
     is_fold: bool = False  # it came from a cross-validation of Epochs
-    metadata: Any = None  # the table of Epochs that came in one piece
+    metadata: Any = None  # the table of the Epochs
     freqs: np.ndarray | None = None  # of the third axis, if the input was an EpochsTFR
     sources: Sources | None = None  # in place of info
     # Of each trial: its onset, its number among all the events (ignored ones too), and its code.
@@ -96,11 +98,27 @@ class TrialData:
     # Only Epochs that were cut from a recording have true onsets for certain. concatenate_epochs,
     # EpochsArray and the readers of other formats make them up.
     has_true_onsets: bool = False
+    subjects: np.ndarray | None = None  # of each trial, if several were pooled
 
     sfreq, names = SFREQ, NAMES
 
+    def column(self, column: str, name: str) -> Any:
+        """Return a column of the metadata, which the parameter ``name`` asks for."""
+        columns = [] if self.metadata is None else list(self.metadata)
+        if column not in columns:
+            raise ValueError(
+                f"{option(name, repr(column))} is no column of the metadata; they have "
+                f"{columns or 'none'}."
+            )
+        return self.metadata[column].reset_index(drop=True)
+
     def per_trial(self, values: ArrayLike, name: str) -> np.ndarray:
-        """Line up ``values``, given for each trial or for each event, with the trials."""
+        """Line up ``values``, given for each trial or for each event, with the trials.
+
+        A string names a column of the metadata.
+        """
+        if isinstance(values, str):
+            return self.column(values, name).to_numpy()
         array = np.asarray(values)
         if array.ndim == 0:
             raise ValueError(f"{name} must hold one value for each trial; got {values!r}.")
@@ -205,6 +223,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
         names += [name_of[code] for code in loaded.events[:, 2]]
         survivors.append(np.isin(part.selection, loaded.selection))
     data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    tables = [each.metadata for each in all_loaded]
     if np.iscomplexobj(data):
         raise ValueError("The Epochs are complex. Decode their envelope or their real part.")
     return TrialData(
@@ -214,7 +233,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
         np.array(names),
         np.concatenate(survivors),
         is_fold=len(parts) == len(data) > 1,
-        metadata=loaded.metadata if len(parts) == 1 else None,
+        metadata=None if any(each is None for each in tables) else pd.concat(tables),
         **_read_events(all_loaded),
     )
 

@@ -4,23 +4,18 @@ from typing import Any
 
 from ..io.bands import Band
 from ..io.text import count, join
+from .wording import describe_splitter, describe_steps, quote
 
 Settings = dict[str, Any]
 
-_PAPER = "Zhang et al., 2024, doi:10.1016/j.eswa.2024.123993"
+PAPER = "Zhang et al., 2024, doi:10.1016/j.eswa.2024.123993"
 _WHITENED = "whitened by the Ledoit-Wolf covariance of the training trials, pooled over windows"
-_KERNELS = {"rbf": "an RBF", "poly": "a polynomial", "sigmoid": "a sigmoid", "linear": "a linear"}
 
 
 def describe_model(settings: Settings, what: str) -> list[str]:
     """Say how ``what`` was decoded."""
-    kernel = _KERNELS.get(settings["kernel"])
-    loss = "least-squares " * settings.get("least_squares", False)
-    machine = f", with {kernel}-kernel {loss}support vector machine" if kernel else ""
-    sentences = [
-        f"We decoded {what}{machine}.",
-        f"The model was {', then '.join(settings['steps'])}.",
-    ]
+    machine, steps = describe_steps(settings["steps"], list(settings["tuned"]))
+    sentences = [f"We decoded {what}, with {machine}.", *steps]
     if adaptive := settings.get("adaptive"):
         sentences += _describe_adaptive(adaptive)
     features = settings.get("features", "mean")
@@ -45,9 +40,32 @@ def describe_model(settings: Settings, what: str) -> list[str]:
         sentences.append(f"Before any other step, channels were {_WHITENED}.")
     if (inner := settings["inner_cv"]) is not None:
         grid = [f"{name} ({', '.join(values)})" for name, values in settings["tuned"].items()]
-        sentences.append(f"Nested {_name_folds(inner)} tuned {join(grid or ['it'])}.")
+        sentences.append(f"Nested {describe_splitter(inner)} tuned {join(grid or ['it'])}.")
     if scaled := settings.get("grid_channels"):
         sentences.append("Those values of {} were multiplied by {} / n_features.".format(*scaled))
+    return sentences
+
+
+def describe_design(settings: Settings, classes: Any) -> list[str]:
+    """Say what was done about subjects, confounds and another contrast to test on."""
+    sentences = []
+    if n_subjects := settings.get("n_subjects"):
+        centred = "centred on their own mean response and " * settings["centred"]
+        sentences.append(
+            f"The trials of {count(n_subjects, 'subject')} were pooled, and no subject both trained "
+            f"and tested a model. Each subject's trials were {centred}scaled to a common standard "
+            "deviation in each channel, without the use of labels."
+        )
+    if (names := settings.get("confounds")) is not None:
+        sentences.append(
+            f"We removed the confounds{f' {quote(names)}' if names else ''} from the features by a "
+            "linear regression on each fold's training trials, and from the model's outputs by one "
+            "on its test trials; neither used the labels."
+        )
+    if others := settings.get("test_contrast"):
+        sentences.append(
+            f"The models were tested on {quote(others)}, in place of {quote(classes.tolist())}."
+        )
     return sentences
 
 
@@ -84,8 +102,9 @@ def describe_folds(settings: Settings) -> str:
             "shuffled" if repeats > 1 else "unshuffled",
             *["stratified"] * settings["is_classifier"],
         ]
-        text = "from " + f"{', '.join(kinds)} " * isinstance(cv, int) + _name_folds(cv)
-        text += f" over {settings['n_groups']} groups of trials" * bool(settings["n_groups"])
+        text = "from " + f"{', '.join(kinds)} " * isinstance(cv, int) + describe_splitter(cv)
+        groups = "subjects" if settings.get("n_subjects") else "groups of trials"
+        text += f" over {settings['n_groups']} {groups}" * bool(settings["n_groups"])
     return text + f", repeated {repeats} times" * (repeats > 1)
 
 
@@ -112,20 +131,20 @@ def describe_dependence(settings: Settings) -> list[str]:
 def describe_patterns(settings: Settings, has_parts: bool) -> str:
     """Say what the maps are. Those of formats 1 and 2 have no parts."""
     if settings["method"] == "paper":
-        return f"Patterns are the pre-images of Algorithm 1 ({_PAPER})."
+        return f"Patterns are the pre-images of Algorithm 1 ({PAPER})."
     if settings.get("features") == "covariance":
         return (
-            f"Maps are pre-images of the model's activation pattern in kernel space ({_PAPER}): "
+            f"Maps are pre-images of the model's activation pattern in kernel space ({PAPER}): "
             "for each condition, the topography of the pattern's leading eigenvector, as the RMS "
             "of the activity that the condition has in excess."
         )
     if not has_parts:
         return (
-            f"Patterns are pre-images of the activation pattern in kernel space ({_PAPER}), found "
+            f"Patterns are pre-images of the activation pattern in kernel space ({PAPER}), found "
             "by mne-eap's deterministic search and scaled to the size of the effect along them."
         )
     return (
-        f"Maps come from the model's activation pattern in kernel space ({_PAPER}), scaled to the "
+        f"Maps come from the model's activation pattern in kernel space ({PAPER}), scaled to the "
         "size of the effect. Each shows the shift of the mean (Haufe's pattern), unless the model "
         "was nonlinear and an axis of trial-to-trial variance separated held-out trials better."
     )
@@ -133,7 +152,7 @@ def describe_patterns(settings: Settings, has_parts: bool) -> str:
 
 def describe_permutations(settings: Settings) -> list[str]:
     """Say how one subject was tested, if at all."""
-    labels = "test labels" if settings["cv"] is None else "labels"
+    labels = "test labels" if settings["cv"] is None or settings.get("test_contrast") else "labels"
     if n_units := settings.get("n_units"):
         labels += f" of {n_units} whole sets of trials"
     sentence = (
@@ -151,7 +170,3 @@ def describe_software(settings: Settings) -> str:
         f"The analysis used mne-eap {versions['mne-eap']}, MNE-Python {versions['mne']} and "
         f"scikit-learn {versions['scikit-learn']}."
     )
-
-
-def _name_folds(cv: int | str) -> str:
-    return f"{cv}-fold cross-validation" if isinstance(cv, int) else f"cross-validation by {cv}"

@@ -37,11 +37,13 @@ class ScoreSummary(NamedTuple):
     patches: list[str] | None
     test_times: np.ndarray | None  # None unless the scores generalize
     n_value_axes: int  # after all of those, if the metric returns an array
+    units: list[str] | None = None  # their names, if they have any
+    present: Any = True  # broadcasts to the scores: False for a patch that a subject lacks
 
     @property
     def means(self) -> np.ndarray:
         """The first metric's mean."""
-        return next(iter(self.scores.values())).mean(axis=0)
+        return next(iter(self.scores.values())).mean(axis=0, where=self.present)
 
     @property
     def has_course(self) -> bool:
@@ -242,10 +244,12 @@ class ScoresMixin(SaveMixin, ABC):
         sizes = summary.means.shape[len(axes) :]
         axes += [{f"axis_{axis}": range(size)} for axis, size in enumerate(sizes)]
         if not average:
-            count = len(next(iter(summary.scores.values())))
-            return make_frame([{summary.unit: range(count)}, *axes], summary.scores)
+            units = summary.units or range(len(next(iter(summary.scores.values()))))
+            return make_frame([{summary.unit: units}, *axes], summary.scores)
         low, high = summary.interval or (None, None)
-        means = {name: each.mean(axis=0) for name, each in summary.scores.items()}
+        means = {
+            name: each.mean(axis=0, where=summary.present) for name, each in summary.scores.items()
+        }
         return make_frame(
             axes, means | {"ci_low": low, "ci_high": high, "p_value": summary.p_values}
         )
@@ -262,7 +266,7 @@ def label_grid(layout: FeatureLayout) -> list[dict[str, Any]]:
     return [{"freq": layout.freqs} | bands, windows]
 
 
-def find_patch(names: list[str], patch: int | str) -> int:
+def find_patch(names: list[str], patch: Any) -> int:
     """Return the index of a patch, given that or its name."""
     if isinstance(patch, str) and patch in names:
         return names.index(patch)

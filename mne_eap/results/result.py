@@ -29,6 +29,7 @@ from ..io.text import (
 from ..viz.figure import Topomaps, is_simulated, make_topomaps
 from . import methods
 from .presentation import ScoresMixin, ScoreSummary, describe_best
+from .wording import name_metric, quote
 
 _PROPORTIONS = [
     *("accuracy", "balanced_accuracy", "average_precision"),
@@ -62,6 +63,8 @@ class MeanPatterns(NamedTuple):
     # Formats 1 and 2 lack these.
     axes: np.ndarray | None = None  # (2 * n_components, *patterns.shape), for each sorted class
     evidence: np.ndarray | None = None  # (3, *spreading.shape), for the shift and for each axis
+    # As the patterns; see excess_variances. Formats 1 to 4 and searchlights lack it.
+    excess: np.ndarray | None = None
 
     def make_topomaps(
         self, layout: FeatureLayout, about: ContrastInfo, masks: np.ndarray | None = None
@@ -169,15 +172,21 @@ class Result(ScoresMixin):
     def describe_methods(self) -> str:
         """Return a paragraph that says how the analysis was done, for a paper."""
         trials = self._summary()["Trials"]
-        target = (
-            f"a continuous target in {trials}"
-            if self.classes is None
-            else f"the condition of {trials}"
+        sentences = self._describe_analysis(
+            f"{self._describe_target()} in {trials} from {self._describe_features()}"
         )
-        sentences = self._describe_analysis(f"{target} from {self._describe_features()}")
         sentences += methods.describe_dependence(self.settings)
         sentences += self._describe_tests()
         return " ".join([*sentences, methods.describe_software(self.settings)])
+
+    def _describe_target(self) -> str:
+        if self.classes is None:
+            return "a continuous target"
+        return (
+            f"the conditions {quote(self.classes.tolist())}"
+            if len(self.classes) < 5
+            else f"{len(self.classes)} conditions"
+        )
 
     def _describe_tests(self) -> list[str]:
         return methods.describe_permutations(self.settings)
@@ -187,12 +196,14 @@ class Result(ScoresMixin):
             self.settings, f"{what}, in {describe_windows(self._layout)}"
         )
         sentences += methods.describe_filters(self._layout.bands)
-        metric, summary = self._measure.name, self._score_summary()
+        sentences += methods.describe_design(self.settings, self.classes)
+        name, summary = next(iter(self.all_scores)), self._score_summary()
+        metric = name_metric(self._scorer if self._scorer.isidentifier() else name)
         if self._scorer == "roc_auc" and len(self.pairs) > 1:
-            metric = "the mean AUC over the pairs of classes"
+            metric += ", averaged over the pairs of classes"
         sentences.append(
-            f"The score was {metric}, {methods.describe_folds(self.settings)}; each step of the "
-            "model was fitted to the training trials alone."
+            f"Performance was measured as {metric}, {methods.describe_folds(self.settings)}; each "
+            "step of the model was fitted to the training trials alone."
         )
         if (times := summary.test_times) is not None:
             first, last = (name_time(self._layout, time) for time in (times.min(), times.max()))
@@ -371,11 +382,15 @@ def student_interval(
     limits: tuple[float, float],
     n_trials: float | None,
     overlap: float = 0.0,
+    present: Any = True,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the interval for the mean over the first axis, whose entries may ``overlap``."""
     check_level(level, "level")
-    error = scores.std(axis=0, ddof=1) * np.sqrt(1 / len(scores) + overlap)
-    mean, reach = scores.mean(axis=0), error * stats.t.ppf((1 + level) / 2, len(scores) - 1)
+    counts, mean = np.broadcast_to(present, scores.shape).sum(axis=0), scores.mean(0, where=present)
+    freedom = np.where(counts > 1, counts - 1, np.nan)
+    variance = np.sum((scores - mean) ** 2, axis=0, where=present) / freedom
+    quantiles = stats.t.ppf((1 + level) / 2, np.arange(-1, len(scores)))[counts]
+    reach = np.sqrt(variance * (1 / counts + overlap)) * quantiles
     low, high = mean - reach, mean + reach
     if n_trials is not None and np.isfinite(limits).all():
         # Trials of a kind this rare can be absent from the sample, and could score at either

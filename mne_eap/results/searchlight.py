@@ -1,6 +1,8 @@
 """What a searchlight returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -142,12 +144,15 @@ class SearchlightResult(Result):
 
     def _topomaps(self, contrast: Any, alpha: float) -> Topomaps:
         return self._score_topomaps(
-            slice(None), self._score_summary(), self._significance(alpha)[0], contrast
+            partial(self._at_centres, slice(None)),
+            self._score_summary(),
+            self._significance(alpha)[0],
+            contrast,
         )
 
     def _score_topomaps(
         self,
-        patches: np.ndarray | slice,
+        find_centres: Callable[[], FeatureLayout],
         summary: ScoreSummary,
         marks: np.ndarray | None,
         contrast: Any,
@@ -158,7 +163,7 @@ class SearchlightResult(Result):
             np.sort(self.centres), np.arange(len(self._layout.picks))
         ):
             raise NoTopomaps("A region's score has no one place on the head, so it is not mapped.")
-        centres = self._at_centres(patches)
+        centres = find_centres()
         measure = summary.measure
         means, marks = (
             summary.diagonal(summary.means),
@@ -178,10 +183,14 @@ class SearchlightResult(Result):
         return f"{len(self.patches)} patches ({rule}; median size {size:g}) of {channels}"
 
     def _at_centres(self, patches: np.ndarray | slice) -> FeatureLayout:
-        centres = self.centres[patches]
-        if len(np.unique(centres)) < len(centres):
-            raise ValueError(
-                "A map needs each patch to have a centre of its own, but several start with the "
-                "same channel. Put another channel first in each."
-            )
-        return self._layout.take(centres)
+        check_centres(self.centres[patches].tolist())
+        return self._layout.take(self.centres[patches])
+
+
+def check_centres(centres: list[Any]) -> None:
+    """Refuse to map patches that share a centre."""
+    if len(set(centres)) < len(centres):
+        raise ValueError(
+            "A map needs each patch to have a centre of its own, but several start with the "
+            "same channel. Put another channel first in each."
+        )

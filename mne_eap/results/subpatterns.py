@@ -19,6 +19,8 @@ from ..io.text import describe_channels, describe_windows, html_table
 from ..io.trials import read_epochs_or_array
 from ..viz.figure import make_topomaps
 from ..viz.topomaps import plot_topomaps
+from .methods import PAPER
+from .wording import quote
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -166,6 +168,16 @@ class SubpatternResult(SaveMixin):
     @property
     def _name(self) -> str:
         return "{} - {}" if self.signed else "spread of {} against {} (no sign)"
+
+    def describe_methods(self) -> str:
+        """Return a paragraph that says how the analysis was done, for a paper."""
+        first, second = (quote([each]) for each in self._conditions)
+        return (
+            f"One classifier was fitted to {first} and {second}, on "
+            f"{describe_windows(self._layout)} of {describe_channels(self._layout)}. The trials of "
+            f"{first} were clustered by how they differ from those of {second}, and each group was "
+            f"mapped by its activation pattern against {second} ({PAPER}), with mne-eap."
+        )
 
     def _summary(self) -> dict[str, str]:
         sizes = " + ".join(str(len(each)) for each in self.trials)

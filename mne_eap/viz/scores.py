@@ -110,7 +110,7 @@ def _say_what_is_mapped(plot: ScorePlot, has_positions: bool, has_cells: bool) -
         return (
             f"No maps: no window is {'above chance' if plot.significant is None else 'significant'}"
         )
-    untested = plot.significant is None and plot.topomaps.measure is None
+    untested = plot.topomaps.mask is None and plot.topomaps.measure is None
     return f"Maps: {plot.topomaps.name}" + " (not tested)" * untested
 
 
@@ -132,7 +132,7 @@ def _name_cell(layout: FeatureLayout, topomaps: Topomaps, cell: tuple[int, ...])
     return name
 
 
-def _place_windows(ax: Axes, layout: FeatureLayout) -> np.ndarray:
+def place_windows(ax: Axes, layout: FeatureLayout) -> np.ndarray:
     """Label the axis of time, and return each window's place on it."""
     places, label = time_axis(layout, layout.windows.times)
     if layout.windows.intervals is not None:
@@ -147,7 +147,7 @@ def _place_windows(ax: Axes, layout: FeatureLayout) -> np.ndarray:
 
 
 def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
-    places, band = _place_windows(ax, plot.layout), plot.band
+    places, band = place_windows(ax, plot.layout), plot.band
     apart = plot.layout.windows.intervals is not None or len(places) == 1
     if plot.curves:
         for colour, (name, (scores, marks)) in zip(PALETTE, plot.curves.items(), strict=False):
@@ -163,14 +163,12 @@ def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> Non
             ax.fill_between(places, *band[:2], color=BLUE, alpha=0.2, lw=0, label=band.label)
         for (window,) in cells:
             ax.axvline(places[window], color="0.3", linewidth=0.5)
-    if plot.measure.chance is not None:
-        ax.axhline(plot.measure.chance, color="0.3", linestyle=":", linewidth=1, label="Chance")
+    draw_references(ax, plot.layout, plot.measure, "Chance")
     sides = edges(places)
     if plot.significant is not None and plot.curves:
         ax.plot([], [], ".", color="0.3", markersize=4, label=plot.test)
     elif plot.significant is not None:
-        spans = np.flatnonzero(np.diff(np.r_[0, plot.significant, 0])).reshape(-1, 2)
-        bars = [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
+        bars = find_spans(sides, plot.significant)
         place = ax.get_xaxis_transform()
         ax.broken_barh(bars, (0, 0.03), color=ORANGE, lw=0, transform=place, label=plot.test)
     ax.set_xlim(sides[0], sides[-1])
@@ -189,8 +187,23 @@ def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> Non
             text.set_parse_math(False)
 
 
+def draw_references(ax: Axes, layout: FeatureLayout, measure: Measure, label: str | None) -> None:
+    """Draw a line at chance, and one at time zero if the windows reach it."""
+    if measure.chance is not None:
+        ax.axhline(measure.chance, color="0.3", linestyle=":", linewidth=1, label=label)
+    times, is_sliding = layout.windows.times, layout.windows.intervals is None
+    if layout.sfreq is not None and is_sliding and times[0] <= 0 < times[-1]:
+        ax.axvline(0, color="0.3", linestyle="--", linewidth=0.7)
+
+
+def find_spans(sides: np.ndarray, marks: np.ndarray) -> list[tuple[float, float]]:
+    """Return the start and the length of each run of marked cells, which lie between ``sides``."""
+    spans = np.flatnonzero(np.diff(np.r_[0, marks, 0])).reshape(-1, 2)
+    return [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
+
+
 def _draw_spectrum(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
-    places, freqs = _place_windows(ax, plot.layout), plot.layout.freqs
+    places, freqs = place_windows(ax, plot.layout), plot.layout.freqs
     assert freqs is not None
     if bands := plot.layout.bands:  # of any width and with any gaps, so each gets an equal row
         freqs = np.argsort(np.argsort(freqs)).astype(float)

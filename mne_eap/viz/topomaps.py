@@ -116,7 +116,7 @@ def draw_topomaps(
             axes=[*row, bar],
             mask=marks,
             mask_params=dict(_MARK),
-            sensors=mask is None,
+            sensors=False,  # a dot means significance
             time_format="",
             show=False,
             **options,

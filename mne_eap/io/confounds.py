@@ -1,0 +1,87 @@
+"""Confounds as a table of numbers, and their removal by linear regression."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import pinv
+
+from ..core.normalization import divide
+from .trials import TrialData
+
+_ROUNDING = 1e-8  # of standardised confounds: what is left of one that a fold holds constant
+
+
+class Confounds(NamedTuple):
+    """The standardised confounds of the trials that folds train on, and of those that they test."""
+
+    train: np.ndarray  # (n_trials, n_columns)
+    test: np.ndarray
+
+
+def read_confounds(
+    confounds: Any, sets: list[tuple[TrialData, np.ndarray]]
+) -> tuple[Confounds, list[str]]:
+    """Return the confounds of some rows of a training and a test set, and their names.
+
+    A column that is not numeric becomes one column for each of its values.
+    """
+    names = [confounds] if isinstance(confounds, str) else confounds
+    # As many texts as trials are the values of one confound.
+    is_short = isinstance(names, list | tuple) and 0 < len(names) < len(sets[0][1])
+    are_columns = is_short and all(isinstance(each, str) for each in names)
+    if not are_columns and sets[0][0] is not sets[1][0]:
+        raise ValueError("With test, confounds must name columns of both sets' metadata.")
+    tables = []
+    for data, rows in sets:
+        if are_columns:
+            table = pd.DataFrame({name: data.column(name, "confounds") for name in names})
+        elif np.ndim(confounds) in (1, 2):
+            table = pd.DataFrame(confounds)
+            table = table.iloc[data.per_trial(np.arange(len(table)), "confounds")]
+        else:
+            raise ValueError("confounds must be metadata columns, or have a row for each trial.")
+        tables.append(table := table.iloc[rows].infer_objects())
+        if (missing := np.argwhere(table.isna() | table.isin([np.inf, -np.inf]))).size:
+            raise ValueError(
+                f"The confound {table.columns[missing[0, 1]]!r} has no value for trial "
+                f"{rows[missing[0, 0]]}. Drop the trial, or fill the value in."
+            )
+    values = pd.get_dummies(pd.concat(tables), drop_first=True).to_numpy(float)
+    values = values - values[:1]  # a constant is then exactly zero
+    values = divide(values - values.mean(axis=0), values.std(axis=0))
+    if not values.any():
+        raise ValueError(
+            "The confounds are the same for every trial, so there is nothing to remove."
+        )
+    named = [name for name in tables[0].columns if isinstance(name, str)]
+    return Confounds(*np.split(values, [len(tables[0])])), named
+
+
+def check_separable(confounds: np.ndarray, y: np.ndarray, classify: bool) -> None:
+    """Refuse confounds that tell the labels exactly."""
+    targets = 1.0 * (y[:, np.newaxis] == np.unique(y)) if classify else y[:, np.newaxis]
+    left = regress_out(targets[np.newaxis], confounds)
+    if left[0].var(axis=0).sum() < 1e-6 * targets.var(axis=0).sum():
+        raise ValueError(
+            "The confounds predict y exactly, so nothing would be left to decode. It takes trials "
+            "in which they disagree to tell their effects apart."
+        )
+
+
+def regress_out(
+    values: np.ndarray,
+    confounds: np.ndarray,
+    fitted_to: tuple[np.ndarray, np.ndarray] | None = None,
+) -> np.ndarray:
+    """Remove from ``values`` (n_windows, n_trials, ...) what varies with their ``confounds``.
+
+    The slopes come from the other values and confounds that they are ``fitted_to``, if given. The
+    mean of those stays as it is.
+    """
+    sample, known = fitted_to or (values, confounds)
+    centre = known.mean(axis=0)
+    slopes = pinv(known - centre, atol=_ROUNDING) @ (sample - sample[:, :1]).reshape(
+        *sample.shape[:2], -1
+    )
+    return values - ((confounds - centre) @ slopes).reshape(values.shape)

@@ -1,0 +1,94 @@
+"""The trials of several subjects as one set, for decoding across them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+
+from ..core.normalization import divide
+from .features import match_names
+from .messages import check_memory
+from .trials import TrialData, read_trials
+
+
+def pool_subjects(subjects: Mapping[Any, Any], info: mne.Info | None, tmin: float) -> TrialData:
+    """Copy the subjects' trials into one array, on the channels that all of them have."""
+    parts = [read_trials(each, info, tmin) for each in subjects.values()]
+    if not parts:
+        raise ValueError("The dict of subjects is empty.")
+    first, names = parts[0], [str(name) for name in subjects]
+    for name, part in zip(names, parts, strict=True):
+        if _describe_axes(part) != _describe_axes(first):
+            raise ValueError(
+                f"The trials of {names[0]!r} have {_describe_axes(first)}, and those of {name!r} "
+                f"{_describe_axes(part)}. Crop or resample them to match."
+            )
+    channels = [part.names or list(map(str, range(part.data.shape[1]))) for part in parts]
+    shared = [name for name in channels[0] if all(name in own for own in map(set, channels))]
+    if not shared or (first.names is None and len(set(map(len, channels))) > 1):
+        raise ValueError("The subjects' channels cannot be matched. Give them like names.")
+    rows, counts = (
+        [match_names(shared, own) for own in channels],
+        [len(each.data) for each in parts],
+    )
+    shape = (sum(counts), len(shared), *first.data.shape[2:])
+    check_memory(
+        np.prod(shape) / 2, f"Pooling {len(parts)} subjects", "Crop or resample the epochs."
+    )
+    data = np.empty(shape)
+    for out, part, own in zip(np.split(data, np.cumsum(counts)[:-1]), parts, rows, strict=True):
+        out[:] = part.data[:, own]
+
+    def join(name: str, function: Any = np.concatenate) -> Any:
+        values = [getattr(part, name) for part in parts]
+        return None if any(each is None for each in values) else function(values)
+
+    if (info := first.info) is not None:
+        bads = {name for part in parts if part.info is not None for name in part.info["bads"]}
+        info = mne.pick_info(info, rows[0], verbose="error")
+        info["bads"] = [name for name in shared if name in bads]
+    return replace(
+        first,
+        data=data,
+        info=info,
+        sources=first.sources and first.sources.take(rows[0]),
+        event_names=join("event_names"),
+        survivors=join("survivors"),
+        metadata=join("metadata", pd.concat),
+        events=join("events"),
+        has_true_onsets=all(part.has_true_onsets for part in parts),
+        subjects=np.repeat(names, counts),
+    )
+
+
+def _describe_axes(trials: TrialData) -> str:
+    text = f"{trials.data.shape[-1]} samples"
+    if trials.sfreq is not None:
+        text += f" at {trials.sfreq:.5g} Hz from sample {round(trials.tmin * trials.sfreq)}"
+    if trials.freqs is not None:
+        text += f", at the frequencies {trials.freqs.round(3).tolist()}"
+    return text
+
+
+def scale_subjects(trials: TrialData, rows: np.ndarray, centre: bool, size: Any = None) -> Any:
+    """Bring each subject's ``rows`` of pooled trials to one ``size`` in each channel, in place.
+
+    No label is used. With ``centre``, each subject's mean response is removed first. The ``size``
+    is by default the subjects' mean, so that the trials keep their units; it is returned.
+    """
+    assert trials.subjects is not None
+    members = [rows[trials.subjects[rows] == name] for name in np.unique(trials.subjects[rows])]
+    deviations = []
+    with np.errstate(invalid="ignore"):  # channels and samples that are not decoded may hold NaN
+        for own in members:
+            values = trials.data[own]
+            variances = np.nan_to_num((values - values[0]).var(axis=0), posinf=0)
+            deviations.append(np.sqrt(variances.mean(axis=-1, keepdims=True)))
+        size = np.mean(deviations, axis=0) if size is None else size
+        for own, deviation in zip(members, deviations, strict=True):
+            values = trials.data[own]
+            trials.data[own] = (values - centre * values.mean(axis=0)) * divide(size, deviation)
+    return size

@@ -1,0 +1,158 @@
+"""When an effect starts and when it peaks, with bootstrap intervals over subjects."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ..estimators.kernel_model import Seed
+from ..io.hdf5 import SaveMixin, stored
+from ..io.text import html_table, make_frame
+from .result import check_level
+
+_RISE = 0.5  # of the peak: beyond that a curve bends over, and a line would start too early
+_STEPS = 4  # onsets that are tried from one window to the next
+
+
+@stored("Latencies")
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Latencies(SaveMixin):
+    """The outcome of :meth:`GroupResult.estimate_latencies`. All times are in seconds.
+
+    Attributes
+    ----------
+    onset, peak : float | ndarray, shape ([n_patches, ][n_freqs])
+        The latencies of the mean score, or those of one group minus those of the other. They are
+        NaN where a mean never rises above chance.
+    onset_interval, peak_interval : ndarray, shape (2, [n_patches, ][n_freqs])
+        The low and the high end of their confidence intervals.
+    design : "one" | "paired" | "independent"
+        Whether they are of one group, or differences within subjects or between groups.
+    span : tuple of float
+        The centres of the first and the last window that were searched.
+    level, n_resamples
+        As they were given.
+    """
+
+    design: str
+    span: tuple[float, float]
+    level: float
+    n_resamples: int
+    _values: np.ndarray  # (3, ..., 2): the estimate and its interval, of the onset and the peak
+    _axes: list[dict[str, Any]]  # the columns that label any patches and frequencies
+
+    def __repr__(self) -> str:
+        if self._axes:
+            return f"<Latencies | {' x '.join(map(str, self._values.shape[1:-1]))} curves>"
+        texts = (
+            "{} {:.0f} ms ({:.0f} to {:.0f})".format(name, *1e3 * each)
+            for name, each in zip(("onset", "peak"), self._values.T, strict=True)
+        )
+        return f"<Latencies | {'difference in ' * (self.design != 'one')}{', '.join(texts)}>"
+
+    def _repr_html_(self) -> str:
+        outcome = repr(self).removeprefix("<Latencies | ")[:-1]
+        return html_table("Latencies", {"Outcome": outcome, "Method": self.describe_methods()})
+
+    @property
+    def onset(self) -> Any:
+        """When the score leaves chance."""
+        return self._values[0, ..., 0][()]
+
+    @property
+    def peak(self) -> Any:
+        """When the score is highest."""
+        return self._values[0, ..., 1][()]
+
+    @property
+    def onset_interval(self) -> np.ndarray:
+        """The onset's confidence interval."""
+        return self._values[1:, ..., 0]
+
+    @property
+    def peak_interval(self) -> np.ndarray:
+        """The peak's confidence interval."""
+        return self._values[1:, ..., 1]
+
+    def to_data_frame(self) -> pd.DataFrame:
+        """Return a row for each ``latency``, with its ``time``, ``ci_low`` and ``ci_high``."""
+        columns = dict(zip(("time", "ci_low", "ci_high"), self._values, strict=True))
+        return make_frame([*self._axes, {"latency": ["onset", "peak"]}], columns)
+
+    def describe_methods(self) -> str:
+        """Return sentences that say how the latencies were estimated, for a paper."""
+        what = {
+            "one": "subjects",
+            "paired": "subjects, for the differences within them",
+            "independent": "the subjects of each group, for the differences between the groups",
+        }[self.design]
+        return (
+            f"The peak latency was the time of the highest mean score from {1e3 * self.span[0]:.0f} "
+            f"to {1e3 * self.span[1]:.0f} ms. The onset was the time at which a straight line, "
+            "fitted to the mean score until it first reached half of its peak above chance, left "
+            f"chance. Their {100 * self.level:g}% confidence intervals are expanded percentile "
+            f"intervals from {self.n_resamples} bootstrap samples of {what}."
+        )
+
+
+def bootstrap_latencies(
+    groups: list[np.ndarray],
+    times: np.ndarray,
+    paired: bool,
+    level: float,
+    n_resamples: int,
+    rng: Seed,
+    axes: list[dict[str, Any]],
+) -> Latencies:
+    """Estimate the latencies of one group, or the first's minus the second's.
+
+    Each of ``groups`` holds scores less chance, (n_subjects, ..., n_windows), with NaN for what a
+    subject lacks.
+    """
+    check_level(level, "level")
+    onsets = np.interp(np.arange(0, len(times) - 1, 1 / _STEPS), np.arange(len(times)), times)
+    ramps = np.maximum(times[:, np.newaxis] - onsets, 0)
+    squares, known = np.cumsum(ramps**2, axis=0), [np.isfinite(each) for each in groups]
+    groups = list(map(np.nan_to_num, groups))
+
+    def mean(group: int, subjects: np.ndarray) -> np.ndarray:
+        return groups[group][subjects].sum(axis=0) / np.maximum(
+            known[group][subjects].sum(axis=0), 1
+        )
+
+    def latencies(curves: np.ndarray) -> np.ndarray:
+        last = (curves >= _RISE * curves.max(axis=-1, keepdims=True)).argmax(axis=-1)
+        rising = curves * (np.arange(len(times)) <= last[..., np.newaxis])
+        # The root of the sum of squares that each ramp explains.
+        fits = rising @ ramps / np.sqrt(np.where(squares[last], squares[last], np.inf))
+        return np.stack([onsets[fits.argmax(axis=-1)], times[curves.argmax(axis=-1)]], axis=-1)
+
+    def statistic(*subjects: np.ndarray) -> np.ndarray:
+        first, *others = (latencies(mean(k, each.astype(int))) for k, each in enumerate(subjects))
+        return np.ravel(first - sum(others))
+
+    everyone, count = [np.arange(len(each)) for each in groups], min(map(len, groups))
+    # Percentiles of few subjects are too narrow (Hesterberg 2015, doi:10.1080/00031305.2015.1089789).
+    reach = np.sqrt(count / (count - 1)) * stats.t.ppf((1 + level) / 2, count - 1)
+    interval = stats.bootstrap(
+        everyone,
+        statistic,
+        n_resamples=n_resamples,
+        vectorized=False,
+        paired=paired,
+        confidence_level=min(2 * stats.norm.cdf(reach) - 1, 1 - 1e-9),
+        method="percentile",
+        rng=np.random.default_rng(rng),
+    ).confidence_interval
+    values = np.reshape([statistic(*everyone), *interval], (3, *groups[0].shape[1:-1], 2))
+    rises = np.all([mean(k, each).max(axis=-1) > 0 for k, each in enumerate(everyone)], axis=0)
+    return Latencies(
+        design="one" if len(groups) == 1 else "paired" if paired else "independent",
+        span=(float(times[0]), float(times[-1])),
+        level=level,
+        n_resamples=n_resamples,
+        _values=np.where(rises[..., np.newaxis], values, np.nan),
+        _axes=axes,
+    )

@@ -1,0 +1,118 @@
+"""Whether subjects' results go together, and which of their channels and patches do."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import mne
+import numpy as np
+
+from ..io.features import FeatureLayout, match_names
+from .result import Result
+
+
+def check_compatible(
+    results: Sequence[Result], names: Sequence[Any] | None = None, ignored: Sequence[str] = ()
+) -> None:
+    """Refuse results whose axes, conditions or metric differ, but for ``ignored`` traits."""
+    names = names or range(len(results))
+    for index, each in enumerate(results):
+        if not isinstance(each, Result):
+            raise TypeError(
+                f"Each result must come from decode or searchlight; number {index} is a "
+                f"{type(each).__name__}."
+            )
+    if len(results) < 2:
+        raise ValueError(f"A group needs two results or more; got {len(results)}.")
+    expected = _traits(results[0])
+    for index, each in enumerate(results):
+        for name, value in _traits(each).items():
+            if name not in ignored and not _same(value, expected[name]):
+                raise ValueError(
+                    f"Results {names[0]} and {names[index]} differ in their {name}: {_brief(expected[name])} "
+                    f"against {_brief(value)}."
+                )
+    if len({each._digest for each in results} - {None}) > 1:
+        raise ValueError(
+            f"The results differ in their metric: all are named {expected['metric']!r}, but the "
+            "code or the settings of those functions differ. Score every subject with one function."
+        )
+
+
+def _traits(result: Result) -> dict[str, Any]:
+    layout = result._layout
+    return {
+        "kind": type(result).__name__,
+        "metric": result._scorer,
+        "classes": None if result.classes is None else np.sort(result.classes).tolist(),
+        "times": result.times,
+        "window lengths": np.diff(layout.windows.spans - [0, 1]).ravel() / (layout.sfreq or 1),
+        "features": layout.features,
+        "test contrast": sorted(map(str, result.settings.get("test_contrast") or [])),
+        "bands": result.bands,
+        "frequencies": result.freqs,
+        "test times": getattr(result, "test_times", None),
+        "number of score axes": result.scores.ndim,
+        "number of unnamed channels": None if layout.names else len(layout.picks),
+        "subject, which morphing would settle": layout.sources and layout.sources.subject,
+    }
+
+
+def _same(value: Any, other: Any) -> bool:
+    if isinstance(value, np.ndarray) and isinstance(other, np.ndarray):
+        return value.shape == other.shape and np.allclose(value, other, rtol=1e-5, atol=1e-5)
+    return type(value) is type(other) and value == other
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{len(value)} from {value[0]:g} to {value[-1]:g}"
+    return repr(value)
+
+
+def channel_keys(layout: FeatureLayout) -> list[Any]:
+    """Return what channels are matched by: their names, or in a bare array their indices."""
+    return layout.names or layout.picks.tolist()
+
+
+def match_lists(
+    lists: list[list[Any]], least: int, order: list[Any]
+) -> tuple[list[Any], np.ndarray]:
+    """Return the names that ``least`` of the lists have, and where each has them, or else -1.
+
+    They follow the first list. One that it lacks goes where ``order`` has it, or else last.
+    """
+    if any(len(set(own)) < len(own) for own in lists):
+        raise ValueError("Patches are matched by name, but some share one. Pass them as a dict.")
+    if not set(lists[0]).intersection(*lists):
+        raise ValueError("The results have no channel in common. Give the channels like names.")
+    counts = Counter(name for own in lists for name in own)
+    names = [name for name, count in counts.items() if count >= least]
+    if not set(names) <= set(lists[0]):
+        ranks = {name: rank for rank, name in enumerate(order)}
+        names.sort(key=lambda name: ranks.get(name, len(ranks)))
+    places = [{name: row for row, name in enumerate(own)} for own in lists]
+    return names, np.array([[own.get(name, -1) for name in names] for own in places])
+
+
+def merge_layouts(layouts: list[FeatureLayout], names: list[Any]) -> FeatureLayout:
+    """Return the first layout with these channels; any that it lacks come from the others."""
+    first = layouts[0]
+    if set(names) <= set(channel_keys(first)):
+        return first.take(match_names(names, channel_keys(first)))
+    whole = None
+    if first.with_references is not None:
+        infos = [each.with_references or each.info for each in layouts]
+        whole = _merge_infos(infos, list(dict.fromkeys(first.with_references.ch_names + names)))
+    info = _merge_infos([each.info for each in layouts], names)
+    return replace(first, picks=np.arange(len(names)), info=info, with_references=whole)
+
+
+def _merge_infos(infos: list[Any], names: list[str]) -> mne.Info:
+    with mne.use_log_level("error"):
+        merged, *others = (mne.EvokedArray(np.zeros((each["nchan"], 1)), each) for each in infos)
+        for other in others:
+            if new := sorted(set(names) & set(other.ch_names) - set(merged.ch_names)):
+                merged.add_channels([other.pick(new)], force_update_info=True)
+        return merged.reorder_channels(names).info
