@@ -89,8 +89,9 @@ class Latencies(SaveMixin):
             "independent": "the subjects of each group, for the differences between the groups",
         }[self.design]
         return (
-            f"The peak latency was the time of the highest mean score from {1e3 * self.span[0]:.0f} "
-            f"to {1e3 * self.span[1]:.0f} ms. The onset was the time at which a straight line, "
+            "The peak latency was the time of the highest mean score from "
+            f"{1e3 * self.span[0]:.0f} to {1e3 * self.span[1]:.0f} ms. "
+            "The onset was the time at which a straight line, "
             "fitted to the mean score until it first reached half of its peak above chance, left "
             f"chance. Their {100 * self.level:g}% confidence intervals are expanded percentile "
             f"intervals from {self.n_resamples} bootstrap samples of {what}."
@@ -134,7 +135,7 @@ def bootstrap_latencies(
         return np.ravel(first - sum(others))
 
     everyone, count = [np.arange(len(each)) for each in groups], min(map(len, groups))
-    # Percentiles of few subjects are too narrow (Hesterberg 2015, doi:10.1080/00031305.2015.1089789).
+    # Plain percentiles are too narrow (Hesterberg 2015, doi:10.1080/00031305.2015.1089789).
     reach = np.sqrt(count / (count - 1)) * stats.t.ppf((1 + level) / 2, count - 1)
     interval = stats.bootstrap(
         everyone,

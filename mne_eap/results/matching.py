@@ -30,8 +30,8 @@ def check_compatible(
         for name, value in _traits(each).items():
             if name not in ignored and not _same(value, expected[name]):
                 raise ValueError(
-                    f"Results {names[0]} and {names[index]} differ in their {name}: {_brief(expected[name])} "
-                    f"against {_brief(value)}."
+                    f"Results {names[0]} and {names[index]} differ in their {name}: "
+                    f"{_brief(expected[name])} against {_brief(value)}."
                 )
     if len({each._digest for each in results} - {None}) > 1:
         raise ValueError(

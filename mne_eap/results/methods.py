@@ -52,8 +52,9 @@ def describe_design(settings: Settings, classes: Any) -> list[str]:
     if n_subjects := settings.get("n_subjects"):
         centred = "centred on their own mean response and " * settings["centred"]
         sentences.append(
-            f"The trials of {count(n_subjects, 'subject')} were pooled, and no subject both trained "
-            f"and tested a model. Each subject's trials were {centred}scaled to a common standard "
+            f"The trials of {count(n_subjects, 'subject')} were pooled, and no subject both "
+            "trained and tested a model. "
+            f"Each subject's trials were {centred}scaled to a common standard "
             "deviation in each channel, without the use of labels."
         )
     if (names := settings.get("confounds")) is not None:

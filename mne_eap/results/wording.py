@@ -79,7 +79,7 @@ def read_call(text: str) -> tuple[str, dict[str, str]]:
 
 
 def describe_steps(steps: list[str], tuned: list[str]) -> tuple[str, list[str]]:
-    """Return a name for a model, with its parameters that are not ``tuned``, and its other steps."""
+    """Return a model's name, with the parameters that are not ``tuned``, and its other steps."""
     *earlier, (name, params) = map(read_call, steps)
     inner = next(
         (params[key] for key in ("model", "estimator", "regressor") if key in params), None

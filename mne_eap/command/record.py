@@ -1,0 +1,81 @@
+"""The record in each folder of a study: what it was made from, and whether it is whole."""
+
+import json
+import shutil
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import joblib
+import mne
+
+from ..io.hdf5 import drafts_for
+from ..version import __version__
+from .outputs import FILES, check_folder
+
+RECORD = "record.json"
+_NO_SETTINGS = ("command", "files", "out", "overwrite", "jobs", "quiet", "events")
+
+
+def settings_of(options: Namespace) -> dict[str, Any]:
+    """Return all that decides a subject's result, as a record holds it."""
+    given = {name: each for name, each in vars(options).items() if name not in _NO_SETTINGS}
+    return json.loads(json.dumps(given | {"version": __version__}))
+
+
+def digest(epochs: mne.BaseEpochs) -> str:
+    """Return a hash of epochs. That of their file would miss any other file that they are in."""
+    info, table = epochs.info, epochs.metadata
+    channels = [(each["ch_name"], int(each["kind"]), each["loc"].tolist()) for each in info["chs"]]
+    described = (epochs.event_id, channels, info["bads"], info["sfreq"], epochs.tmin)
+    text = repr(described) + ("" if table is None else table.to_csv())
+    return joblib.hash((epochs.get_data(copy=False), epochs.events, text), "sha1")
+
+
+def read_record(folder: Path) -> dict[str, Any] | None:
+    """Return a folder's record, or None if it has none that can be read."""
+    try:
+        record = json.loads((folder / RECORD).read_text("utf-8"))
+        return {name: record[name] for name in ("file", "digest", "settings", "written")}
+    except FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError:
+        return None
+
+
+def write_record(folder: Path, record: dict[str, Any], written: list[str] | None = None) -> None:
+    """Claim a folder or, given the files that were ``written``, call it whole."""
+    for draft in folder.glob(".draft-*"):  # left by a run that was killed
+        shutil.rmtree(draft, ignore_errors=True)
+    sizes = {name: (folder / name).stat().st_size for name in written or []}
+    with drafts_for(folder) as scratch:
+        (scratch / RECORD).write_text(json.dumps(record | {"written": sizes}, indent=1), "utf-8")
+
+
+def is_whole(folder: Path, record: dict[str, Any]) -> bool:
+    """Whether a folder's run finished, and its files are still as they were written."""
+    files = {folder / name: size for name, size in record["written"].items()}
+    return bool(files) and all(
+        each.is_file() and each.stat().st_size == size for each, size in files.items()
+    )
+
+
+def check_unmixed(out: Path, names: list[str], options: Namespace) -> None:
+    """Refuse to replace files that no study made, or to add to a study with other settings."""
+    for name in names:
+        is_ours = read_record(out / name) is not None
+        check_folder(out / name, list(FILES.values()), options.overwrite or is_ours)
+    settings = settings_of(options)
+    for file in [] if options.overwrite else sorted(out.glob(f"*/{RECORD}")):
+        if (record := read_record(file.parent)) is None:
+            continue
+        if other := [
+            name for name, each in settings.items() if record["settings"].get(name) != each
+        ]:
+            changes = ", ".join(
+                f"{'--' * (name != 'version')}{name.replace('_', '-')} was "
+                f"{record['settings'].get(name)}, and is now {settings[name]}"
+                for name in other
+            )
+            raise ValueError(
+                f"{file.parent} was made with other settings: {changes}. Pass another --out, or "
+                "--overwrite to decode every subject again."
+            )

@@ -1,0 +1,173 @@
+"""The command on several files: each subject as it finishes, and then the group."""
+
+import copy
+import sys
+import warnings
+from argparse import Namespace
+from contextlib import suppress
+from html import escape
+from pathlib import Path
+from typing import NamedTuple
+
+import matplotlib
+import mne
+from joblib import Parallel, delayed, effective_n_jobs
+
+from ..io.epochs import read_epochs
+from ..io.hdf5 import read_result
+from ..io.messages import command_options, warn
+from ..io.text import count, list_some
+from ..results.decoding import DecodingResult
+from ..results.group import GroupResult
+from ..results.matching import check_compatible
+from ..results.presentation import describe_best
+from .analysis import analyse
+from .names import GROUP, find_repeated, name_subjects
+from .outputs import FILES, write_outputs
+from .parser import OPTIONS
+from .record import check_unmixed, digest, is_whole, read_record, settings_of, write_record
+
+
+class Outcome(NamedTuple):
+    """What became of one file."""
+
+    name: str
+    result: DecodingResult | None
+    error: str = ""
+    was_kept: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+def run_study(options: Namespace) -> None:
+    """Decode the subjects that need it, and build the group from all that can be used."""
+    if options.events is not None:
+        raise ValueError(
+            "--events is for one file. Put each KIT file's beside it, as NAME-eve.txt."
+        )
+    files = name_subjects(options.files)
+    check_unmixed(options.out, [*files, GROUP], options)
+    if repeated := find_repeated(list(files)):
+        warn(
+            f"There are several files of {list_some(repeated)}. The group counts each as a subject."
+        )
+
+    def say(text: str) -> None:
+        if not options.quiet:
+            print(text, flush=True)
+
+    say(f"Decoding {len(files)} subjects. The first run compiles the engine for a while.")
+    outcomes = {}
+    parallel = Parallel(
+        min(effective_n_jobs(options.jobs), len(files)), return_as="generator_unordered"
+    )
+    for outcome in parallel(delayed(_run_subject)(*each, options) for each in files.items()):
+        outcomes[outcome.name] = outcome
+        for message in outcome.warnings:
+            warn(f"{outcome.name}: {message}")
+        if outcome.error:
+            print(f"mne-eap: {outcome.name}: {outcome.error}", file=sys.stderr, flush=True)
+        elif outcome.result is not None:
+            best = describe_best(outcome.result._score_summary())
+            say(f"{outcome.name}: {best}{' (unchanged)' * outcome.was_kept}")
+
+    decoded = {name: result for name in files if (result := outcomes[name].result) is not None}
+    left_out = {name: outcomes[name].error for name in files if name not in decoded}
+    for name, error in _find_odd(decoded).items():
+        print(f"mne-eap: {name}: {error}", file=sys.stderr)
+        left_out[name] = error
+    results = {name: each for name, each in decoded.items() if name not in left_out}
+    folder = options.out / GROUP
+    if len(results) < 2:
+        for name in FILES.values():  # an earlier group would pass for this one
+            (folder / name).unlink(missing_ok=True)
+        raise ValueError(
+            f"There is no group: {len(results)} of the {len(files)} files could be used."
+        )
+    group = _write_group(results, left_out, folder, options)
+    say(f"The group's best mean score is {describe_best(group._score_summary())}.")
+    say(f"Open {folder / FILES['report']}.")
+    if failed := [name for name in files if name in left_out or outcomes[name].error]:
+        raise ValueError(
+            f"The group has {count(len(results), 'subject')}. See the errors above for "
+            f"{list_some(failed)}."
+        )
+
+
+def _run_subject(name: str, file: Path, options: Namespace) -> Outcome:
+    """Bring one subject's folder up to date. It may run in another process."""
+    matplotlib.use("agg")
+    command_options.set(OPTIONS)
+    result, error, was_kept = None, "", False
+    with warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
+        warnings.simplefilter("default")
+        warnings.simplefilter("ignore", DeprecationWarning)
+        try:
+            epochs, folder = read_epochs(file), options.out / name
+            record = {
+                "file": str(file.resolve()),
+                "digest": digest(epochs),
+                "settings": settings_of(options),
+            }
+            result = None if options.overwrite else _find_earlier(folder, record)
+            if not (was_kept := result is not None):
+                own = copy.copy(options)
+                own.jobs, own.quiet = 1, True
+                result = analyse(epochs, own)
+                write_record(folder, record)
+                write_record(folder, record, write_outputs(result, file.name, folder))
+        except Exception as met:  # whatever is wrong with one file must not cost the others
+            error = " ".join(str(met).split()) or type(met).__name__
+    return Outcome(
+        name, result, error, was_kept, tuple(dict.fromkeys(str(each.message) for each in caught))
+    )
+
+
+def _find_earlier(folder: Path, record: dict) -> DecodingResult | None:
+    """Return the result of an earlier run on the same epochs, if all its files are whole."""
+    if (earlier := read_record(folder)) is None:
+        return None
+    if earlier["digest"] != record["digest"] and earlier["file"] != record["file"]:
+        raise ValueError(
+            f"{folder} holds the result of another file, {earlier['file']}. Pass another --out, or "
+            "--overwrite."
+        )
+    if earlier["digest"] == record["digest"] and is_whole(folder, earlier):
+        with suppress(ValueError):  # its checksum shows that it is damaged
+            return read_result(folder / FILES["result"])
+    return None
+
+
+def _find_odd(results: dict[str, DecodingResult]) -> dict[str, str]:
+    """Say why each result differs from the most that go together, if it does."""
+
+    def differences(reference: str) -> dict[str, str]:
+        found = {}
+        for name, result in results.items():
+            try:
+                check_compatible([results[reference], result], [reference, name])
+            except ValueError as error:
+                found[name] = str(error)
+        return found
+
+    return min(map(differences, results), key=len, default={})
+
+
+def _write_group(
+    results: dict[str, DecodingResult], left_out: dict[str, str], folder: Path, options: Namespace
+) -> GroupResult:
+    group = GroupResult(results)
+    group.cluster_test(rng=options.seed)
+    try:
+        group.pattern_test(rng=options.seed)
+    except ValueError as error:  # as without sensor positions
+        warn(f"The group's patterns are not tested. {str(error).split('. ')[0]}.")
+    if options.interval is None and len(group.times) > 2:
+        group.estimate_latencies(rng=options.seed)
+    items = "".join(f"<li>{escape(name)}: {escape(error)}</li>" for name, error in left_out.items())
+    record = {"file": list(results), "digest": None, "settings": settings_of(options)}
+    write_record(folder, record)
+    source = count(len(results), "subject")
+    write_record(
+        folder, record, write_outputs(group, source, folder, note=items and f"<ul>{items}</ul>")
+    )
+    return group
