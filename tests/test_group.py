@@ -96,10 +96,17 @@ def test_channels_and_contrasts_are_matched_by_name(results):
     contrasts = [("a", "b"), ("b", "a")] * 4
     own = [decode(each, contrast=pair) for each, pair in zip(subjects, contrasts, strict=True)]
     found = GroupResult(own).get_pattern()
-    assert set(subjects[3].ch_names) - set(found.ch_names) == {"Fz", "Oz"}
+    assert set(found.ch_names) == set(subjects[3].ch_names)
     assert (found.comment, found.nave) == ("grand average of a - b", 8)
-    expected = np.mean([each.get_pattern(("a", "b")).get_data(found.ch_names) for each in own], 0)
-    assert_allclose(found.data[:, 2:4], expected[:, 2:4])
+    patterns = [each.get_pattern(("a", "b")) for each in own]
+    for name, values in zip(found.ch_names, found.data, strict=True):
+        expected = np.mean(
+            [each.get_data([name])[0] for each in patterns if name in each.ch_names], 0
+        )
+        assert_allclose(values[2:4], expected[2:4])
+    strict = GroupResult(own, min_subjects=8).get_pattern()
+    assert set(found.ch_names) - set(strict.ch_names) == {"Fz", "Oz"}
+    assert found.info["chs"][found.ch_names.index("Fz")]["loc"][:3].any()
     assert found.get_data(FOCUS)[:, 2:4].mean() == pytest.approx(-1.5e-6, rel=0.15)
 
 
@@ -185,12 +192,18 @@ def test_searchlights_are_matched_by_centre_and_cluster_in_space():
     own = [searchlight(each, cv=2, radius=0.06) for each in subjects]
     group = GroupResult(own)
     scores = group.get_scores()
-    expected = np.mean([each.get_scores().get_data(scores.ch_names) for each in own], axis=0)
-    assert_allclose(scores.data, expected)
+    expected = np.mean([each.get_scores().get_data(scores.ch_names[1:]) for each in own], axis=0)
+    assert_allclose(scores.data[1:], expected)
+    fp1 = [each.get_scores().get_data("Fp1")[0] for each in own[:2] + own[3:]]
+    assert_allclose(scores.data[0], np.mean(fp1, axis=0))
+    assert_allclose(group.cluster_test().t[0], stats.ttest_1samp(fp1, 0.5).statistic)
+    assert_allclose(
+        np.array(group.confidence_interval())[:, 0], stats.ttest_1samp(fp1, 0).confidence_interval()
+    )
     test = group.cluster_test()
-    assert test.clusters[test.p_values.argmin()][truth[1:] > 0].all()
+    assert test.clusters[test.p_values.argmin()][truth > 0].all()
     assert not test.get_mask()[:, 0].any()
-    assert cosine(group.get_pattern().data[:, 3], truth[1:, 3]) > 0.9
+    assert cosine(group.get_pattern().data[:, 3], truth[:, 3]) > 0.9
 
 
 def test_the_level_of_chance_follows_the_metric(epochs):

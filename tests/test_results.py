@@ -202,7 +202,7 @@ def test_the_methods_say_what_was_run_and_nothing_else():
         "40 trials",
         "4 EEG channels",
         "RBF-kernel",
-        "AdaptiveSVC(). Its channels were whitened",
+        "machine. Its channels were whitened",
         "standardised (C = 3, gamma = 1 over",
         "weighted inversely",
         "5-fold",
@@ -220,20 +220,20 @@ def test_the_methods_say_what_was_run_and_nothing_else():
         "Before any other step, channels were whitened",
         "Nested 2-fold cross-validation tuned C (0.3, 1, 3, 10), gamma (0.075, 0.25), degree",
         "within groups",
-        "LeaveOneGroupOut() over 2 groups",
+        "leave-one-group-out cross-validation over 2 groups",
         "3 permutations",
     ]:
         assert part in rich
         assert part not in plain
     ridge = KINDS["bare"]().describe_methods()
-    assert "RidgeClassifier()" in ridge
+    assert "a ridge classifier (alpha = 1)" in ridge
     assert "support vector" not in ridge
     assert "Haufe" in ridge
     assert "Haufe" not in decode(make_trials(), patterns=False).describe_methods()
     assert "tested on every window from 20 ms to 40 ms" in KINDS["transfer"]().describe_methods()
     assert "radius 7.5 cm" in KINDS["searchlight"]().describe_methods()
     assert "pairs of classes" in KINDS["classes"]().describe_methods()
-    assert "score was accuracy" in decode(make_trials(), scoring=None).describe_methods()
+    assert "measured as accuracy" in decode(make_trials(), scoring=None).describe_methods()
     mixed = GroupResult([decode(make_trials(), cv=folds) for folds in (2, 4)])
     assert "others differ in cv" in mixed.describe_methods()
 

@@ -107,7 +107,7 @@ class TrialSets:
         tested, self.test_conditions = self._select_tested(test_data, selection[2]), None
         if tested is not None and self.test_contrast is not None:
             self.test_conditions = tested[2]
-        self.n_subjects, self.centres_subjects = None, False
+        self.n_subjects, self.centres_subjects = 0, False
         if is_pooled:
             self._scale_subjects(selection, tested)
         if tested is not None and test_data is None:
@@ -248,7 +248,7 @@ class TrialSets:
         self.training = LabelledTrials.at(self._inputs[0], self.layout, rows, labels, None)
         self._find_dependence(self.training)
         splits, both, dependence = self._cross_validate(), self.training, self.dependence
-        sides = []
+        sides: list[Any] = []
         for members, labels, _ in (trained, tested):
             inside = np.isin(both.rows, members)
             y = labels[np.isin(members, both.rows)]

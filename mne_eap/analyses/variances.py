@@ -25,7 +25,7 @@ def excess_variances(
         confounds = np.column_stack([y / y.std(), *([] if confounds is None else [confounds])])
     else:
         labels = np.unique(y, return_inverse=True)[1]
-        sides = class_pairs(labels.max() + 1)[pairs]
+        sides = class_pairs(int(labels.max()) + 1)[pairs]
     members = {k: np.flatnonzero(labels == k) for k in np.unique(sides).tolist()}
     windows = training.windows.of_features(np.array(layout.feature_sets()))
     is_power, is_mean = windows.kind == "covariance", windows.kind == "mean"

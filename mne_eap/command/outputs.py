@@ -98,7 +98,8 @@ def _write_patterns(result: Decoded, file: Path) -> None:
 
 def _choose_writers(result: Decoded, source: str, note: str) -> dict[str, Callable[[Path], None]]:
     """Return a function for each of the files that this result has."""
-    summary, tables = result._score_summary(), {"scores": result.to_data_frame}
+    summary = result._score_summary()
+    tables: dict[str, Callable[[], pd.DataFrame]] = {"scores": result.to_data_frame}
     if len(result.pairs) > 1:
         tables["rdm"] = partial(result.get_rdm, as_frame=True)
         tables["confusion"] = partial(result.get_confusion, as_frame=True)

@@ -313,7 +313,7 @@ class GroupStatistics(Subjects):
         return group_tests.pair_subjects(self, other) if paired else np.arange(len(other.results))
 
     def _at_own_patches(self, other: GroupStatistics, values: np.ndarray) -> np.ndarray:
-        """Put another group's ``values`` on this one's patches, with NaN for those that it lacks."""
+        """Put another group's ``values`` on this one's patches, with NaN where it has none."""
         if self.names is None or other.names is None:
             return values
         rows = match_lists([self.names, other.names], 1, self.names)[1][1, : len(self.names)]

@@ -76,7 +76,7 @@ def plot_scores(
             return None
         cell = [] if summary.patches is None else [find_patch(summary.patches, patch)]
         cell += [] if summary.layout.freqs is None else [find_freq(summary.layout, freq)]
-        return summary.diagonal(values)[*cell, :]
+        return summary.diagonal(values)[tuple(cell)]
 
     curves, rules = [], []
     for (label, result), summary in zip(results.items(), summaries, strict=True):

@@ -12,6 +12,7 @@ from ..io.evoked import (
     ContrastInfo,
 )
 from ..io.features import FeatureLayout
+from ..io.pairs import Pair
 from . import group_tests
 from .clusters import ClusterTest
 from .latencies import Latencies
@@ -23,6 +24,18 @@ from .searchlight import SearchlightResult, check_centres
 
 class Subjects:
     """What :class:`GroupResult` holds; see there."""
+
+    classes: np.ndarray | None
+    pairs: list[Pair]
+    mapped_pairs: list[Pair]
+    times: np.ndarray
+    freqs: np.ndarray | None
+    bands: dict[str, tuple[float, float]] | None
+    scores: np.ndarray
+    test: ClusterTest | None
+    pattern_tests: dict[Pair, ClusterTest]
+    latencies: Latencies | None
+    _rows: np.ndarray  # (n_subjects, n_patches): where each has the group's patches, or -1
 
     def __init__(
         self,
@@ -68,7 +81,8 @@ class Subjects:
     @classmethod
     def _from_file(cls, **fields: Any) -> Self:
         # Formats 1 to 4 kept only the channels that every subject has.
-        return cls(**{"min_subjects": len(fields["results"])} | fields)
+        fields.setdefault("min_subjects", len(fields["results"]))
+        return cls(**fields)
 
     def _match(self, lists: list[list[Any]]) -> tuple[list[Any], np.ndarray]:
         """Return the channels or patches that the group keeps, and each subject's rows."""
