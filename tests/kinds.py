@@ -35,6 +35,17 @@ def make_group(analyse=decode, **options):
     return group
 
 
+def make_study():
+    """Named subjects, one with a bad channel, and everything that a group can keep."""
+    subjects = {name: make_trials(seed) for seed, name in enumerate([*NAMES, *"cdef"])}
+    subjects[NAMES[0]].info["bads"] = ["Cz"]
+    group = GroupResult({name: decode(each, cv=2) for name, each in subjects.items()})
+    group.cluster_test(rng=0)
+    group.pattern_test(radius=0.1, rng=0)
+    group.estimate_latencies(n_resamples=50, rng=0)
+    return group
+
+
 def tuned():
     grid = {"svc__gamma": ["scale", 0.1], "svc__class_weight": [None, dict.fromkeys(NAMES, 2)]}
     scoring = {"z/first": "roc_auc", "a": "accuracy"}
@@ -86,6 +97,12 @@ KINDS = {
     "group": make_group,
     "searchlights": lambda: make_group(searchlight, radius=0.075),
     "clusters": lambda: make_group().test,
+    "study": make_study,
+    "difference": lambda: make_group().compare(make_group(picks=["Cz", "C4"]), paired=True),
+    "latencies": lambda: make_study().latencies,
+    "subjects": lambda: decode(
+        {name: make_trials(seed) for seed, name in enumerate(NAMES)}, confounds=np.arange(80) % 3
+    ),
     "subpatterns": lambda: mne_eap.find_subpatterns(make_trials(), contrast=NAMES, interval=0.02),
     "comparison": comparison,
     "copies": lambda: decode(make_trials()[np.r_[0:40, 0:10]], **TEST),

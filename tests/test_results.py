@@ -1,5 +1,6 @@
 """Every kind of result: saved, shown as text and tables, and put in a report."""
 
+import re
 import tarfile
 from datetime import UTC, datetime
 from html import escape
@@ -15,9 +16,16 @@ import pandas as pd
 import pytest
 from helpers import scaled_svc
 from kinds import KINDS, NAMES, make_trials
+from mne.decoding import LinearModel
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
 
 import mne_eap
 from mne_eap import GroupResult, add_to_report, decode, make_grid_search, read_result
@@ -238,7 +246,9 @@ def test_the_methods_say_what_was_run_and_nothing_else():
     assert "others differ in cv" in mixed.describe_methods()
 
 
-@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"clusters", "matrix"}))
+@pytest.mark.parametrize(
+    "kind", sorted(set(KINDS) - {"clusters", "difference", "latencies", "matrix"})
+)
 def test_a_report_has_figures_and_settings_with_names_as_text(results, kind, tmp_path):
     result, report = results[kind], mne.Report()
     options = {"info": make_trials().info} if "info" in signature(result.plot).parameters else {}
@@ -252,6 +262,36 @@ def test_a_report_has_figures_and_settings_with_names_as_text(results, kind, tmp
     if kind in ("decoding", "group"):
         assert escape(NAMES[0]) in html
         assert f"mne-eap {mne_eap.__version__}" in html
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_methods_paragraph_holds_code(results, kind):
+    text = results[kind].describe_methods()
+    assert len(text) > 100
+    assert not re.search(r"\w\(|\w=|\w_\w|\bNone\b", text), text
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (
+            make_pipeline(StandardScaler(), PCA(3), SVC(C=2, class_weight="balanced")),
+            "an RBF-kernel support vector machine (C = 2, gamma = 1 over the total variance, "
+            "classes weighted inversely to their sizes). The features were standardised, then reduced to "
+            "principal components (components = 3).",
+        ),
+        (
+            make_pipeline(StandardScaler(), LinearModel(LogisticRegression(C=1 / 3))),
+            "with logistic regression (C = 0.333). The features were standardised.",
+        ),
+        (
+            make_pipeline(FunctionTransformer(lambda X: 1e6 * X), KNeighborsClassifier(3)),
+            "KNeighborsClassifier (neighbors = 3). The features were transformed by Function",
+        ),
+    ],
+)
+def test_a_model_is_put_in_words(model, words):
+    assert words in decode(make_trials(), estimator=model).describe_methods()
 
 
 def test_a_group_keeps_the_level_that_it_was_tested_against_and_no_other_test(results):

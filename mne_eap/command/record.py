@@ -1,5 +1,6 @@
 """The record in each folder of a study: what it was made from, and whether it is whole."""
 
+import hashlib
 import json
 import shutil
 from argparse import Namespace
@@ -45,17 +46,22 @@ def write_record(folder: Path, record: dict[str, Any], written: list[str] | None
     """Claim a folder or, given the files that were ``written``, call it whole."""
     for draft in folder.glob(".draft-*"):  # left by a run that was killed
         shutil.rmtree(draft, ignore_errors=True)
-    sizes = {name: (folder / name).stat().st_size for name in written or []}
+    hashes = {name: _hash(folder / name) for name in written or []}
     with drafts_for(folder) as scratch:
-        (scratch / RECORD).write_text(json.dumps(record | {"written": sizes}, indent=1), "utf-8")
+        (scratch / RECORD).write_text(json.dumps(record | {"written": hashes}, indent=1), "utf-8")
 
 
 def is_whole(folder: Path, record: dict[str, Any]) -> bool:
     """Whether a folder's run finished, and its files are still as they were written."""
-    files = {folder / name: size for name, size in record["written"].items()}
+    files = {folder / name: each for name, each in record["written"].items()}
     return bool(files) and all(
-        each.is_file() and each.stat().st_size == size for each, size in files.items()
+        file.is_file() and _hash(file) == each for file, each in files.items()
     )
+
+
+def _hash(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def check_unmixed(out: Path, names: list[str], options: Namespace) -> None:

@@ -4,7 +4,6 @@ import copy
 import sys
 import warnings
 from argparse import Namespace
-from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
@@ -131,10 +130,8 @@ def _find_earlier(folder: Path, record: dict) -> DecodingResult | None:
             f"{folder} holds the result of another file, {earlier['file']}. Pass another --out, or "
             "--overwrite."
         )
-    if earlier["digest"] == record["digest"] and is_whole(folder, earlier):
-        with suppress(ValueError):  # its checksum shows that it is damaged
-            return read_result(folder / FILES["result"])
-    return None
+    is_current = earlier["digest"] == record["digest"] and is_whole(folder, earlier)
+    return read_result(folder / FILES["result"]) if is_current else None
 
 
 def _find_odd(results: dict[str, DecodingResult]) -> dict[str, str]:

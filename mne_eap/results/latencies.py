@@ -27,7 +27,8 @@ class Latencies(SaveMixin):
         The latencies of the mean score, or those of one group minus those of the other. They are
         NaN where a mean never rises above chance.
     onset_interval, peak_interval : ndarray, shape (2, [n_patches, ][n_freqs])
-        The low and the high end of their confidence intervals.
+        The low and the high end of their confidence intervals. A peak is a window's centre, so its
+        interval is half a step wider on either side.
     design : "one" | "paired" | "independent"
         Whether they are of one group, or differences within subjects or between groups.
     span : tuple of float
@@ -148,6 +149,9 @@ def bootstrap_latencies(
         rng=np.random.default_rng(rng),
     ).confidence_interval
     values = np.reshape([statistic(*everyone), *interval], (3, *groups[0].shape[1:-1], 2))
+    values[1:, ..., 1] += np.reshape([-0.5, 0.5], (2, *[1] * (values.ndim - 2))) * (
+        times[1] - times[0]
+    )
     rises = np.all([mean(k, each).max(axis=-1) > 0 for k, each in enumerate(everyone)], axis=0)
     return Latencies(
         design="one" if len(groups) == 1 else "paired" if paired else "independent",
