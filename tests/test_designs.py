@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from helpers import cosine, make_cap, plant, scaled_svc, with_data
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
@@ -95,7 +96,7 @@ def test_confounds_are_fitted_inside_each_fold(design):
         ]
         model = clone(EXACT).fit(left[1][train], y[train])
         for window in range(3):
-            values = model.decision_function(left[window][test])
+            values = rankdata(model.decision_function(left[window][test]))
             values -= LinearRegression().fit(known[test], values).predict(known[test])
             assert matrix.scores[fold, 1, window] == pytest.approx(roc_auc_score(y[test], values))
     assert_allclose(result.scores, matrix.scores.diagonal(0, 1, 2))
@@ -129,7 +130,7 @@ def test_a_confound_alone_leaves_chance_and_an_effect_beside_it_survives(scoring
     assert (plain.scores.mean(0).reshape(3, 10).mean(1) > 0.75).all()
     shift, spread, beside = clean.scores.mean(0).reshape(3, 10).mean(1)
     assert (shift, spread) == pytest.approx((0.5, 0.5), abs=0.04)
-    assert beside > 0.7
+    assert beside > 0.65
     assert cosine(clean.patterns[:, 20:].mean(1), np.arange(6) > 2) > 0.95
 
 

@@ -277,12 +277,12 @@ def test_no_methods_paragraph_holds_code(results, kind):
         (
             make_pipeline(StandardScaler(), PCA(3), SVC(C=2, class_weight="balanced")),
             "an RBF-kernel support vector machine (C = 2, gamma = 1 over the total variance, "
-            "classes weighted inversely to their sizes). The features were standardised, then reduced to "
-            "principal components (components = 3).",
+            "classes weighted inversely to their sizes). The features were standardised, then "
+            "reduced to principal components (components = 3).",
         ),
         (
-            make_pipeline(StandardScaler(), LinearModel(LogisticRegression(C=1 / 3))),
-            "with logistic regression (C = 0.333). The features were standardised.",
+            make_pipeline(StandardScaler(), LinearModel(LogisticRegression(tol=1 / 300))),
+            "with logistic regression (tol = 0.00333). The features were standardised.",
         ),
         (
             make_pipeline(FunctionTransformer(lambda X: 1e6 * X), KNeighborsClassifier(3)),

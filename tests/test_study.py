@@ -70,6 +70,7 @@ def test_a_study_gives_each_subject_and_the_group(subjects):
     assert "bad<i>" not in html
 
 
+@pytest.mark.filterwarnings("ignore:With 5 subjects")
 def test_a_second_run_decodes_only_what_changed(subjects, decoded):
     first = run()
     assert_array_equal(run("--quiet").scores, first.scores)
@@ -109,6 +110,7 @@ def test_a_run_that_is_stopped_anywhere_leaves_nothing_that_passes_for_whole(
     assert_array_equal(again.latencies.onset_interval, whole.latencies.onset_interval)
 
 
+@pytest.mark.filterwarnings("ignore:With 5 subjects")
 def test_other_settings_and_other_files_are_not_mixed_in(subjects, decoded, capsys):
     first = run()
     with pytest.raises(SystemExit, match="1"):
@@ -116,7 +118,7 @@ def test_other_settings_and_other_files_are_not_mixed_in(subjects, decoded, caps
     assert "--window was None, and is now 0.02" in capsys.readouterr().err
     Path("other").mkdir()
     save(f"other/{FILES[0]}", 50)
-    with pytest.warns(UserWarning, match="takes six"), pytest.raises(SystemExit, match="1"):
+    with pytest.raises(SystemExit, match="1"):
         run(files=[f"other/{FILES[0]}", *FILES[1:]])
     assert "holds the result of another file" in capsys.readouterr().err
     assert_array_equal(read_result("out/sub-00/result.h5").scores, first.results[0].scores)

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ..core.design import own_pairs
 from ..core.statistics import correlations, mean_pairwise_auc
-from ..io.confounds import regress_out
+from ..io.confounds import regress_out, regress_out_of_ranks
 from ..io.labels import count_classes
 from ..io.messages import advise
 from .fitter import BlockResult, Fitter, Predict
@@ -166,7 +166,8 @@ def _without_confounds(
     if method == "predict_proba":
         return predict(method)
     values = predict("pairwise")
-    left = regress_out(values.reshape(-1, len(confounds), values.shape[-1]), confounds)
+    remove = regress_out if classes is None else regress_out_of_ranks
+    left = remove(values.reshape(-1, len(confounds), values.shape[-1]), confounds)
     return predict_from(SVC(), classes, left.reshape(values.shape), method)
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.linalg import pinv
+from scipy.stats import rankdata
 
 from ..core.normalization import divide
 from .trials import TrialData
@@ -85,3 +86,15 @@ def regress_out(
         *sample.shape[:2], -1
     )
     return values - ((confounds - centre) @ slopes).reshape(values.shape)
+
+
+def regress_out_of_ranks(values: np.ndarray, confounds: np.ndarray) -> np.ndarray:
+    """Deal ``values`` (n_sets, n_trials, n_pairs) out again, by their ranks less the confounds'.
+
+    Decision values that follow a variance are skewed, and equal means would leave their medians
+    apart. This way the set of values stays as it is, and with it the number on each side of zero.
+    """
+    left = regress_out(rankdata(values, axis=1), confounds).round(6)  # so that ties stay ties
+    places, ordered = rankdata(left, axis=1) - 1, np.sort(values, axis=1)
+    below, above = (each(np.nan_to_num(places)).astype(int) for each in (np.floor, np.ceil))
+    return (np.take_along_axis(ordered, below, 1) + np.take_along_axis(ordered, above, 1)) / 2

@@ -39,7 +39,10 @@ def describe_model(settings: Settings, what: str) -> list[str]:
     elif settings["whiten"]:
         sentences.append(f"Before any other step, channels were {_WHITENED}.")
     if (inner := settings["inner_cv"]) is not None:
-        grid = [f"{name} ({', '.join(values)})" for name, values in settings["tuned"].items()]
+        grid = [
+            f"{name.replace('_', ' ')} ({', '.join(values).replace('None', 'none')})"
+            for name, values in settings["tuned"].items()
+        ]
         sentences.append(f"Nested {describe_splitter(inner)} tuned {join(grid or ['it'])}.")
     if scaled := settings.get("grid_channels"):
         sentences.append("Those values of {} were multiplied by {} / n_features.".format(*scaled))
@@ -60,8 +63,8 @@ def describe_design(settings: Settings, classes: Any) -> list[str]:
     if (names := settings.get("confounds")) is not None:
         sentences.append(
             f"We removed the confounds{f' {quote(names)}' if names else ''} from the features by a "
-            "linear regression on each fold's training trials, and from the model's outputs by one "
-            "on its test trials; neither used the labels."
+            "linear regression on each fold's training trials, and from the model's outputs (for a "
+            "classifier, their ranks) by one on its test trials; neither used the labels."
         )
     if others := settings.get("test_contrast"):
         sentences.append(

@@ -100,7 +100,7 @@ def describe_steps(steps: list[str], tuned: list[str]) -> tuple[str, list[str]]:
             f"{article}-kernel {_KERNEL_MACHINES[name]}",
             _defaults(name, kernel) | params,
         )
-    elif name in ("Ridge", "RidgeClassifier", "LogisticRegression", "LinearSVC"):
+    elif name in ("Ridge", "RidgeClassifier", "LinearSVC"):
         params = {"alpha" if "Ridge" in name else "C": "1"} | params
     changes = [
         words + _describe_params(own, [])
