@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from mne_eap import EAPSlidingEstimator, decode, searchlight
+from mne_eap import EAPSlidingEstimator, GroupResult, decode, searchlight
 from mne_eap.analyses.decode import plan
 
 EXACT, FOCUS = scaled_svc(tol=1e-8), ["P3", "CP1", "CP5"]
@@ -97,7 +97,9 @@ def test_confounds_are_fitted_inside_each_fold(design):
         model = clone(EXACT).fit(left[1][train], y[train])
         for window in range(3):
             values = rankdata(model.decision_function(left[window][test]))
-            values -= LinearRegression().fit(known[test], values).predict(known[test])
+            for _ in range(3):
+                fit = LinearRegression().fit(known[test], values).predict(known[test])
+                values = rankdata((values - fit).round(6))
             assert matrix.scores[fold, 1, window] == pytest.approx(roc_auc_score(y[test], values))
     assert_allclose(result.scores, matrix.scores.diagonal(0, 1, 2))
     assert_allclose(decode(epochs, **options | {"confounds": known}).scores, result.scores)
@@ -130,7 +132,7 @@ def test_a_confound_alone_leaves_chance_and_an_effect_beside_it_survives(scoring
     assert (plain.scores.mean(0).reshape(3, 10).mean(1) > 0.75).all()
     shift, spread, beside = clean.scores.mean(0).reshape(3, 10).mean(1)
     assert (shift, spread) == pytest.approx((0.5, 0.5), abs=0.04)
-    assert beside > 0.65
+    assert beside > 0.62
     assert cosine(clean.patterns[:, 20:].mean(1), np.arange(6) > 2) > 0.95
 
 
@@ -139,6 +141,7 @@ def test_bad_confounds_are_named(design):
     for options, message in [
         ({"confounds": "time"}, "'time' has no value for trial 7"),
         ({"confounds": "name"}, "predict y exactly"),
+        ({"confounds": ["hand", "run"], "cv": 20, "y": np.arange(120) % 2}, "more than 6 test"),
         ({"confounds": "foot"}, "no column"),
         ({"confounds": np.ones(120)}, "same for every trial"),
         ({"confounds": np.arange(7)}, "7 values"),
@@ -204,6 +207,23 @@ def test_subjects_who_differ_in_their_labels_and_means_do_not_leak():
     assert decode(subjects, np.arange(360) // 60 % 2, cv=3, patterns=False).scores.mean() > 0.95
 
 
+def test_noisier_patients_with_the_same_response_do_not_differ():
+    rng = np.random.default_rng(0)
+    subjects = {k: 5 + (1 + k % 2) * rng.standard_normal((100, 4, 10)) for k in range(8)}
+    result = decode(subjects, np.arange(800) // 100 % 2, cv=4)
+    assert result.scores.mean() == pytest.approx(0.5, abs=0.05)
+    assert np.abs(result.patterns.mean()) < 0.1
+
+
+def test_subjects_whose_test_contrasts_are_opposite_make_no_group(design):
+    def run(contrast, others):
+        return decode(design, contrast=tuple(contrast), test_contrast=tuple(others), patterns=False)
+
+    assert GroupResult([run("ab", "cd"), run("ba", "dc")]).scores[:, 1].min() > 0.9
+    with pytest.raises(ValueError, match="test contrast"):
+        GroupResult([run("ab", "cd"), run("ab", "dc")])
+
+
 def test_subjects_that_do_not_go_together_are_refused():
     subjects, _ = make_subjects(2)
     with pytest.raises(ValueError, match=r"'s0' have 3 samples.*'s2' 4 samples"):
@@ -212,3 +232,5 @@ def test_subjects_that_do_not_go_together_are_refused():
         decode(subjects, groups=np.arange(80))
     with pytest.raises(ValueError, match="in both epochs and test"):
         decode(subjects, test={"s1": make_cap(40, 3, 9)})
+    with pytest.raises(ValueError, match="'t' have one label each"):
+        decode(subjects, test={"t": make_cap(40, 3, 9)["a"], "u": make_cap(40, 3, 8)})

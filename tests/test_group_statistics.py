@@ -179,7 +179,9 @@ def test_latencies_of_a_known_course():
         assert (lag.onset, lag.peak) == pytest.approx((0.05, 0.05), abs=0.011)
         assert lag.onset_interval[0] > 0
     assert early.latencies is found
-    assert early.estimate_latencies(tmin=0.3, n_resamples=20).peak == pytest.approx(0.3)
+    too_late = early.estimate_latencies(tmin=0.3, n_resamples=20)
+    assert too_late.peak == pytest.approx(0.3)
+    assert np.isnan([too_late.onset, *too_late.onset_interval]).all()
     assert np.isnan(early.estimate_latencies(chance=0.9, n_resamples=20).onset)
     with pytest.raises(ValueError, match="in seconds"):
         early.estimate_latencies(tmin=100, tmax=300)

@@ -122,6 +122,9 @@ def test_other_settings_and_other_files_are_not_mixed_in(subjects, decoded, caps
         run(files=[f"other/{FILES[0]}", *FILES[1:]])
     assert "holds the result of another file" in capsys.readouterr().err
     assert_array_equal(read_result("out/sub-00/result.h5").scores, first.results[0].scores)
+    with pytest.raises(SystemExit, match="1"):
+        run(files=["no-epo.fif", "nor-epo.fif"])
+    assert len(read_result("out/group/result.h5").results) == 5
     assert len(run("--window", "0.02", "--overwrite").times) == 3
 
     Path("out/sub-05/record.json").unlink()

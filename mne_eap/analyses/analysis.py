@@ -26,7 +26,7 @@ from ..estimators.scoring import (
     resolve_scorer,
     resolve_searches,
 )
-from ..io.confounds import Confounds
+from ..io.confounds import Confounds, check_test_size
 from ..io.labels import (
     count_classes,
 )
@@ -230,7 +230,10 @@ class Analysis(TrialSets):
         metrics = [
             make_metric(each, self.model, fitter.classes, y) for each in self.scorers.values()
         ]
-        return Fold(fitter, train, test, y, metrics, confounds=self.regressors)
+        fold = Fold(fitter, train, test, y, metrics, confounds=self.regressors)
+        if fold.test_confounds is not None:
+            check_test_size(fold.test_confounds)
+        return fold
 
     def _draw_training(self, rows: np.ndarray) -> np.ndarray:
         y, groups = self.training.y, self.dependence.groups if self.tunes_by_groups else None

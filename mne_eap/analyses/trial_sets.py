@@ -26,10 +26,11 @@ from ..io.labels import (
 )
 from ..io.messages import Verbose, advise, at_level, check_memory, option
 from ..io.pairs import Pair, name_pairs, read_pair
-from ..io.subjects import pool_subjects, scale_subjects
+from ..io.subjects import have_one_label, pool_subjects, scale_subjects
+from ..io.text import list_some
 from ..io.trials import TrialData, read_trials
 from ..io.windows import are_same_times
-from .dependence import check_transfer, find_dependence, is_constant_within
+from .dependence import check_transfer, find_dependence
 from .splits import (
     Split,
     count_folds,
@@ -141,10 +142,18 @@ class TrialSets:
         assert test_data.subjects is not None
         if self.groups is not None or self.test_groups is not None:
             raise ValueError("With a dict of subjects, those are the groups. Leave out groups.")
-        subjects = np.unique(data.subjects[rows], return_inverse=True)[1]
-        self.n_subjects = int(subjects.max()) + 1
+        alone = have_one_label(data.subjects[rows], y)
+        self.n_subjects = len(alone)
+        if tested is not None:
+            alone |= have_one_label(test_data.subjects[tested[0]], tested[1])
         # Where each subject has one label, their mean response is what is to be decoded.
-        self.centres_subjects = not is_constant_within(y, subjects)
+        self.centres_subjects = not any(alone.values())
+        if not self.centres_subjects and not all(alone.values()):
+            raise ValueError(
+                f"The subjects {list_some([repr(name) for name in alone if alone[name]])} have one "
+                "label each, and the others have several. Removing each one's mean response would "
+                "remove the effect from those. Leave them out."
+            )
         if tested is not None and test_data is data:
             rows = np.union1d(rows, tested[0])
         self.layout.extract(data, rows)  # names any NaN, before a mean spreads it
@@ -156,7 +165,6 @@ class TrialSets:
             own[self.layout.match_channels(test_data)] = size[self.layout.picks]
             scale_subjects(test_data, tested[0], self.centres_subjects, own)
             self.test_groups = test_data.subjects
-            self.n_subjects += len(np.unique(test_data.subjects))
         elif self.cv in (5, None):
             self.cv = max(2, min(5, self.n_subjects))
 

@@ -77,10 +77,9 @@ def run_study(options: Namespace) -> None:
     results = {name: each for name, each in decoded.items() if name not in left_out}
     folder = options.out / GROUP
     if len(results) < 2:
-        for name in FILES.values():  # an earlier group would pass for this one
-            (folder / name).unlink(missing_ok=True)
+        earlier = f" {folder} is still that of an earlier run." * folder.exists()
         raise ValueError(
-            f"There is no group: {len(results)} of the {len(files)} files could be used."
+            f"No group was built: {len(results)} of the {len(files)} files could be used.{earlier}"
         )
     group = _write_group(results, left_out, folder, options)
     say(f"The group's best mean score is {describe_best(group._score_summary())}.")

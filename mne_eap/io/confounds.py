@@ -11,6 +11,8 @@ from ..core.normalization import divide
 from .trials import TrialData
 
 _ROUNDING = 1e-8  # of standardised confounds: what is left of one that a fold holds constant
+_N_ROUNDS = 3  # ranking the residuals brings back a little of what was removed
+_TRIALS_PER_CONFOUND = 3  # of a test fold; with fewer, the fit would take most of a true effect
 
 
 class Confounds(NamedTuple):
@@ -70,6 +72,16 @@ def check_separable(confounds: np.ndarray, y: np.ndarray, classify: bool) -> Non
         )
 
 
+def check_test_size(confounds: np.ndarray) -> None:
+    """Refuse a test fold with too few examples to remove these (n_examples, n_columns) from."""
+    if len(confounds) <= (needed := _TRIALS_PER_CONFOUND * confounds.shape[1]):
+        raise ValueError(
+            f"The confounds make {confounds.shape[1]} column(s), and removing them takes more than "
+            f"{needed} test trials in each fold; one has {len(confounds)}. Use fewer folds, or "
+            "fewer confounds."
+        )
+
+
 def regress_out(
     values: np.ndarray,
     confounds: np.ndarray,
@@ -94,7 +106,9 @@ def regress_out_of_ranks(values: np.ndarray, confounds: np.ndarray) -> np.ndarra
     Decision values that follow a variance are skewed, and equal means would leave their medians
     apart. This way the set of values stays as it is, and with it the number on each side of zero.
     """
-    left = regress_out(rankdata(values, axis=1), confounds).round(6)  # so that ties stay ties
-    places, ordered = rankdata(left, axis=1) - 1, np.sort(values, axis=1)
+    ranks, ordered = rankdata(values, axis=1), np.sort(values, axis=1)
+    for _ in range(_N_ROUNDS):
+        ranks = rankdata(regress_out(ranks, confounds).round(6), axis=1)  # ties stay ties
+    places = ranks - 1
     below, above = (each(np.nan_to_num(places)).astype(int) for each in (np.floor, np.ceil))
     return (np.take_along_axis(ordered, below, 1) + np.take_along_axis(ordered, above, 1)) / 2

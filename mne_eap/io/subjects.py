@@ -73,10 +73,15 @@ def _describe_axes(trials: TrialData) -> str:
     return text
 
 
+def have_one_label(subjects: np.ndarray, y: np.ndarray) -> dict[str, bool]:
+    """Say of each subject whether all its trials have one label."""
+    return {name: len(np.unique(y[subjects == name])) == 1 for name in np.unique(subjects).tolist()}
+
+
 def scale_subjects(trials: TrialData, rows: np.ndarray, centre: bool, size: Any = None) -> Any:
     """Bring each subject's ``rows`` of pooled trials to one ``size`` in each channel, in place.
 
-    No label is used. With ``centre``, each subject's mean response is removed first. The ``size``
+    No label is used. A subject's mean response is not scaled; ``centre`` removes it. The ``size``
     is by default the subjects' mean, so that the trials keep their units; it is returned.
     """
     assert trials.subjects is not None
@@ -90,5 +95,6 @@ def scale_subjects(trials: TrialData, rows: np.ndarray, centre: bool, size: Any 
         size = np.mean(deviations, axis=0) if size is None else size
         for own, deviation in zip(members, deviations, strict=True):
             values = trials.data[own]
-            trials.data[own] = (values - centre * values.mean(axis=0)) * divide(size, deviation)
+            mean = values.mean(axis=0)
+            trials.data[own] = (values - mean) * divide(size, deviation) + (not centre) * mean
     return size

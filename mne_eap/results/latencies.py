@@ -25,7 +25,8 @@ class Latencies(SaveMixin):
     ----------
     onset, peak : float | ndarray, shape ([n_patches, ][n_freqs])
         The latencies of the mean score, or those of one group minus those of the other. They are
-        NaN where a mean never rises above chance.
+        NaN where a mean never rises above chance, and the onset also if the rise began before the
+        first window.
     onset_interval, peak_interval : ndarray, shape (2, [n_patches, ][n_freqs])
         The low and the high end of their confidence intervals. A peak is a window's centre, so its
         interval is half a step wider on either side.
@@ -152,12 +153,15 @@ def bootstrap_latencies(
     values[1:, ..., 1] += np.reshape([-0.5, 0.5], (2, *[1] * (values.ndim - 2))) * (
         times[1] - times[0]
     )
-    rises = np.all([mean(k, each).max(axis=-1) > 0 for k, each in enumerate(everyone)], axis=0)
+    for group, subjects in enumerate(everyone):
+        curves = mean(group, subjects)
+        values[:, curves.max(axis=-1) <= 0] = np.nan
+        values[..., 0] = np.where(latencies(curves)[..., 0] == times[0], np.nan, values[..., 0])
     return Latencies(
         design="one" if len(groups) == 1 else "paired" if paired else "independent",
         span=(float(times[0]), float(times[-1])),
         level=level,
         n_resamples=n_resamples,
-        _values=np.where(rises[..., np.newaxis], values, np.nan),
+        _values=values,
         _axes=axes,
     )

@@ -41,7 +41,8 @@ def check_compatible(
 
 
 def _traits(result: Result) -> dict[str, Any]:
-    layout = result._layout
+    layout, tested = result._layout, result.settings.get("test_contrast")
+    names = [] if result.classes is None else result.classes.tolist()
     return {
         "kind": type(result).__name__,
         "metric": result._scorer,
@@ -49,7 +50,7 @@ def _traits(result: Result) -> dict[str, Any]:
         "times": result.times,
         "window lengths": np.diff(layout.windows.spans - [0, 1]).ravel() / (layout.sfreq or 1),
         "features": layout.features,
-        "test contrast": sorted(map(str, result.settings.get("test_contrast") or [])),
+        "test contrast": tested and dict(zip(names, tested, strict=True)),
         "bands": result.bands,
         "frequencies": result.freqs,
         "test times": getattr(result, "test_times", None),

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..io.bands import Band
 from ..io.text import count, join
-from .wording import describe_splitter, describe_steps, quote
+from .wording import describe_splitter, describe_steps, is_model, quote
 
 Settings = dict[str, Any]
 
@@ -15,6 +15,8 @@ _WHITENED = "whitened by the Ledoit-Wolf covariance of the training trials, pool
 def describe_model(settings: Settings, what: str) -> list[str]:
     """Say how ``what`` was decoded."""
     machine, steps = describe_steps(settings["steps"], list(settings["tuned"]))
+    if any(is_model(text) for values in settings["tuned"].values() for text in values):
+        machine = "one of several models"
     sentences = [f"We decoded {what}, with {machine}.", *steps]
     if adaptive := settings.get("adaptive"):
         sentences += _describe_adaptive(adaptive)

@@ -78,6 +78,11 @@ def read_call(text: str) -> tuple[str, dict[str, str]]:
         return text.partition("(")[0], {}
 
 
+def is_model(text: str) -> bool:
+    """Whether a text is the call of a known classifier or regressor."""
+    return read_call(text)[0] in _MODELS | _KERNEL_MACHINES
+
+
 def describe_steps(steps: list[str], tuned: list[str]) -> tuple[str, list[str]]:
     """Return a model's name, with the parameters that are not ``tuned``, and its other steps."""
     *earlier, (name, params) = map(read_call, steps)
