@@ -124,7 +124,7 @@ SHAPES = {
 
 def latency_case(pool, shape, height, seed):
     (peak, course), rng = SHAPES[shape], np.random.default_rng(seed)
-    early, late = (draw_study([pool], 2 * seed + k)[0] for k in range(2))
+    early, late = (draw_study([pool], 3 * seed + k)[0] for k in range(2))
     sizes = height * rng.uniform(0.5, 1.5, (N_SUBJECTS, 1))
     early.scores += sizes * course(early.times)
     late.scores += sizes * course(late.times - 0.05)

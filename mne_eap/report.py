@@ -48,7 +48,7 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
         raise TypeError(f"result must be a result of mne-eap; got {type(result).__name__}.")
     figures, caption, texts = {}, None, {"Settings": result._repr_html_()}
     if isinstance(result, GroupResult):
-        style = {"index": False, "float_format": "{:.3g}".format, "border": 0, "justify": "left"}
+        style = {"index": False, "float_format": "{:.4g}".format, "border": 0, "justify": "left"}
         for name, table in result._tables().items():
             texts[name] = (
                 table.to_html(classes="table table-sm", **style) if len(table) else "<p>None.</p>"

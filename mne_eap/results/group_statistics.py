@@ -211,9 +211,9 @@ class GroupStatistics(Subjects):
     ) -> Latencies:
         """Estimate when the mean score starts to rise and when it peaks, by a bootstrap.
 
-        The onset is where a straight line leaves chance, fitted to the score until it first reaches
-        half of its peak. Unlike a cluster's edge, it does not come earlier with more subjects.
-        Noise has a peak too, so read the latencies only of an effect that is significant.
+        The onset is where a straight line leaves chance, fitted to the score until it rises for
+        good above half of its peak. Unlike a cluster's edge, it hardly depends on the size of the
+        effect. Noise has a peak too, so read the latencies only of an effect that is significant.
 
         Parameters
         ----------

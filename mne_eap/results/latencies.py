@@ -93,8 +93,8 @@ class Latencies(SaveMixin):
         return (
             "The peak latency was the time of the highest mean score from "
             f"{1e3 * self.span[0]:.0f} to {1e3 * self.span[1]:.0f} ms. "
-            "The onset was the time at which a straight line, "
-            "fitted to the mean score until it first reached half of its peak above chance, left "
+            "The onset was the time at which a straight line, fitted to the mean score until it "
+            "rose lastingly above half of its peak, left "
             f"chance. Their {100 * self.level:g}% confidence intervals are expanded percentile "
             f"intervals from {self.n_resamples} bootstrap samples of {what}."
         )
@@ -126,11 +126,17 @@ def bootstrap_latencies(
         )
 
     def latencies(curves: np.ndarray) -> np.ndarray:
-        last = (curves >= _RISE * curves.max(axis=-1, keepdims=True)).argmax(axis=-1)
+        peaks = curves.argmax(axis=-1)[..., np.newaxis]
+        # The rise ends where the curve starts to lie above its level, on balance, up to the peak.
+        # The first time that it does so could be noise.
+        above = (curves - _RISE * curves.max(axis=-1, keepdims=True)) * (
+            np.arange(len(times)) <= peaks
+        )
+        last = np.cumsum(above[..., ::-1], axis=-1)[..., ::-1].argmax(axis=-1)
         rising = curves * (np.arange(len(times)) <= last[..., np.newaxis])
         # The root of the sum of squares that each ramp explains.
         fits = rising @ ramps / np.sqrt(np.where(squares[last], squares[last], np.inf))
-        return np.stack([onsets[fits.argmax(axis=-1)], times[curves.argmax(axis=-1)]], axis=-1)
+        return np.stack([onsets[fits.argmax(axis=-1)], times[peaks[..., 0]]], axis=-1)
 
     def statistic(*subjects: np.ndarray) -> np.ndarray:
         first, *others = (latencies(mean(k, each.astype(int))) for k, each in enumerate(subjects))
