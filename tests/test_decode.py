@@ -11,6 +11,7 @@ from helpers import LibsvmSVC, assert_same_maps, cosine, make_epochs, patterns, 
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.model_selection import (
     GroupKFold,
@@ -312,3 +313,11 @@ def test_what_cannot_fit_in_memory_is_refused_with_its_size(n_times, options, me
     X = np.random.default_rng(0).standard_normal((10, 1, n_times))
     with pytest.raises(ValueError, match=rf"{message}.* [\d,]+ GiB"):
         decode(X, np.arange(10) % 2, **options)
+
+
+def test_mnes_linear_model_needs_no_model_of_its_own(epochs):
+    bare, named = (
+        decode(epochs, estimator=make_pipeline(StandardScaler(), mne.decoding.LinearModel(each)))
+        for each in (None, LogisticRegression())
+    )
+    assert_allclose(bare.scores, named.scores, atol=0.03)

@@ -16,6 +16,7 @@ from sklearn.svm import SVC
 import mne_eap
 from mne_eap import EAPGeneralizingEstimator, EAPSlidingEstimator, GroupResult, decode, searchlight
 from mne_eap.command import make_parser
+from mne_eap.command.run import run_command
 
 WHEN = (0.02, 0.02)
 
@@ -61,7 +62,7 @@ def by_command(epochs, contrast=("a", "b"), interval=WHEN, n_jobs=1):
         words = ["decode", file, "--out", folder, "--quiet", "--contrast", *contrast]
         words += ["--interval", *interval, "--jobs", n_jobs]
         options = make_parser().parse_args(map(str, words))
-        options.run(options)
+        run_command(options)
         scores = pd.read_csv(Path(folder, "scores.tsv"), sep="\t")["roc_auc"].to_numpy()
         return Found(scores, mne.read_evokeds(Path(folder, "pattern-ave.fif"))[0])
 

@@ -201,3 +201,30 @@ def test_several_results_have_their_own_colours_labels_and_bars(groups):
         assert sum(spans) == pytest.approx(10 * test.get_mask().sum())
     with pytest.raises(ValueError, match="must come from compare"):
         plot_scores(results, tests[0])
+
+
+def test_sources_are_tested_in_the_order_of_their_estimate():
+    vertices, y, results = [np.array([2, 5]), np.array([1, 7])], np.arange(40) % 2, []
+    for seed in range(7):
+        X = np.random.default_rng(seed).standard_normal((40, 4, 3))
+        X[y == 1, 3, 1] += 3
+        estimates = [mne.SourceEstimate(each, vertices, 0, 0.01, "s") for each in X]
+        results.append(decode(estimates, y, picks=[3, 0, 2], cv=2))
+    group = GroupResult(results)
+    table = group.pattern_test(adjacency=np.eye(3)).to_data_frame()
+    assert table.query("p_value <= 0.02").peak_place.tolist() == ["rh 7"]
+    assert_array_equal(group.get_mask(alpha=0.02), group.get_pattern().data > 2)
+
+
+def test_bands_have_their_own_clusters_and_latencies():
+    options = {"features": "covariance", "window": 0.3, "step": 0.22, "cv": 2}
+    bands = {"gamma": (35, 45), "beta": (15, 25)}
+    group = GroupResult(
+        decode(make_rhythm(20, 140, 2, k)[0], bands=bands, **options) for k in range(7)
+    )
+    table = group.pattern_test().to_data_frame().query("p_value <= 0.05")
+    assert table.freq_low.tolist() == [20]
+    assert group.get_mask(band="beta")[:, -1].sum() > group.get_mask(band="gamma")[:, -1].sum()
+    onsets = group.estimate_latencies(n_resamples=20).to_data_frame().query("latency == 'onset'")
+    assert 0.2 < onsets.set_index("band").time["beta"] < 0.7
+    assert plot_scores({"Beta": group}, freq="beta", show=False).axes[0].lines

@@ -194,7 +194,7 @@ def test_bad_options_name_their_cause(epochs, options, cause):
         (["a", "b"] * 29 + ["a", np.nan], {}, "trial 59"),
         (pd.Series(["a", "b", None] * 20, dtype="string"), {}, "trial 2"),
         (np.linspace(0, 1, 60), {}, "continuous"),
-        ("a", {}, "one value for each trial"),
+        ("a", {}, "no column of the metadata"),
         ([0, 1] * 30, {"sample_weight": [1, 0] * 30}, "zero for every trial of class 1"),
         ([0, 1] * 30, {"sample_weight": [1, 1, -1] * 20}, "trial 2 has -1"),
     ],

@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         with warnings.catch_warnings(), mne.use_log_level("warning"):
             warnings.simplefilter("ignore", DeprecationWarning)  # those are for developers
             warnings.showwarning = _show_warning
-            _run(options)
+            run_command(options)
     except (OSError, ValueError, MemoryError) as error:
         parser.exit(1, f"mne-eap: {error}\n")
     except KeyboardInterrupt:
@@ -44,7 +44,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"mne-eap: warning: {message}", file=sys.stderr)
 
 
-def _run(options: Namespace) -> None:
+def run_command(options: Namespace) -> None:
+    """Do what the parsed options ask for."""
     if len(options.contrast) < 2:
         raise ValueError(f"--contrast needs two conditions or more; got {options.contrast[0]}.")
     if 0 < options.permutations < _LEAST_PERMUTATIONS:

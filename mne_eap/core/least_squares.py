@@ -212,8 +212,8 @@ def _iterate_all(grams: np.ndarray, problem: LeastSquares, solution: DualSolutio
     """Solve problems that differ only in their cost, by one run of conjugate gradients.
 
     With ``c = roots * u``, each is ``(A + I / cost) u = roots * targets`` for one matrix ``A``. The
-    residuals of such shifted systems stay parallel, so they share each product with ``A`` (Frommer
-    2003, doi:10.1007/s00607-003-1472-1). The intercept is a projection away from ``roots``.
+    residuals of such shifted systems stay parallel, so they share each product with ``A``. The
+    intercept is a projection away from ``roots``.
     """
     n, costs = grams.shape[1], problem.costs
     roots, sides, shifts = np.empty(n), np.empty(n), np.empty(len(costs))

@@ -3,10 +3,11 @@
 import copy
 
 import numpy as np
+from mne.decoding import LinearModel
 from sklearn.base import BaseEstimator, is_classifier
 
 from ..core.design import class_pairs
-from .inspection import libsvm_sign, unwrap
+from .inspection import libsvm_sign, steps_of, unwrap
 from .preprocessing import forward
 from .svm import CompiledSVM
 
@@ -14,6 +15,8 @@ from .svm import CompiledSVM
 def has_decisions(model: BaseEstimator) -> bool:
     """Whether a model gives more than labels, so that :func:`pair_values` can read it."""
     graded = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
+    # MNE's LinearModel gets its default model, and with it these methods, when it is fitted.
+    graded |= isinstance(last := steps_of(model)[-1][1], LinearModel) and last.model is None
     return graded or not is_classifier(model)
 
 

@@ -168,8 +168,10 @@ def find_clusters(
         raise ValueError(f"tail must be 0, or 1 or -1 for one direction; got {tail!r}.")
     shape, direction, n_subjects = values.shape[1:], tail or 1, len(values)
     if n_first is None and n_subjects < _LEAST_SUBJECTS + (not tail):
-        needed = "five" if tail else "six"
-        warn(f"With {n_subjects} subjects no cluster can reach p = 0.05; that takes {needed}.")
+        which, needed = ("", "five") if tail else (" of a pattern or a difference", "six")
+        warn(
+            f"With {n_subjects} subjects no cluster{which} can reach p = 0.05; that takes {needed}."
+        )
     n_permutations = 2**n_subjects if n_asked == "all" else min(n_asked, 2**n_subjects)
     if n_first is not None and n_asked != "all":
         n_permutations = n_asked  # they are drawn with replacement
