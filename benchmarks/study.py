@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 from mne_eap import GroupResult, LeastSquaresSVC, decode
 
-FIRST_SEED = 70_000  # none from here on was used to develop the methods
+FIRST_SEED = 90_000  # none from here on was used to develop the methods
 N_STUDIES, N_LABELLINGS, N_SUBJECTS = 500, 30, 16
 DATA = Path(os.environ["MNE_EAP_TEST_DATA"])
 LINEAR = make_pipeline(StandardScaler(), LeastSquaresSVC(kernel="linear", C=0.5))
