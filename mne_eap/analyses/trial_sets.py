@@ -31,11 +31,12 @@ from ..io.text import list_some
 from ..io.trials import TrialData, read_trials
 from ..io.windows import are_same_times
 from .dependence import check_transfer, find_dependence
-from .splits import (
-    Split,
-    count_folds,
-    make_splits,
-)
+from .splits import Split, count_folds, make_splits
+
+
+def _among(indices: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return those of ``indices`` that the mask ``kept`` keeps, as places among the kept trials."""
+    return np.cumsum(kept)[indices[kept[indices]]] - 1
 
 
 @dataclass(eq=False, repr=False)
@@ -100,10 +101,8 @@ class TrialSets:
         self.layout = FeatureLayout.of(
             data, self.picks, self.window, self.step, self.intervals, self.features, self.bands
         )
-        self.input_info, self.model = (
-            data.info,
-            inspection.restrict_scalers(self.model, self.layout.info),
-        )
+        self.input_info = data.info
+        self.model = inspection.restrict_scalers(self.model, self.layout.info)
         selection = select_trials(data, self.y, self.contrast, self.classify)
         tested, self.test_conditions = self._select_tested(test_data, selection[2]), None
         if tested is not None and self.test_contrast is not None:
@@ -235,8 +234,7 @@ class TrialSets:
         )
         self.training = self.held_out = self.training.of_trials(kept)
         self.dependence = self.test_dependence = self.dependence.of_trials(kept)
-        places = np.cumsum(kept) - 1
-        return [(places[train[kept[train]]], places[test[kept[test]]]) for train, test in splits]
+        return [(_among(train, kept), _among(test, kept)) for train, test in splits]
 
     def _cross_validate_contrasts(self, trained: Selection, tested: Selection) -> list[Split]:
         """Split the trials of both contrasts together. A fold trains on one and tests the other."""
@@ -257,14 +255,11 @@ class TrialSets:
         self._find_dependence(self.training)
         splits, both, dependence = self._cross_validate(), self.training, self.dependence
         sides: list[Any] = []
-        for members, labels, _ in (trained, tested):
+        for side, (members, labels, _) in enumerate((trained, tested)):
             inside = np.isin(both.rows, members)
             y = labels[np.isin(members, both.rows)]
             trials = both.of_trials(inside)._replace(y=y, conditions=conditions)
-            parts = [
-                np.cumsum(inside)[own[inside[own]]] - 1
-                for own in (each[len(sides)] for each in splits)
-            ]
+            parts = [_among(split[side], inside) for split in splits]
             sides.append((trials, dependence.of_trials(inside), parts))
         (trials, self.dependence, trains), (self.held_out, self.test_dependence, tests) = sides
         if not all(map(len, trains + tests)):
@@ -324,9 +319,8 @@ class TrialSets:
         if self.generalize:
             self.layout.check_one_length(test.layout)
             request = f"generalize=True, over {len(train.windows)} x {len(test.windows)} windows,"
-            n_rows = n_folds * math.prod(self.layout.grid) + 2 * len(
-                train.windows
-            )  # with the interval
+            # The confidence interval has two rows for each window.
+            n_rows = n_folds * math.prod(self.layout.grid) + 2 * len(train.windows)
             check_memory(
                 n_rows * len(test.windows), request, "Use a longer step, or crop the epochs."
             )

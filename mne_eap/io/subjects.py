@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.normalization import divide
 from .features import match_names
 from .messages import check_memory
-from .trials import TrialData, read_trials
+from .trials import TrialData, pool_infos, read_trials
 
 
 def pool_subjects(subjects: Mapping[Any, Any], info: mne.Info | None, tmin: float) -> TrialData:
@@ -27,13 +27,12 @@ def pool_subjects(subjects: Mapping[Any, Any], info: mne.Info | None, tmin: floa
                 f"{_describe_axes(part)}. Crop or resample them to match."
             )
     channels = [part.names or list(map(str, range(part.data.shape[1]))) for part in parts]
-    shared = [name for name in channels[0] if all(name in own for own in map(set, channels))]
+    in_all = set(channels[0]).intersection(*channels)
+    shared = [name for name in channels[0] if name in in_all]
     if not shared or (first.names is None and len(set(map(len, channels))) > 1):
         raise ValueError("The subjects' channels cannot be matched. Give them like names.")
-    rows, counts = (
-        [match_names(shared, own) for own in channels],
-        [len(each.data) for each in parts],
-    )
+    rows = [match_names(shared, own) for own in channels]
+    counts = [len(each.data) for each in parts]
     shape = (sum(counts), len(shared), *first.data.shape[2:])
     check_memory(
         np.prod(shape) / 2, f"Pooling {len(parts)} subjects", "Crop or resample the epochs."
@@ -47,9 +46,8 @@ def pool_subjects(subjects: Mapping[Any, Any], info: mne.Info | None, tmin: floa
         return None if any(each is None for each in values) else function(values)
 
     if (info := first.info) is not None:
-        bads = {name for part in parts if part.info is not None for name in part.info["bads"]}
+        info = pool_infos([part.info for part in parts if part.info is not None])
         info = mne.pick_info(info, rows[0], verbose="error")
-        info["bads"] = [name for name in shared if name in bads]
     return replace(
         first,
         data=data,

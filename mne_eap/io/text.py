@@ -12,7 +12,7 @@ from .bands import name_band
 from .features import FeatureLayout
 
 _SENSORS = {"eeg": "EEG channel", "mag": "magnetometer", "grad": "gradiometer"}
-_MOST_NAMED = 4  # conditions
+MOST_NAMED = 4  # conditions
 
 
 def count(number: int, noun: str) -> str:
@@ -49,7 +49,7 @@ def name_window(layout: FeatureLayout, index: int) -> str:
 
 def name_classes(classes: np.ndarray) -> str:
     """Say what was decoded, in few enough words for a title."""
-    if len(classes) > _MOST_NAMED:
+    if len(classes) > MOST_NAMED:
         return f"{len(classes)} conditions"
     return " against ".join(map(str, classes.tolist()))
 
@@ -57,7 +57,7 @@ def name_classes(classes: np.ndarray) -> str:
 def describe_counts(classes: np.ndarray, y: np.ndarray) -> str:
     """Say how many trials each class has."""
     counts = [np.count_nonzero(y == name) for name in classes]
-    if len(classes) > _MOST_NAMED:
+    if len(classes) > MOST_NAMED:
         span = " to ".join(map(str, sorted({min(counts), max(counts)})))
         return f"{span} in each of {len(classes)} conditions"
     return join([f"{n} {name}" for n, name in zip(counts, classes.tolist(), strict=True)])

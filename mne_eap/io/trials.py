@@ -169,7 +169,7 @@ def read_epochs_or_array(
     if parts and all(isinstance(part, mne.BaseEpochs) for part in parts):
         if axis not in (-1, 2):
             raise ValueError(f"Epochs slide over time; for axis={axis} pass epochs.get_data().")
-        own = _pool_infos([part.info for part in parts])
+        own = pool_infos([part.info for part in parts])
         if info is not None and (info.ch_names, {*info["bads"]}) != (own.ch_names, {*own["bads"]}):
             raise ValueError("info has other channels or bads than the Epochs. Leave info out.")
         if tmin != 0 and not np.isclose(tmin, parts[0].tmin, atol=0.5 / parts[0].info["sfreq"]):
@@ -196,7 +196,7 @@ def read_epochs_or_array(
     return TrialData(data, info, float(tmin), was_2d=was_2d)
 
 
-def _pool_infos(infos: list[mne.Info]) -> mne.Info:
+def pool_infos(infos: list[mne.Info]) -> mne.Info:
     """Return the first ``Info``, in which a channel is bad if it is in any."""
     first = infos[0]
     bads = {name for each in infos for name in each["bads"]}

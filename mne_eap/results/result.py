@@ -18,6 +18,7 @@ from ..io.features import FeatureLayout
 from ..io.hdf5 import stored
 from ..io.pairs import Pair, read_pair
 from ..io.text import (
+    MOST_NAMED,
     count,
     describe_channels,
     describe_counts,
@@ -182,11 +183,9 @@ class Result(ScoresMixin):
     def _describe_target(self) -> str:
         if self.classes is None:
             return "a continuous target"
-        return (
-            f"the conditions {quote(self.classes.tolist())}"
-            if len(self.classes) < 5
-            else f"{len(self.classes)} conditions"
-        )
+        if len(self.classes) > MOST_NAMED:
+            return name_classes(self.classes)
+        return f"the conditions {quote(self.classes.tolist())}"
 
     def _describe_tests(self) -> list[str]:
         return methods.describe_permutations(self.settings)
