@@ -224,6 +224,13 @@ def test_subjects_whose_test_contrasts_are_opposite_make_no_group(design):
         GroupResult([run("ab", "cd"), run("ab", "dc")])
 
 
+@pytest.mark.parametrize("lacking", ["a", "c"])
+def test_a_subject_with_one_label_in_either_contrast_is_refused(design, lacking):
+    subjects = {"s": design[:40], "t": design[40:80], "u": design[80:][f"name != '{lacking}'"]}
+    with pytest.raises(ValueError, match="'u' have one label each"):
+        decode(subjects, contrast=("b", "a"), test_contrast=("d", "c"))
+
+
 def test_subjects_that_do_not_go_together_are_refused():
     subjects, _ = make_subjects(2)
     with pytest.raises(ValueError, match=r"'s0' have 3 samples.*'s2' 4 samples"):

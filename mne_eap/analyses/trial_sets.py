@@ -144,14 +144,15 @@ class TrialSets:
         alone = have_one_label(data.subjects[rows], y)
         self.n_subjects = len(alone)
         if tested is not None:
-            alone |= have_one_label(test_data.subjects[tested[0]], tested[1])
+            alone += have_one_label(test_data.subjects[tested[0]], tested[1])
         # Where each subject has one label, their mean response is what is to be decoded.
-        self.centres_subjects = not any(alone.values())
-        if not self.centres_subjects and not all(alone.values()):
+        names = list(dict.fromkeys(repr(name) for name, has_one in alone if has_one))
+        self.centres_subjects = not names
+        if names and not all(has_one for _, has_one in alone):
             raise ValueError(
-                f"The subjects {list_some([repr(name) for name in alone if alone[name]])} have one "
-                "label each, and the others have several. Removing each one's mean response would "
-                "remove the effect from those. Leave them out."
+                f"The subjects {list_some(names)} have one label each, and the others have "
+                "several. Removing each one's mean response would remove the effect from those. "
+                "Leave them out."
             )
         if tested is not None and test_data is data:
             rows = np.union1d(rows, tested[0])

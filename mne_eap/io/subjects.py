@@ -71,9 +71,10 @@ def _describe_axes(trials: TrialData) -> str:
     return text
 
 
-def have_one_label(subjects: np.ndarray, y: np.ndarray) -> dict[str, bool]:
+def have_one_label(subjects: np.ndarray, y: np.ndarray) -> list[tuple[str, bool]]:
     """Say of each subject whether all its trials have one label."""
-    return {name: len(np.unique(y[subjects == name])) == 1 for name in np.unique(subjects).tolist()}
+    names = np.unique(subjects).tolist()
+    return [(name, len(np.unique(y[subjects == name])) == 1) for name in names]
 
 
 def scale_subjects(trials: TrialData, rows: np.ndarray, centre: bool, size: Any = None) -> Any:
