@@ -1,4 +1,4 @@
-"""The importances that EAP and other explainers give to the features of one model."""
+"""A comparison of the feature importances that EAP and other explainers give for one model."""
 
 from __future__ import annotations
 
@@ -35,11 +35,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_STEP = 1e-3  # of a standard deviation
+_STEP = 1e-3  # the step of the central differences, in standard deviations
 
 
 class ExplainerInput(NamedTuple):
-    """What every explainer is given. Maps are per standard deviation of each feature."""
+    """The input of every explainer. Explainers return maps over the standardised features."""
 
     model: BaseEstimator
     trials: np.ndarray
@@ -47,13 +47,13 @@ class ExplainerInput(NamedTuple):
     design: Design
     mean: np.ndarray
     deviations: np.ndarray
-    explained: np.ndarray  # the trials that a local explainer looks at
-    background: np.ndarray  # those that stand in for SHAP's missing features
+    explained: np.ndarray  # indices of the trials that LIME and SHAP explain
+    background: np.ndarray  # indices of the trials that SHAP uses to fill in missing features
     seed: int
 
     @property
     def standardised(self) -> np.ndarray:
-        """The trials in standard deviations: SHAP takes values in tesla for equal."""
+        """The z-scored trials. SHAP would treat values as small as those in tesla as all equal."""
         return divide(self.trials - self.mean, self.deviations)
 
     def decide(self, standardised: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ def _permutation(given: ExplainerInput) -> np.ndarray:
 
 def _lime(given: ExplainerInput) -> np.ndarray:
     points, n_features = given.standardised, given.trials.shape[1]
-    # LIME's default, quartiles drawn from all the trials, recovers the simulations less well.
+    # LIME's defaults (quartile bins, sampled around the mean) recover simulated effects less well.
     explainer = import_optional("lime").LimeTabularExplainer(
         points,
         mode="regression",
@@ -129,7 +129,7 @@ def _global_seed(seed: int) -> Iterator[None]:
 
 
 def import_optional(method: str) -> Any:
-    """Return the module of one of the ``LOCAL`` explainers."""
+    """Import the optional package that the explainer ``"lime"`` or ``"shap"`` needs."""
     try:
         return import_module(LOCAL[method])
     except ModuleNotFoundError as error:
@@ -153,16 +153,17 @@ METHODS: dict[str, Callable[[ExplainerInput], np.ndarray]] = {
 @stored("ExplainerComparison")
 @dataclass(frozen=True, repr=False, eq=False)
 class ExplainerComparison(SaveMixin):
-    """What :func:`compare_explainers` found. Each attribute has an entry for each method.
+    """The result of :func:`compare_explainers`. Each attribute is a dict keyed by method.
 
     Attributes
     ----------
     importances : dict of ndarray, each of shape (n_features,)
-        The absolute value of the explanation, scaled from 0 to 1.
+        The absolute value of each method's explanation, rescaled to run from 0 to 1.
     seconds : dict of float
-        The time that it took. The first call of ``"eap"`` in a process also loads compiled code.
+        The run time of each method, in seconds. The first call of ``"eap"`` in a process includes
+        the time to load compiled code.
     n_explained : dict of int
-        The number of trials that it explained in that time.
+        The number of trials that each method explained in that time.
     """
 
     importances: dict[str, np.ndarray]
@@ -180,20 +181,21 @@ class ExplainerComparison(SaveMixin):
         return html_table("ExplainerComparison", rows)
 
     def describe_methods(self) -> str:
-        """Return a paragraph that says how the importances were found, for a paper."""
+        """Return a paragraph that describes the comparison, for the methods section of a paper."""
         words = {
-            "eap": f"the activation pattern in kernel space ({PAPER}), as mne-eap maps it",
+            "eap": f"the activation pattern in kernel space ({PAPER}) as implemented in mne-eap",
             "algorithm1": f"the pre-image of Algorithm 1 ({PAPER})",
             "haufe": "each feature's covariance with the decision values (Haufe's pattern)",
-            "gradient": "the RMS slope of the decision function",
-            "permutation": "the loss of accuracy when a feature is shuffled",
+            "gradient": "the RMS gradient of the decision function",
+            "permutation": "the loss of accuracy when a feature was shuffled",
             "lime": "the mean absolute LIME weight over {} trials",
             "shap": "the mean absolute kernel SHAP value over {} trials",
         }
         methods = join([words[name].format(self.n_explained[name]) for name in self.importances])
         return (
-            f"One fitted classifier was explained, on standardised features, by {methods}. The "
-            "absolute values of each explanation were scaled from 0 to 1."
+            "The importance of each standardised feature for one fitted classifier was estimated "
+            f"using {methods}. The absolute values from each method were rescaled to range from 0 "
+            "to 1."
         )
 
     def to_data_frame(self) -> pd.DataFrame:
@@ -209,9 +211,10 @@ class ExplainerComparison(SaveMixin):
         axes: Sequence[Axes] | None = None,
         show: bool = True,
     ) -> Figure:
-        """Draw the importances side by side, after the ``truth`` (n_features,) if it is known.
+        """Plot each method's importances as a topomap, side by side.
 
-        The other parameters, and the figure, are those of :func:`plot_importances`.
+        If ``truth`` is given, it is the true topography, of shape (n_features,), and is drawn
+        first. The other parameters and the returned figure are as for :func:`plot_importances`.
         """
         maps = ({} if truth is None else {"Truth": truth}) | self.importances
         return plot_importances(maps, info, ch_type=ch_type, axes=axes, show=show)
@@ -236,38 +239,41 @@ def compare_explainers(
     n_background: int = 50,
     rng: Seed = None,
 ) -> ExplainerComparison:
-    """Explain one fitted classifier in several ways, each as an importance from 0 to 1.
+    """Compute feature importances, from 0 to 1, for one fitted classifier with several methods.
 
     Every method works on standardised features, so channel types can be mixed.
 
     Parameters
     ----------
     model : estimator
-        A :class:`KernelModel`, or a model that it takes, fitted to two classes. It is not changed.
-        The other explainers call it many times, and a ``KernelModel`` answers sooner.
+        A :class:`KernelModel`, or an estimator that ``KernelModel`` accepts, fitted to two classes.
+        It is not modified. The methods other than EAP call it many times, and a ``KernelModel``
+        predicts faster than the plain estimator.
     X : array, shape (n_trials, n_features)
-        The trials that it was fitted on.
+        The trials that the model was fitted on.
     y : array, shape (n_trials,)
-        Their labels.
+        The class label of each trial.
     methods : list of str | "all"
-        ``"eap"``: the default pattern, as in ``importances_``.
-        ``"algorithm1"``: the paper's pre-image, as with ``method="paper"``.
-        ``"haufe"``: the covariance of each feature with the decision values.
-        ``"gradient"``: the RMS slope of the decision function, by central differences.
-        ``"permutation"``: scikit-learn's loss of accuracy, over 5 shuffles of each feature.
-        ``"lime"`` and ``"shap"``: the mean absolute LIME weight and kernel SHAP value of the
+        The methods to compare.
+        ``"eap"`` is the default pattern, as in ``importances_`` of :class:`KernelModel`.
+        ``"algorithm1"`` is the pre-image of Zhang et al. (2024), as with ``method="paper"``.
+        ``"haufe"`` is the covariance of each feature with the decision values.
+        ``"gradient"`` is the RMS gradient of the decision function, by central differences.
+        ``"permutation"`` is scikit-learn's permutation importance: the mean loss of accuracy over 5
+        shuffles of each feature.
+        ``"lime"`` and ``"shap"`` are the mean absolute LIME weight and kernel SHAP value of the
         decision function. These two need the ``explainers`` extra.
     n_explained : int
-        The most trials that LIME and SHAP explain, drawn at random.
+        The maximum number of trials that LIME and SHAP explain, drawn at random.
     n_background : int
-        The most trials that SHAP takes as its background, drawn at random.
+        The maximum number of trials in SHAP's background set, drawn at random.
     rng : int | numpy.random.Generator | None
-        Seeds those draws and the explainers.
+        The seed or generator for drawing those trials and for the explainers.
 
     Returns
     -------
     comparison : ExplainerComparison
-        The importances and the times.
+        The importances and the run time of each method.
     """
     methods = list(METHODS) if methods == "all" else np.atleast_1d(methods).tolist()
     for method in methods:
@@ -297,7 +303,7 @@ def _pose(
     check_is_fitted(model)
     trials, labels = check_X_y(X, check_labels(y), dtype=np.float64, order="C")
     if not is_classifier(model) or len(model.classes_) != 2:
-        raise ValueError("Explainers are compared on a classifier of two classes.")
+        raise ValueError("model must be a classifier that was fitted to two classes.")
     design = read_classes(labels)
     if not np.array_equal(np.unique(labels), model.classes_):
         raise ValueError(
@@ -323,24 +329,26 @@ def _pose(
 def score_importance(
     importance: ArrayLike, weights: ArrayLike, relevant: ArrayLike | None = None
 ) -> dict[str, float]:
-    """Return the two measures of Zhang et al. (2024), doi:10.1016/j.eswa.2024.123993.
+    """Score how well feature importances recover a known topography.
+
+    The two measures are those of Zhang et al. (2024), doi:10.1016/j.eswa.2024.123993.
 
     Parameters
     ----------
     importance : array, shape (n_features,)
-        An explanation. Its sign and its scale do not matter.
+        The importance of each feature. Signs and the overall scale are ignored.
     weights : array, shape (n_features,)
-        The true topography, all in one unit.
+        The true topography, with all features in the same unit.
     relevant : array of bool, shape (n_features,) | None
-        The features that count as hits. None is those with at least half the largest absolute
-        weight.
+        A mask of the features that truly carry the effect. None selects the features whose absolute
+        weight is at least half of the largest.
 
     Returns
     -------
     scores : dict
-        ``"rank_correlation"``: Spearman's, between the absolute values. ``"roc_auc"``: how well
-        the importance tells the relevant features from the others. An importance that is the same
-        everywhere gets 0 and 0.5.
+        ``"rank_correlation"`` is Spearman's correlation between the absolute importances and the
+        absolute weights. ``"roc_auc"`` measures how well the importances separate the relevant
+        features from the others. A constant importance scores 0 and 0.5 respectively.
     """
     found, true = (np.abs(np.asarray(each, np.float64)) for each in (importance, weights))
     if found.ndim != 1 or found.shape != true.shape or not np.isfinite([found, true]).all():
@@ -351,9 +359,9 @@ def score_importance(
     hits = true >= true.max() / 2 if relevant is None else np.asarray(relevant)
     if hits.shape != true.shape or set(hits.tolist()) != {False, True} or not np.ptp(true):
         raise ValueError(
-            "The weights must differ in size, and relevant must be a mask with some of the "
-            f"{len(true)} features but not all. By default it marks those above half "
-            "the largest weight."
+            "The absolute weights must not all be equal, and relevant must be a mask that selects "
+            f"some but not all of the {len(true)} features. By default, relevant selects the "
+            "features with at least half the largest absolute weight."
         )
     correlation = spearmanr(found, true).statistic if np.ptp(found) else 0.0
     return {"rank_correlation": float(correlation), "roc_auc": float(roc_auc_score(hits, found))}

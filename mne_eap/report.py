@@ -14,31 +14,33 @@ from .results.subpatterns import SubpatternResult
 
 _TAGS = ("mne-eap",)
 _READING = (
-    "Where the mean differs, a map is signed like a difference wave. Where one condition varies "
-    "more from trial to trial, the map is the topography that varies, and its sign means nothing. "
-    "Where it is unclear which holds, the difference of the means is shown. "
-    "Read a map only where the score is above chance."
+    "Where the conditions differ in their means, the map is signed like a difference wave. Where "
+    "one condition varies more from trial to trial, the map shows the topography of that "
+    "variability, and its sign is arbitrary. Where the evidence is unclear, the map shows the "
+    "difference in means. Interpret a map only where the score is above chance."
 )
 _READING_POWER = (
-    "Each map is the topography of activity that is stronger in one condition, as its RMS. Its "
-    "sign means nothing. Read a map only where the score is above chance, and note that one of "
-    "the two conditions may have no such activity."
+    "Each map shows the topography of activity that is stronger in one condition, scaled to the "
+    "RMS of the excess. The sign of a map is arbitrary. Interpret a map only where the score is "
+    "above chance, and note that one of the two conditions may have no such activity."
 )
 
 
 def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **options: Any) -> None:
-    """Add a section with a result's figures, its settings and versions, and a methods paragraph.
+    """Add a section with a result's figures, settings, software versions and methods paragraph.
 
     Parameters
     ----------
     report : mne.Report
-        The report, which is changed.
+        The report, which is modified in place.
     result : DecodingResult | SearchlightResult | GroupResult | other result
-        A group also gets a table for each test that it keeps, and for its latencies.
+        The result to add, which can also be a :class:`SubpatternResult` or an
+        :class:`ExplainerComparison`. For a group, the section also has tables of the subjects and
+        of any cluster tests and latencies that were computed.
     title : str
-        The title of the section. Give each result its own.
+        The title of the section. Use a different title for each result.
     **options : dict
-        For the result's ``plot``, such as ``times`` or ``alpha``.
+        Keyword arguments for the result's ``plot`` method, such as ``times`` or ``alpha``.
     """
     import matplotlib.pyplot as plt
 
@@ -75,7 +77,7 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
         figures["Maps"] = result.plot(show=False, **options)
 
     for name, figure in figures.items():
-        # A figure is one column wide, which is small on a screen.
+        # Figures are sized for a journal column, which is small on a screen.
         figure.set_dpi(170)
         report.add_figure(figure, name, caption=caption, tags=_TAGS, section=title)
         plt.close(figure)
@@ -85,7 +87,7 @@ def add_to_report(report: mne.Report, result: Any, title: str = "Decoding", **op
 
 
 def _name_freqs(result: ScoresMixin) -> dict[Any, str]:
-    """Return each ``freq`` that a plot takes, with its words for a title."""
+    """Return each valid ``freq`` argument of the plots, with a suffix for the figure's title."""
     layout = result._score_summary().layout
     if layout.bands:
         return {band.name: f" in {band.name}" for band in layout.bands}

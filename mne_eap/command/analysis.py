@@ -1,4 +1,4 @@
-"""From the options of the command to a call of ``decode``."""
+"""The translation of command-line options into a call of ``decode``."""
 
 from argparse import Namespace
 from typing import Any
@@ -58,7 +58,7 @@ def _read_bands(words: list[list[str]] | None) -> dict[str, tuple[float, float]]
                 f"--band alpha 8 13; got {' '.join(own)}."
             ) from None
         if (name := own[0] if len(own) == 3 else name_band(low, high)) in bands:
-            raise ValueError(f"--band has {name} twice.")
+            raise ValueError(f"The band {name} is given twice. Give each --band a different name.")
         bands[name] = (low, high)
     return bands or None
 
@@ -88,7 +88,8 @@ def _make_model(
     n_features = layout.n_features
     params: dict[str | None, dict[str, Any]] = {
         None: {"gamma": GAMMAS[WHITENED] / n_features},  # on whitened channels
-        # At their defaults the next two cannot see an effect of spread, and the third is slow.
+        # With scikit-learn's defaults, the polynomial and sigmoid kernels cannot detect a
+        # difference in variance, and the linear kernel is slow.
         "poly": {"coef0": 1.0},
         "sigmoid": {"coef0": -1.0, "gamma": 0.3 / n_features, "C": 10.0},
         "linear": {"C": 1 / n_features},
@@ -106,7 +107,7 @@ def _read_groups(epochs: mne.BaseEpochs, name: str | None, randomised: bool) -> 
 
 
 def _check_picks(epochs: mne.BaseEpochs, picks: list[str]) -> None:
-    """Refuse picks unless all are types, or all are names, that the epochs have."""
+    """Raise an error unless the picks are all channel types or all channel names of ``epochs``."""
     kinds = epochs.get_channel_types(unique=True)
     kinds = sorted({*kinds, "meg"} if {"mag", "grad"} & set(kinds) else kinds)
     if not (set(picks) <= set(kinds) or set(picks) <= set(epochs.ch_names)):

@@ -1,4 +1,4 @@
-"""The name of each subject of a study, from the path of its file."""
+"""Names for the subjects of a study, derived from their file paths."""
 
 import re
 from collections import Counter
@@ -12,7 +12,8 @@ _BIDS = re.compile(r"(sub-[^\W_]+)(_ses-[^\W_]+)?(?=_|$)")
 def name_subjects(files: list[Path]) -> dict[str, Path]:
     """Name each file by its BIDS subject and session, or else by its stem.
 
-    Files that would share a name get their whole stem, and then the folders that tell them apart.
+    If several files would get the same name, they use their full stem. If that is not enough,
+    parent folders are added until the names differ.
     """
     paths = [each.absolute() for each in files]
     for path, count in Counter(each.resolve() for each in files).items():
@@ -26,13 +27,16 @@ def name_subjects(files: list[Path]) -> dict[str, Path]:
         if not (shared := [k for k, name in enumerate(names) if counts[name.casefold()] > 1]):
             return dict(zip(names, files, strict=True))
         if all(steps[k] >= len(choices[k]) for k in shared):
-            raise ValueError(f"The name of {files[shared[0]]} differs too little from another's.")
+            raise ValueError(
+                f"No unique subject name can be made from {files[shared[0]]}, because another "
+                "file's path is too similar. Rename one of the files."
+            )
         for k in shared:
             steps[k] += 1
 
 
 def _list_names(path: Path) -> list[str]:
-    """List ever longer names for a file."""
+    """Return the candidate names for a file, in order of preference."""
     stem = _ENDING.sub("", path.name).strip(". ") or "epochs"
     folders = [each for each in path.parent.parts[1:] if each != ".."]
     longer = ["_".join([*folders[-depth:], stem]) for depth in range(1, 1 + len(folders))]
@@ -40,6 +44,6 @@ def _list_names(path: Path) -> list[str]:
 
 
 def find_repeated(names: list[str]) -> list[str]:
-    """Return the BIDS subjects that are in several of these names."""
+    """Return the BIDS subjects that occur in more than one of ``names``."""
     counts = Counter(match[1] for name in names if (match := _BIDS.match(name)))
     return [name for name, count in counts.items() if count > 1]

@@ -35,7 +35,7 @@ FILES = {
 
 
 def check_folder(folder: Path, names: list[str], overwrite: bool) -> None:
-    """Fail before the analysis, where that can be foreseen."""
+    """Check that the output files can be written, so that the command fails before the analysis."""
     check_writable(folder)
     for file in (folder / name for name in names):
         if file.is_dir():
@@ -47,13 +47,14 @@ def check_folder(folder: Path, names: list[str], overwrite: bool) -> None:
 def write_outputs(
     result: Decoded, source: str, folder: Path, files: dict[str, str] = FILES, note: str = ""
 ) -> list[str]:
-    """Write the result first, so that no failure of what is made from it can cost the analysis.
+    """Write the result and its tables, figures and report, and return the files' names.
 
-    ``note`` is HTML for the top of the report. The names of the files are returned.
+    The result is saved first, so that the analysis is not lost if another file fails. ``note`` is
+    HTML to put at the top of the report.
     """
     folder.mkdir(parents=True, exist_ok=True)
     result.save(folder / files["result"], overwrite=True)
-    for part in set(files) - {"result"}:  # an earlier run's files would now pass for this one's
+    for part in set(files) - {"result"}:  # files from an earlier run would be misleading
         (folder / files[part]).unlink(missing_ok=True)
     writers, failures = _choose_writers(result, source, note), []
     for part, write in writers.items():
@@ -88,7 +89,7 @@ def _write_patterns(result: Decoded, file: Path) -> None:
     renamed = {name: as_ascii(name) for name in patterns[0].ch_names if not name.isascii()}
     if renamed:
         warn(
-            f"FIF holds only ASCII names, so {file.name} has {', '.join(renamed.values())} for "
+            f"FIF holds only ASCII names, so {file.name} uses {', '.join(renamed.values())} for "
             f"{', '.join(renamed)}."
         )
     for pattern in patterns:
@@ -97,7 +98,7 @@ def _write_patterns(result: Decoded, file: Path) -> None:
 
 
 def _choose_writers(result: Decoded, source: str, note: str) -> dict[str, Callable[[Path], None]]:
-    """Return a function for each of the files that this result has."""
+    """Return a function that writes each output file that applies to this result."""
     summary = result._score_summary()
     tables: dict[str, Callable[[], pd.DataFrame]] = {"scores": result.to_data_frame}
     if len(result.pairs) > 1:

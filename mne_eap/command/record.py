@@ -1,4 +1,4 @@
-"""The record in each folder of a study: what it was made from, and whether it is whole."""
+"""The record in each output folder of a study: its input, its settings and the files written."""
 
 import hashlib
 import json
@@ -19,13 +19,16 @@ _NO_SETTINGS = ("command", "files", "out", "overwrite", "jobs", "quiet", "events
 
 
 def settings_of(options: Namespace) -> dict[str, Any]:
-    """Return all that decides a subject's result, as a record holds it."""
+    """Return the options that affect a subject's result, as they are stored in a record."""
     given = {name: each for name, each in vars(options).items() if name not in _NO_SETTINGS}
     return json.loads(json.dumps(given | {"version": __version__}))
 
 
 def digest(epochs: mne.BaseEpochs) -> str:
-    """Return a hash of epochs. That of their file would miss any other file that they are in."""
+    """Return a hash of the epochs' content.
+
+    Hashing the input file would miss data stored in companion files, such as split FIF files.
+    """
     info, table = epochs.info, epochs.metadata
     channels = [(each["ch_name"], int(each["kind"]), each["loc"].tolist()) for each in info["chs"]]
     described = (epochs.event_id, channels, info["bads"], info["sfreq"], epochs.tmin)
@@ -43,7 +46,7 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 
 
 def write_record(folder: Path, record: dict[str, Any], written: list[str] | None = None) -> None:
-    """Claim a folder or, given the files that were ``written``, call it whole."""
+    """Write a folder's record. Without ``written``, it marks the folder as incomplete."""
     for draft in folder.glob(".draft-*"):  # left by a run that was killed
         shutil.rmtree(draft, ignore_errors=True)
     hashes = {name: _hash(folder / name) for name in written or []}
@@ -52,7 +55,7 @@ def write_record(folder: Path, record: dict[str, Any], written: list[str] | None
 
 
 def is_whole(folder: Path, record: dict[str, Any]) -> bool:
-    """Whether a folder's run finished, and its files are still as they were written."""
+    """Return whether a folder's run finished and its files have not changed since."""
     files = {folder / name: each for name, each in record["written"].items()}
     return bool(files) and all(
         file.is_file() and _hash(file) == each for file, each in files.items()
@@ -65,7 +68,7 @@ def _hash(file: Path) -> str:
 
 
 def check_unmixed(out: Path, names: list[str], options: Namespace) -> None:
-    """Refuse to replace files that no study made, or to add to a study with other settings."""
+    """Raise an error if the study would replace unrelated files or mix different settings."""
     for name in names:
         is_ours = read_record(out / name) is not None
         check_folder(out / name, list(FILES.values()), options.overwrite or is_ours)

@@ -1,4 +1,4 @@
-"""The entry point of the command, and its run on one set of epochs."""
+"""The entry point of the command, and the analysis of a single file."""
 
 import sys
 import warnings
@@ -18,18 +18,18 @@ from .outputs import FILES, check_folder, write_outputs
 from .parser import OPTIONS, make_parser
 from .study import run_study
 
-_LEAST_PERMUTATIONS = 19  # for p = 0.05
+_LEAST_PERMUTATIONS = 19  # fewer cannot reach p = 0.05
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Run the command line. A fault in the input or the output folder exits with one message."""
+    """Run the command. Bad input or an unusable output folder exits with a one-line message."""
     parser = make_parser()
     options = parser.parse_args(argv)
-    matplotlib.use("agg")  # figures go to files, also where there is no screen
+    matplotlib.use("agg")  # figures are only saved, so no display is needed
     naming = command_options.set(OPTIONS)
     try:
         with warnings.catch_warnings(), mne.use_log_level("warning"):
-            warnings.simplefilter("ignore", DeprecationWarning)  # those are for developers
+            warnings.simplefilter("ignore", DeprecationWarning)  # users cannot act on these
             warnings.showwarning = _show_warning
             run_command(options)
     except (OSError, ValueError, MemoryError) as error:
@@ -69,7 +69,7 @@ def _run_one(
     check_folder(options.out, list(files.values()), options.overwrite)
     epochs = read()
     if not options.quiet:
-        print(f"Decoding {source}. The first run compiles the engine for a while.", flush=True)
+        print(f"Decoding {source}. The first run is slower: it compiles code.", flush=True)
     result = analyse(epochs, options)
     written = write_outputs(result, source, options.out, files)
     if not options.quiet:

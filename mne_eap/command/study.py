@@ -1,4 +1,4 @@
-"""The command on several files: each subject as it finishes, and then the group."""
+"""The command for several files: decode and save each subject, then analyse the group."""
 
 import copy
 import sys
@@ -28,7 +28,7 @@ from .record import check_unmixed, digest, is_whole, read_record, settings_of, w
 
 
 class Outcome(NamedTuple):
-    """What became of one file."""
+    """The result of processing one file, with any error and warnings."""
 
     name: str
     result: DecodingResult | None
@@ -38,23 +38,25 @@ class Outcome(NamedTuple):
 
 
 def run_study(options: Namespace) -> None:
-    """Decode the subjects that need it, and build the group from all that can be used."""
+    """Decode the subjects without an up-to-date result, and analyse all usable ones as a group."""
     if options.events is not None:
         raise ValueError(
-            "--events is for one file. Put each KIT file's beside it, as NAME-eve.txt."
+            "--events applies only to a single file. Put the events of each KIT file in the same "
+            "folder, as NAME-eve.txt."
         )
     files = name_subjects(options.files)
     check_unmixed(options.out, [*files, GROUP], options)
     if repeated := find_repeated(list(files)):
         warn(
-            f"There are several files of {list_some(repeated)}. The group counts each as a subject."
+            f"There are several files of {list_some(repeated)}. The group analysis treats each "
+            "file as a separate subject."
         )
 
     def say(text: str) -> None:
         if not options.quiet:
             print(text, flush=True)
 
-    say(f"Decoding {len(files)} subjects. The first run compiles the engine for a while.")
+    say(f"Decoding {len(files)} subjects. The first run is slower: it compiles code.")
     outcomes = {}
     parallel = Parallel(
         min(effective_n_jobs(options.jobs), len(files)), return_as="generator_unordered"
@@ -77,7 +79,7 @@ def run_study(options: Namespace) -> None:
     results = {name: each for name, each in decoded.items() if name not in left_out}
     folder = options.out / GROUP
     if len(results) < 2:
-        earlier = f" {folder} is still that of an earlier run." * folder.exists()
+        earlier = f" {folder} still holds the results of an earlier run." * folder.exists()
         raise ValueError(
             f"No group was built: {len(results)} of the {len(files)} files could be used.{earlier}"
         )
@@ -113,7 +115,7 @@ def _run_subject(name: str, file: Path, options: Namespace) -> Outcome:
                 result = analyse(epochs, own)
                 write_record(folder, record)
                 write_record(folder, record, write_outputs(result, file.name, folder))
-        except Exception as met:  # whatever is wrong with one file must not cost the others
+        except Exception as met:  # an error in one file must not stop the other subjects
             error = " ".join(str(met).split()) or type(met).__name__
     return Outcome(
         name, result, error, was_kept, tuple(dict.fromkeys(str(each.message) for each in caught))
@@ -121,7 +123,7 @@ def _run_subject(name: str, file: Path, options: Namespace) -> Outcome:
 
 
 def _find_earlier(folder: Path, record: dict) -> DecodingResult | None:
-    """Return the result of an earlier run on the same epochs, if all its files are whole."""
+    """Return the result of an earlier run on the same epochs, if its files are unchanged."""
     if (earlier := read_record(folder)) is None:
         return None
     if earlier["digest"] != record["digest"] and earlier["file"] != record["file"]:
@@ -134,7 +136,7 @@ def _find_earlier(folder: Path, record: dict) -> DecodingResult | None:
 
 
 def _find_odd(results: dict[str, DecodingResult]) -> dict[str, str]:
-    """Say why each result differs from the most that go together, if it does."""
+    """Find the results that do not match the largest compatible set, and say why for each."""
 
     def differences(reference: str) -> dict[str, str]:
         found = {}
@@ -155,8 +157,8 @@ def _write_group(
     group.cluster_test(rng=options.seed)
     try:
         group.pattern_test(rng=options.seed)
-    except ValueError as error:  # as without sensor positions
-        warn(f"The group's patterns are not tested. {str(error).split('. ')[0]}.")
+    except ValueError as error:  # for example, if there are no sensor positions
+        warn(f"The group's patterns were not tested. {str(error).split('. ')[0]}.")
     if options.interval is None and len(group.times) > 2:
         group.estimate_latencies(rng=options.seed)
     items = "".join(f"<li>{escape(name)}: {escape(error)}</li>" for name, error in left_out.items())

@@ -1,1 +1,1 @@
-"""What the analyses return."""
+"""The result classes that the analyses return, and group statistics on them."""

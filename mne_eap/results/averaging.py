@@ -19,19 +19,20 @@ from .result import MeanPatterns
 
 
 def _pool_evidence(maps: list[MeanPatterns]) -> np.ndarray:
-    """Return Stouffer's sum of the subjects' evidence, with its parts last."""
+    """Combine the subjects' z-scores by Stouffer's method, and move the part axis last."""
     return np.moveaxis(np.array([each.evidence for each in maps]).sum(0), 0, -1) / np.sqrt(
         len(maps)
     )
 
 
 def find_mean_spreading(maps: list[MeanPatterns]) -> np.ndarray:
-    """Return the part that carries each window of the grand average."""
+    """Return which part each window of the grand average shows, coded as ``spreading``."""
     if len({each.evidence is None for each in maps}) > 1:
         older = [str(k) for k, each in enumerate(maps) if each.evidence is None]
         raise PatternError(
-            f"The result(s) at index {join(older)} were saved before patterns had two parts, so "
-            "their maps cannot be averaged with the others. Decode those subjects again."
+            f"The result(s) at index {join(older)} were saved by a version that did not separate "
+            "shift and spread, so their patterns cannot be averaged with the others. Decode those "
+            "subjects again."
         )
     if maps[0].evidence is None:
         spreading = np.array([each.spreading for each in maps])

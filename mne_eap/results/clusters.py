@@ -1,4 +1,4 @@
-"""Cluster tests over subjects: of scores against chance or each other, and of patterns."""
+"""Cluster permutation tests over subjects, for scores and for patterns."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +16,12 @@ from ..io.messages import check_memory, warn
 from ..io.text import count, html_table
 from .result import check_level
 
-_LEAST_SUBJECTS = 5  # the smallest p-value of one tail is 1 in 2**n_subjects
-_LEAST_VARIANCE = 1e-12  # of the largest square: subjects can all score alike, at 1 or at chance
+_LEAST_SUBJECTS = 5  # the smallest one-tailed p-value is 1 / 2**n_subjects
+# A floor on the variance, relative to the largest squared value. It keeps t finite when all
+# subjects have the same score.
+_LEAST_VARIANCE = 1e-12
 
-# The columns of the table: each is one of the coordinates of a cluster's cells, summed up.
+# Each column of the table of clusters, as a coordinate and its aggregation over the cluster.
 _COLUMNS = {
     "kind": ("kind", "first"),
     "start": ("start", "min"),
@@ -36,23 +38,27 @@ _COLUMNS = {
 @stored("ClusterTest")
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ClusterTest(SaveMixin):
-    """The outcome of a :class:`GroupResult`'s ``cluster_test``, ``compare`` or ``pattern_test``.
+    """The result of a :class:`GroupResult`'s ``cluster_test``, ``compare`` or ``pattern_test``.
 
     Attributes
     ----------
     t : ndarray
-        The t-value of each of the mean scores. For patterns, its shape is (n_parts, n_channels,
-        [n_samples, ][n_freqs, ]n_windows), with the shift before the spread.
+        The t-values. For a test of scores, the shape is that of the group's mean score. For a test
+        of patterns, it is (n_parts, n_channels, [n_samples, ][n_freqs, ]n_windows). The parts are
+        the shift (a difference in means) and then the spread (a difference in trial-to-trial
+        variance), or only the one of them that could be tested.
     clusters : list of ndarray of bool
-        The values in each cluster, marked in arrays of the same shape.
+        One mask per cluster, shaped as ``t``.
     p_values : ndarray, shape (n_clusters,)
-        The corrected p-value of each cluster. It does not date or place the cluster's edges.
+        The corrected p-value of each cluster. It applies to the cluster as a whole, and does not
+        establish when or where the effect begins or ends.
     design : "chance" | "paired" | "independent" | "patterns"
-        What was tested.
+        The kind of test: scores against chance, a paired or an independent comparison of two
+        groups' scores, or patterns against zero.
     chance : ndarray, shape (n_subjects,)
-        The level that was taken from each subject's values.
+        The chance level that was subtracted from each subject's values.
     tail, cluster_alpha, n_permutations
-        As they were given.
+        The settings of the test; see :meth:`GroupResult.compare`.
     """
 
     t: np.ndarray
@@ -62,9 +68,9 @@ class ClusterTest(SaveMixin):
     n_permutations: int
     design: str = "chance"
     tail: int = 1
-    _labels: np.ndarray  # as t: the index of each value's cluster, or -1
+    _labels: np.ndarray  # shaped as t: the index of each value's cluster, or -1
     _coordinates: dict[str, np.ndarray] | None = None  # each broadcasts to t
-    _clusters: None = None  # formats 1 to 4 hold the masks in place of the labels
+    _clusters: None = None  # file formats 1 to 4 store one mask per cluster instead of _labels
 
     @classmethod
     def _from_file(cls, _clusters: list[np.ndarray] | None = None, **fields: Any) -> Self:
@@ -87,14 +93,17 @@ class ClusterTest(SaveMixin):
         return [self._labels == index for index in range(len(self.p_values))]
 
     def to_data_frame(self) -> pd.DataFrame:
-        """Return a row for each cluster.
+        """Return a table with one row per cluster.
 
         Returns
         -------
         table : pandas.DataFrame
-            Its ``start`` and ``stop`` in seconds, its size ``n_scores``, its summed t ``mass`` and
-            its ``p_value``. Where they apply, also the ``kind`` of pattern, the range of test times
-            and of frequencies, the number of channels or patches, and the one with the largest t.
+            The columns are the cluster's ``start`` and ``stop`` in seconds, its number of values
+            ``n_scores``, its summed t-values ``mass`` and its ``p_value``. Where they apply, there
+            are also the ``kind`` of pattern, the range of test times (``test_start``,
+            ``test_stop``) and of frequencies (``freq_low``, ``freq_high``), the number of channels
+            or patches (``n_places``), and the channel or patch with the largest absolute t-value
+            (``peak_place``).
         """
         inside = self._labels >= 0
         known = {"cluster": self._labels, "t": self.t} | (self._coordinates or {})
@@ -107,34 +116,37 @@ class ClusterTest(SaveMixin):
         return table.assign(p_value=self.p_values)
 
     def get_mask(self, alpha: float = 0.05) -> np.ndarray:
-        """Mark the values in the clusters whose p-value is at most ``alpha``."""
+        """Return a mask, shaped as ``t``, of the clusters whose p-value is at most ``alpha``."""
         check_level(alpha, "alpha")
         return self._p_value_of_each_score() <= alpha
 
     def describe_methods(self) -> str:
-        """Return a sentence that says how the test was done, for a paper."""
+        """Return a sentence that describes the test, for the methods section of a paper."""
         parts = np.ravel((self._coordinates or {}).get("kind", [])).tolist()
         values = {
-            "shift": "the shift (the signed pattern, in each channel's standard deviations)",
+            "shift": "the shift in the mean (the signed pattern, in units of each channel's "
+            "standard deviation)",
             "spread": "the spread (the relative difference in each channel's variance)",
         }
         what = {
             "chance": f"Scores were tested against chance ({self.chance.mean():.3g}) over subjects",
             "paired": "The two sets of scores were compared within subjects",
             "independent": "The scores of the two groups of subjects were compared",
-            "patterns": "Over subjects and neighbouring channels and windows, we tested "
-            + " together with ".join(values[each] for each in parts),
+            "patterns": "With clusters formed over adjacent channels and windows, we tested "
+            + " together with ".join(values[each] for each in parts)
+            + " over subjects",
         }[self.design]
         statistic, moves = "t", "sign flips"
         if self.design == "independent":
             statistic, moves = "Welch's t", "permutations of the subjects"
         return (
-            f"{what} by a {'one' if self.tail else 'two'}-tailed cluster permutation test (summed "
-            f"{statistic}, cluster-forming p < {self.cluster_alpha:g}, up to "
-            f"{self.n_permutations} {moves})."
+            f"{what} using a {'one' if self.tail else 'two'}-tailed cluster-based permutation test "
+            f"(cluster statistic: sum of {statistic}-values; cluster-forming threshold: "
+            f"p < {self.cluster_alpha:g}; up to {self.n_permutations} {moves})."
         )
 
     def _is_of(self, scores: np.ndarray) -> bool:
+        """Return whether this is the test of exactly these scores against chance."""
         if self.design != "chance" or scores.shape != (len(self.chance), *self.t.shape):
             return False
         gains = _scale((scores.T - self.chance).T)
@@ -157,10 +169,12 @@ def find_clusters(
     rng: Seed,
     **fields: Any,
 ) -> ClusterTest:
-    """Test ``values`` (n_subjects, ...) against 0, or the first ``n_first`` against the others.
+    """Run a cluster permutation test on ``values`` of shape (n_subjects, ...).
 
-    NaN marks what a subject lacks. ``neighbours`` has, for each further axis, an adjacency matrix
-    or the length of a chain. ``fields`` are those of the result that set up the test.
+    If ``n_first`` is None, the values are tested against 0. Otherwise the first ``n_first``
+    subjects are compared with the rest. NaN marks a subject's missing values. ``neighbours`` has
+    one entry for each axis after the first: an adjacency matrix, or the length of the axis if
+    consecutive entries are adjacent. ``fields`` are the settings that ``ClusterTest`` stores.
     """
     tail, alpha, n_asked = fields["tail"], fields["cluster_alpha"], fields["n_permutations"]
     check_level(alpha, "cluster_alpha")
@@ -170,16 +184,17 @@ def find_clusters(
     if n_first is None and n_subjects < _LEAST_SUBJECTS + (not tail):
         which, needed = ("", "five") if tail else (" of a pattern or a difference", "six")
         warn(
-            f"With {n_subjects} subjects no cluster{which} can reach p = 0.05; that takes {needed}."
+            f"With {n_subjects} subjects no cluster{which} can reach p = 0.05. At least {needed} "
+            "subjects are needed."
         )
     n_permutations = 2**n_subjects if n_asked == "all" else min(n_asked, 2**n_subjects)
     if n_first is not None and n_asked != "all":
-        n_permutations = n_asked  # they are drawn with replacement
+        n_permutations = n_asked  # MNE draws two-sample permutations with replacement
     check_memory(
         n_permutations * n_subjects, f"n_permutations={n_asked}", "A few thousand are enough."
     )
 
-    # In an order of their own, so that a seed moves the same subjects however they were listed.
+    # Subjects are sorted by their values, so that a seed gives the same result for any input order.
     rows = np.split(
         direction * _scale(values).reshape(n_subjects, -1), [n_first] if n_first else []
     )
@@ -207,8 +222,8 @@ def find_clusters(
         )
         given = samples if n_first else samples[0]
         _, members, _, maxima = permute(given, n_permutations=n_permutations, n_jobs=n_jobs)
-        # MNE lists the largest mass of the true signs first. When it tries all flips for one tail,
-        # it lists that again, and leaves out the flip of every subject.
+        # MNE's null distribution starts with the observed statistic. In an exact one-tailed test,
+        # it also repeats that value at the end, in place of the permutation that flips all signs.
         maxima = np.abs(maxima[1:])
         if n_first is None and tail and len(maxima) == 2**n_subjects - 1:
             maxima[-1] = (
@@ -227,7 +242,7 @@ def _scale(values: np.ndarray) -> np.ndarray:
 
 
 def _moments(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and its squared error, of ``counts`` values among zeros."""
+    """Return the mean and its squared standard error, given ``counts`` values padded with zeros."""
     means = values.sum(axis=0) / np.maximum(counts, 1)
     variances = (np.sum(values**2, axis=0) - counts * means**2) / np.maximum(counts - 1, 1)
     errors = np.maximum(variances, _LEAST_VARIANCE) / np.maximum(counts, 1)

@@ -1,4 +1,4 @@
-"""What ``decode`` returns."""
+"""The result of ``decode``."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from .matrices import MatricesMixin, NoMatrix
 from .presentation import ScoreSummary
 from .result import Result
 
-_OLDER = "This result was saved before its RDM and confusion matrix were kept; decode again."
+_OLDER = "This result was saved by a version that kept no RDM or confusion matrix; decode again."
 
 
 @stored("DecodingResult")
@@ -22,69 +22,86 @@ _OLDER = "This result was saved before its RDM and confusion matrix were kept; d
 class DecodingResult(Result, MatricesMixin):
     """Scores, held-out decision values and patterns from :func:`decode`.
 
-    Two classes and a regression have no axis of pairs, and only time-frequency input or ``bands``
-    give one of frequencies. With ``features="samples"``, patterns have an axis of samples after the
-    channels, which ends in zeros for the shorter of several intervals.
+    A pattern is a map of how two conditions differ, and has two parts. The *shift* is a difference
+    between the conditions' means. The *spread* is a difference in trial-to-trial variance, such as
+    activity that is not phase-locked.
+
+    Axes in square brackets below are optional. The pair axis is present only with more than two
+    classes, and the frequency axis only with time-frequency input or ``bands``. With
+    ``features="samples"``, patterns also have a sample axis after the channel axis; if the
+    intervals differ in length, the shorter ones are padded with zeros at the end.
 
     Attributes
     ----------
     scores : ndarray, shape (n_folds, [n_freqs, ]n_windows[, n_test_windows])
-        The scores by the first metric. The folds of one repeat are adjacent. If the metric returns
-        an array, such as a confusion matrix, its axes come last.
+        The scores for the first metric. With repeated cross-validation, the folds of each repeat
+        are consecutive. If the metric returns an array, such as a confusion matrix, the axes of
+        that array come last.
     all_scores : dict of ndarray
-        The same for every metric, by its name.
+        The scores for every metric, keyed by the metric's name and laid out as ``scores``.
     chance : float | None
-        The first metric's level of chance, if it is known. For accuracy it is the share of the
-        largest class. It is None where it depends on the model: for R², and for accuracy if the
-        model weighs unequal classes or a test fold lacks one.
+        The chance level of the first metric, if it is known. For accuracy it is the proportion of
+        trials in the largest class. It is None when chance depends on the model: for R², and for
+        accuracy if the model reweights unbalanced classes or a test set lacks a class.
     p_values : ndarray, shape ([n_freqs, ]n_windows[, n_test_windows]) | None
-        For the mean of ``scores``, corrected over all of these axes. None without permutations.
+        The permutation p-value of each score averaged over folds, corrected for multiple
+        comparisons over all of these axes. It is None without a permutation test.
     null_scores : ndarray, shape (n_permutations,) | None
-        The largest mean score of each permutation.
+        The null distribution behind ``p_values``: the largest mean score in each permutation.
     pattern_p_values : ndarray | None
-        For each value of ``patterns``, corrected over all of them; see :meth:`get_mask`.
+        The permutation p-value of each value in ``patterns``, corrected for multiple comparisons
+        over the whole array. See :meth:`get_mask`.
     freqs : ndarray, shape (n_freqs,) | None
-        The frequencies in Hz, or the centres of the bands.
+        The frequencies, or the centres of the bands, in Hz.
     bands : dict | None
-        The edges of each band in Hz, by its name.
+        The lower and upper edge of each band in Hz, keyed by the band's name.
     times, test_times : ndarray, shape (n_windows,) and (n_test_windows,)
-        The centres of the training and the test windows in seconds; in samples for an array
-        without ``info``.
+        The centres of the training and test windows, in seconds. For an array without ``info`` they
+        are in samples.
     decision_values : ndarray, shape (n_trials, [n_freqs, ]n_windows[, n_pairs]) | None
-        For each of ``trials``, the value from the models that did not train on it: positive for
-        the first class named in ``pairs``, or a regressor's prediction. It is the mean if several
-        folds tested the trial, NaN if none did, and that of the average for a pseudo-trial. None
-        if the estimator gives only labels, if the test windows lie at other times, or if the pairs
-        are so many that it would take more than 1 GiB and more than the trials do.
+        The output for each of ``trials`` from models that were not trained on that trial. A
+        classifier's output is positive for the first class of each entry in ``pairs``; a
+        regressor's is its prediction. A trial that was tested in several folds gets the mean, and
+        one that was never tested gets NaN. A trial that was averaged into a pseudo-trial gets the
+        pseudo-trial's value. The attribute is None if the estimator predicts only labels, if the
+        test windows are at other times than the training windows, or if there are so many pairs
+        that the array would exceed both 1 GiB and the size of the data.
     trials, y : ndarray, shape (n_trials,)
-        The index and the target of each trial that was decoded, in ``test`` if that was given.
-        Trials that rejection drops are not counted. An epoch that overlaps an earlier block of
-        another condition is left out.
+        The index and the target of each decoded trial. If a separate ``test`` set was given, they
+        refer to that set. Indices count the epochs that remain after rejection. An epoch that
+        overlaps an earlier block of another condition is left out.
     folds : list of (ndarray, ndarray)
-        The indices of each fold's training and test trials, counted in the same way.
+        The indices of each fold's training and test trials, counted as in ``trials``.
     classes : ndarray, shape (n_classes,) | None
-        The labels in the order of ``contrast``, or else sorted; None for a regressor.
+        The class labels, in the order of ``contrast`` if it was given and otherwise sorted. It is
+        None for a regressor.
     pairs : list of (label, label)
-        Every pair of classes, in the order of :meth:`get_rdm`; ``("a", "b")`` is a minus b. With a
-        ``contrast``, a is the one that it names earlier, and without one the later in sorted order.
+        Every pair of classes, in the order used by :meth:`get_rdm`. ``("a", "b")`` means a minus b.
+        If ``contrast`` was given, a is the class that it names earlier; otherwise a is the class
+        that sorts later.
     mapped_pairs : list of (label, label)
-        Those along the axis of pairs of the patterns and their diagnostics. They are all of
-        ``pairs``, unless those are too many or ``patterns`` named some.
+        The pairs that have a pattern, in the order of the pair axis of the patterns and
+        ``diagnostics``. These are all of ``pairs``, unless there were too many or the ``patterns``
+        argument selected some.
     patterns : ndarray, shape (n_channels, [n_freqs, ][n_pairs, ]n_windows)
-        The mean of ``fold_patterns``: in each window, the part that carries the effect.
+        The mean of ``fold_patterns`` over folds, in the units of the input. Each window holds
+        either the shift or the spread, whichever carries the effect there.
     pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
-        Which part that is, ``"shift"`` or ``"spread"``; see :meth:`get_pattern`.
+        Whether each window of ``patterns`` holds the ``"shift"`` or the ``"spread"``. See
+        :meth:`get_pattern`.
     fold_patterns : ndarray, shape (n_folds, n_channels, [n_freqs, ][n_pairs, ]n_windows)
-        That part from each fold's training trials, in the units of the input. An axis of spread
-        counts as far as it agrees with the other folds'. None if the estimator has no pattern.
+        The part named by ``pattern_kinds``, estimated from each fold's training set, in the units
+        of the input. A fold's spread topography is weighted by how well it agrees with the other
+        folds' topographies. The attribute is None if the estimator has no pattern.
     diagnostics : dict of ndarray, each of shape (n_folds, [n_freqs, ][n_pairs, ]n_windows)
-        See :class:`KernelModel`.
+        Diagnostics of each fold's pattern. :class:`KernelModel` describes the keys.
     best_params : dict of ndarray, each of shape (n_folds, [n_freqs, ]n_windows)
-        What a search chose, or whether :class:`AdaptiveSVC` whitened; empty for other models.
+        The hyperparameters that a search selected or, for :class:`AdaptiveSVC`, whether the
+        channels were whitened. It is empty for other models.
     info : mne.Info | None
-        The channels that the rows of the patterns stand for.
+        The measurement info of the channels in the patterns.
     settings : dict
-        The options of the analysis and the versions of the software, as plain values.
+        The options of the analysis and the software versions, as plain Python values.
     """
 
     test_times: np.ndarray
@@ -93,23 +110,25 @@ class DecodingResult(Result, MatricesMixin):
     y: np.ndarray
     pattern_p_values: np.ndarray | None
     fold_patterns: np.ndarray | None
-    _part_p_values: np.ndarray | None = None  # for the shift and for each sorted class's axis
-    # In the order of classes. A string says why there is none.
+    _part_p_values: np.ndarray | None = None  # of the shift, then of each class's spread
+    # Both matrices follow the order of classes. A string gives the reason why one is unavailable.
     _rdm: np.ndarray | str = _OLDER
     _confusion: np.ndarray | str = _OLDER  # counts
 
     def get_scores(self, interval: int | None = None) -> Any:
-        """Return the mean score as one channel; of a generalization matrix, the diagonal.
+        """Return the score, averaged over folds, as an MNE object with one channel.
+
+        For temporal generalization, this is the diagonal of the matrix.
 
         Parameters
         ----------
         interval : int | None
-            Which of ``intervals`` to return, if there are several.
+            The index of the interval to return, if several ``intervals`` were decoded.
 
         Returns
         -------
         scores : mne.EvokedArray | mne.time_frequency.AverageTFR
-            Shape (1, [n_freqs, ]n_windows).
+            The mean score for the first metric, of shape (1, [n_freqs, ]n_windows).
         """
         means = self._score_summary().diagonal(self.scores.mean(axis=0))
         return make_course(means, self._layout, interval, len(self._training_y), self._measure)
@@ -123,34 +142,39 @@ class DecodingResult(Result, MatricesMixin):
         band: str | None = None,
         component: int = 0,
     ) -> Any:
-        """Return the pattern of one contrast: the mean over the folds.
+        """Return the pattern of one contrast, averaged over folds.
 
         Parameters
         ----------
         contrast : tuple of two labels | None
-            ``("a", "b")`` is a minus b. None, for two classes, is ``pairs[0]``: the contrast that
-            :func:`decode` was given, or else ``classes[1]`` minus ``classes[0]``. For a regressor
-            it is ``("high", "low")``.
+            The conditions to compare; ``("a", "b")`` means a minus b. With two classes, None
+            selects ``pairs[0]``: the contrast given to :func:`decode`, or else ``classes[1]`` minus
+            ``classes[0]``. For a regressor, None selects ``("high", "low")``.
         interval : int | None
-            Which of ``intervals`` to return, if there are several; see also ``pattern`` below.
+            The index of the interval to return, if several ``intervals`` were decoded. For
+            ``features="samples"``, see also ``pattern`` below.
         kind : None | "shift" | "spread"
-            ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
-            the topography that varies more from trial to trial in the condition named first (or
-            with a high ``y``), and has no sign. None is whichever carries the effect in each
-            window; swapping the contrast flips its sign. Covariances have only the spread: the
-            RMS of the activity that the condition has in excess.
+            The part of the pattern to return. ``"shift"`` is the signed difference between the
+            conditions' means that the model found. ``"spread"`` is the topography whose
+            trial-to-trial variance is larger in the condition named first (or at high ``y``); its
+            sign is arbitrary. None returns, in each window, whichever part carries the effect, and
+            reversing the contrast flips the sign of that map. With ``features="covariance"`` there
+            is only a spread, which is the RMS of the condition's excess activity.
         band : str | None
-            The name of one of ``bands``, to get an ``Evoked``. None is all of them.
+            The name of one of ``bands``, which is then returned as an ``Evoked``. None returns all
+            bands.
         component : int
-            With covariances and ``kind="spread"``, which topography: 0 is the clearest of four.
+            With ``features="covariance"`` and ``kind="spread"``, the index of one of the
+            condition's four topographies. Component 0 separates the conditions most clearly.
 
         Returns
         -------
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
-            Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
-            Its comment names the contrast. With ``features="samples"`` it is a waveform: that of
-            the window ``interval``, or else at each sample that of the sliding window whose centre
-            is nearest.
+            The pattern, of shape (n_channels, [n_freqs, ]n_windows), in the units of the input. Its
+            comment names the contrast. With ``features="samples"`` the last axis holds samples
+            instead of windows. The waveform is then taken from the window with index ``interval``
+            or, if that is None, each sample is taken from the sliding window with the nearest
+            centre.
         """
         maps, about = self._explained, self._find_contrast(contrast, kind, component)
         values = about.take(kind, maps.patterns, maps.shifts, maps.axes)
@@ -165,8 +189,9 @@ class DecodingResult(Result, MatricesMixin):
     ) -> Any:
         """Return the standard deviation of a pattern over the folds.
 
-        It shows where the map depends on the choice of trials. Folds share most of their
-        training trials, so it is no standard error and cannot be used as one in a test.
+        It shows where the pattern depends on the choice of training trials. The folds share most of
+        their training trials, so it is not a standard error and must not be used as one in a
+        statistical test.
 
         Parameters
         ----------
@@ -175,15 +200,18 @@ class DecodingResult(Result, MatricesMixin):
 
         Returns
         -------
-        spread : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
-            Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
+        std : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
+            The standard deviation, of shape (n_channels, [n_freqs, ]n_windows), in the units of the
+            input.
         """
         if self.fold_patterns is None:
             raise PatternError(str(self._maps))
         index, _, name, nave, *_ = self._find_contrast(contrast)
         maps = self.fold_patterns[index]
         if len(maps) < 2:
-            raise ValueError("A spread over folds needs two folds or more, but there is one.")
+            raise ValueError(
+                "A standard deviation over folds needs two folds or more, but this result has one."
+            )
         comment = f"SD over {len(maps)} folds of {name}"
         deviations = maps.std(axis=0, ddof=1)
         return make_pattern(deviations, self._layout, interval, comment, nave, band=band)
@@ -197,20 +225,22 @@ class DecodingResult(Result, MatricesMixin):
         *,
         band: str | None = None,
     ) -> np.ndarray:
-        """Mark where a pattern is larger than chance, as the ``mask`` for its plots.
+        """Return a mask of the significant values of a pattern, for ``mask`` in MNE's plots.
 
-        The statistic is the pattern of all the trials as z-scores, against its largest value
-        anywhere under each permutation. A shift is in its standard errors. An axis of spread has
-        its ``spread_z`` at its strongest channel, and less in proportion at the others.
+        The test statistic is the pattern fitted to all trials, expressed as z-scores. Each value is
+        compared with the maximum over the whole pattern in each permutation, which controls the
+        family-wise error rate. A shift (a difference in means) is divided by its standard error. A
+        spread (a difference in trial-to-trial variance) is scaled so that its strongest channel
+        equals the ``spread_z`` diagnostic.
 
         Parameters
         ----------
         contrast, interval, band
             As for :meth:`get_pattern`.
         alpha : float
-            The chance of marking anything in data that hold no effect.
+            The family-wise error rate: the probability of marking any value if there is no effect.
         kind : None | "shift" | "spread"
-            As for :meth:`get_pattern`. One correction covers both parts.
+            As for :meth:`get_pattern`. The shift and the spread are corrected together.
 
         Returns
         -------
@@ -222,7 +252,10 @@ class DecodingResult(Result, MatricesMixin):
         about, p_values = self._find_contrast(contrast, kind), self.pattern_p_values
         if kind is not None and p_values is not None:
             if self._part_p_values is None:
-                raise ValueError("This result was saved before each part was tested; decode again.")
+                raise ValueError(
+                    "This result was saved by a version that did not test the shift and the spread "
+                    "separately. Leave out kind, or decode again."
+                )
             p_values = self._part_p_values[0 if kind == "shift" else 1 + about.side]
         mask = self._reaching(p_values, alpha)[about.pair]
         mask = select_pattern(mask, self._layout, interval, band)[0]
@@ -233,7 +266,7 @@ class DecodingResult(Result, MatricesMixin):
         if self.pattern_p_values is not None:
             pairs = f", and {count(len(self.mapped_pairs), 'pair')} of conditions"
             sentences.append(
-                "The patterns were tested in the same way, corrected over channels and windows"
+                "The patterns were tested in the same way, correcting over channels and windows"
                 f"{pairs * (len(self.pairs) > 1)}."
             )
         return sentences

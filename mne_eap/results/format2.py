@@ -1,6 +1,7 @@
-"""The grand average of results that were saved in formats 1 and 2, which hold no axes of spread.
+"""The grand average of results saved in file formats 1 and 2, which store no axes of spread.
 
-A group's file holds its subjects and not their average, so this rule is part of those formats.
+A group's file stores the subjects' results and not their average. The averaging rule is therefore
+part of those formats, and must not change.
 """
 
 import numpy as np
@@ -8,14 +9,14 @@ from scipy import stats
 
 from ..core.signs import Sliding, steady_signs
 
-# Noise makes either class the wider. An effect makes it the same one: beyond chance, or, in a
-# group too small for that, in most of the subjects.
+# In noise, either class can have the larger variance. A spread counts as an effect if the subjects
+# agree on the class significantly or, in a group too small for significance, if most of them agree.
 _SPREADING_STANDARD_ERRORS, _SPREADING_SHARE = 2.5, 0.75
 _SHIFT_ALPHA = 0.001
 
 
 def holds_spread(spreading: np.ndarray) -> np.ndarray:
-    """Mark the windows in which the subjects (first axis) agree on the class that is wider."""
+    """Mark the windows in which the subjects (first axis) agree on which class varies more."""
     beyond_chance = _SPREADING_STANDARD_ERRORS * np.linalg.norm(spreading, axis=0)
     most = _SPREADING_SHARE * len(spreading)
     return np.abs(spreading.sum(axis=0)) > np.minimum(beyond_chance, most)
@@ -28,12 +29,15 @@ def grand_average(
     spreading: np.ndarray,
     sliding: Sliding | None,
 ) -> np.ndarray:
-    """Average aligned ``patterns`` where the group shows spread, and their ``shifts`` elsewhere.
+    """Average sign-aligned ``patterns`` where the group shows a spread, and ``shifts`` elsewhere.
 
-    Both are (n_subjects, [n_freqs, ]n_windows, n_features), and free of units times ``scales``.
-    ``spreading`` is the mean over each subject's fits of 0 for one with a sign, and else 1 or -1 by
-    the class that is wider. An unsigned pattern of noise lies on the strongest axis of that noise,
-    which subjects share, so aligning it would draw an effect that is not there.
+    Both arrays have shape (n_subjects, [n_freqs, ]n_windows, n_features), and multiplying them by
+    ``scales`` makes them unitless. ``spreading`` is each subject's mean over fits of a code: 0 for
+    a signed pattern, and otherwise 1 or -1 for the class that varies more.
+
+    Signs are not aligned in the other windows. Without an effect, an unsigned pattern follows the
+    strongest component of the noise. Subjects share that component, so aligning their signs would
+    create a spurious effect.
     """
     count, scales = len(patterns), np.broadcast_to(scales, patterns.shape[1:])
     is_spread = holds_spread(spreading)

@@ -1,4 +1,4 @@
-"""The results of several subjects, taken together."""
+"""The combined results of several subjects."""
 
 from contextlib import suppress
 from typing import Any
@@ -35,54 +35,60 @@ _OF_ONE_SUBJECT = (
     "Permutations",
     "Smallest p-value",
     "Seed",
-    "Its choice",
+    "Adaptive choice",
 )
 _SETTINGS_OF_ONE_SUBJECT = (
     *("seed", "n_test_trials", "n_groups", "n_permutations"),
     *("dependence", "n_units", "n_left_out", "looks_sorted"),
 )
-_LEAST_ROWS = 5  # of clusters in a report, which also has all the significant ones
+_LEAST_ROWS = 5  # a report lists this many clusters, or all significant ones if there are more
 
 
 @stored("GroupResult")
 class GroupResult(GroupStatistics, MatricesMixin):
     """Scores, statistics and patterns over subjects.
 
+    A pattern has two parts. The *shift* is a difference between the conditions' means. The *spread*
+    is a difference in trial-to-trial variance, such as activity that is not phase-locked.
+
     Parameters
     ----------
     results : dict | list, of DecodingResult or of SearchlightResult
-        One for each subject, with the same windows, conditions and first metric; the keys of a dict
-        name the subjects. Channels are matched by name. Source estimates must have been morphed to
-        one subject.
+        One result per subject, all with the same windows, conditions and first metric. The keys of
+        a dict are the subjects' names. Channels are matched by name. Source estimates must have
+        been morphed to a common subject.
     test : ClusterTest | None
-        An outcome of :meth:`cluster_test` for these results, which sets it too.
+        An earlier :meth:`cluster_test` of these same results. It is rarely needed, because calling
+        :meth:`cluster_test` also sets the ``test`` attribute.
     min_subjects : int | None
-        How many subjects must have a channel, or a searchlight's patch, for the group to keep it.
-        It is then averaged and tested over those. None is half of them.
+        The number of subjects who must have a channel (or a searchlight patch) for the group to
+        keep it. Each channel is averaged and tested over the subjects who have it. None means half
+        of the subjects, rounded up.
 
     Attributes
     ----------
     results : list
         The subjects' results.
     subjects : list of str | None
-        Their names, if they came in a dict.
+        The subjects' names, if the results were given as a dict.
     scores : ndarray, shape (n_subjects, ...)
-        Each subject's mean over the folds, with the other axes of a subject's ``scores``. They are
-        NaN for a patch that a subject lacks.
+        Each subject's scores, averaged over folds. The remaining axes are those of a single
+        subject's ``scores``. A patch that a subject lacks is NaN.
     names : list of str | None
-        For searchlights, the patches that the scores are of.
+        For searchlights, the names of the patches along the patch axis of ``scores``.
     pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
-        The part of the grand average that carries each window, ``"shift"`` or ``"spread"``.
+        Whether each window of the grand-average pattern holds the ``"shift"`` or the ``"spread"``.
     times, freqs, bands
-        As in each result.
+        As in each subject's result.
     classes, pairs, mapped_pairs
-        As in the first result. The others' conditions are matched to those by name.
+        As in the first subject's result. The other subjects' conditions are matched by name.
     test : ClusterTest | None
-        The latest :meth:`cluster_test`. Figures, tables and reports show it, and the next two.
+        The result of the latest :meth:`cluster_test`. Figures, tables and reports use it, along
+        with ``pattern_tests`` and ``latencies``.
     pattern_tests : dict of ClusterTest
-        The latest :meth:`pattern_test` of each contrast.
+        The result of the latest :meth:`pattern_test` of each contrast.
     latencies : Latencies | None
-        The latest :meth:`estimate_latencies` of this group alone.
+        The result of the latest :meth:`estimate_latencies` that was called without ``other``.
     """
 
     def __repr__(self) -> str:
@@ -91,7 +97,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
         return f"<GroupResult | {len(self.results)} subjects, {summary.title}, best {best}>"
 
     def describe_methods(self) -> str:
-        """Return a paragraph that says how the analysis was done, for a paper."""
+        """Return a paragraph that describes the analysis, for the methods section of a paper."""
         first = self.results[0]
         target = first._describe_target()
         summary = self._summary()
@@ -102,24 +108,28 @@ class GroupResult(GroupStatistics, MatricesMixin):
         if n_dependent := sum(bool(each.settings.get("dependence")) for each in self.results):
             sentences.append(
                 f"In {count(n_dependent, 'subject')}, trials that were not independent (copies, "
-                "overlapping epochs or blocks of one condition) stayed on one side of each fold."
+                "overlapping epochs or blocks of one condition) were never split between the "
+                "training and test sets."
             )
         if n_sorted := sum(bool(each.settings.get("looks_sorted")) for each in self.results):
             sentences.append(
-                f"In {count(n_sorted, 'subject')}, the trials came sorted by condition, and were "
-                "taken to have been recorded in random order."
+                f"In {count(n_sorted, 'subject')}, the trials were stored sorted by condition, and "
+                "were assumed to have been recorded in random order."
             )
         if differing := self._differing_settings():
             sentences.append(
-                f"Those are the first subject's settings; others differ in {join(differing)}."
+                f"These are the first subject's settings; the others differ in {join(differing)}."
             )
         with suppress(NoTopomaps):
             topomaps = self._topomaps(None, 0.05)
             shared = count(topomaps.info["nchan"], "channel")
-            which = "all of them have"
+            which = "present in all subjects"
             if self.min_subjects < len(self.results) and not self._share_channels():
-                which = f"at least {self.min_subjects} of them have, each over those who have it"
-            sentences.append(f"Maps are means over subjects, on the {shared} that {which}.")
+                which = (
+                    f"present in at least {self.min_subjects} subjects, using for each channel the "
+                    "subjects who had it"
+                )
+            sentences.append(f"Maps were averaged over subjects on the {shared} {which}.")
         kept = [self.test, *self.pattern_tests.values(), self.latencies]
         tests = dict.fromkeys(each.describe_methods() for each in kept if each is not None)
         return " ".join([*sentences, *tests, describe_software(first.settings)])
@@ -133,14 +143,15 @@ class GroupResult(GroupStatistics, MatricesMixin):
         *,
         band: str | None = None,
     ) -> np.ndarray:
-        """Mark the significant clusters of :meth:`pattern_test`, as the ``mask`` for plots.
+        """Return a mask of the significant clusters of :meth:`pattern_test`, for MNE's plots.
 
         Parameters
         ----------
         contrast, interval, kind, band
             As for :meth:`get_pattern`.
         alpha : float
-            The chance of marking anything in data that hold no effect.
+            The family-wise error rate: the probability of marking any cluster if there is no
+            effect.
 
         Returns
         -------
@@ -155,7 +166,19 @@ class GroupResult(GroupStatistics, MatricesMixin):
         return layout.pad(select_pattern(mask, layout, interval, band)[0][layout.row_order])
 
     def get_scores(self, interval: int | None = None) -> Any:
-        """Return the mean score over subjects, in the form of each subject's ``get_scores``."""
+        """Return the score, averaged over subjects, as an MNE object.
+
+        Parameters
+        ----------
+        interval : int | None
+            The index of the interval to return, if several ``intervals`` were decoded.
+
+        Returns
+        -------
+        scores : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
+            The mean scores, in the form that :meth:`DecodingResult.get_scores` or
+            :meth:`SearchlightResult.get_scores` returns for one subject.
+        """
         first, summary, nave = self.results[0], self._score_summary(), len(self.results)
         means, measure = summary.diagonal(summary.means), summary.measure
         if isinstance(first, SearchlightResult):
@@ -171,18 +194,22 @@ class GroupResult(GroupStatistics, MatricesMixin):
         band: str | None = None,
         component: int = 0,
     ) -> Any:
-        """Return the grand average of a pattern, in which an effect of spread does not cancel.
+        """Return the grand average of the pattern of one contrast.
+
+        A spread topography has an arbitrary sign in each subject, so spreads are averaged in a way
+        that does not depend on their signs and does not let them cancel.
 
         Parameters
         ----------
         contrast, interval, kind, band, component
-            As for :meth:`DecodingResult.get_pattern`; the default is the first subject's contrast.
-            The part that carries a window is chosen by the evidence of all the subjects.
+            As for :meth:`DecodingResult.get_pattern`. The default contrast is the first subject's.
+            With ``kind=None``, the choice between shift and spread in each window is based on the
+            combined evidence of all subjects.
 
         Returns
         -------
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
-            Shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
+            The pattern, of shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
         """
         layout, about, maps, _ = self._gather(contrast, kind, component)
         mean = average_patterns(maps, layout)
@@ -192,7 +219,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
 
     @property
     def pattern_kinds(self) -> np.ndarray:
-        """The part that carries each window: ``"shift"`` or ``"spread"``."""
+        """Whether each window's pattern is a ``"shift"`` (of means) or ``"spread"`` (variance)."""
         maps = []
         for result in self.results:
             own = result._explained
@@ -210,9 +237,11 @@ class GroupResult(GroupStatistics, MatricesMixin):
         *,
         band: str | None = None,
     ) -> Any:
-        """Return the paper's group map: the mean of each subject's importances.
+        """Return the mean importance over subjects, the group map of Zhang et al. (2024).
 
-        Importances run from 0 to 1 in every window, whether or not it holds an effect.
+        A subject's importance is the absolute value of the pattern in units of each channel's
+        standard deviation, rescaled to run from 0 to 1 in every window. It has that range whether
+        or not the window contains an effect.
 
         Parameters
         ----------
@@ -222,7 +251,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
         Returns
         -------
         importance : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
-            Shape (n_channels, [n_freqs, ]n_windows), without units.
+            The mean importance, of shape (n_channels, [n_freqs, ]n_windows), without units.
         """
         layout, about, maps, present = self._gather(contrast)
         total = np.zeros(maps[0].patterns.shape)
@@ -250,7 +279,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
         return found
 
     def _order_of(self, result: DecodingResult) -> tuple[np.ndarray, np.ndarray]:
-        """Return the indices that put a subject's classes, and its pairs, in the group's order."""
+        """Return the indices that put a subject's classes and pairs in the group's order."""
         return reorder(result._names, self._names)
 
     def _score_summary(self) -> ScoreSummary:
@@ -286,7 +315,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
         return mean.make_topomaps(layout, about, None if masks is None else masks[:3])
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        """Return what a report shows of the subjects, of the tests and of the latencies."""
+        """Return the report's tables of subjects, clusters and latencies, keyed by title."""
         rows = {
             "subject": self.subjects or range(len(self.results)),
             "trials": [len(each._training_y) for each in self.results],

@@ -1,4 +1,4 @@
-"""The intervals, tests and latencies of a group."""
+"""Confidence intervals, cluster tests and latencies for a group of subjects."""
 
 from typing import Any
 
@@ -18,20 +18,22 @@ from .subjects import Subjects
 
 
 class GroupStatistics(Subjects):
-    """The statistics of :class:`GroupResult`."""
+    """The statistical methods of :class:`GroupResult`."""
 
     def confidence_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Return Student's interval over subjects for each mean score, uncorrected.
+        """Return a t confidence interval over subjects for each mean score.
+
+        The intervals are not corrected for multiple comparisons.
 
         Parameters
         ----------
         level : float
-            The confidence, between 0 and 1.
+            The confidence level, between 0 and 1.
 
         Returns
         -------
         low, high : ndarray
-            Each shaped as one subject's part of ``scores``.
+            The lower and upper limits, each shaped as ``scores`` without its first (subject) axis.
         """
         counts = [each._n_independent for each in self.results]
         n_trials = None if None in counts else sum(filter(None, counts))
@@ -47,27 +49,29 @@ class GroupStatistics(Subjects):
         n_jobs: int | None = None,
         rng: Seed = None,
     ) -> ClusterTest:
-        """Test the scores against chance, one-tailed, by MNE's sign-flipping cluster test.
+        """Test whether the scores are above chance, with a cluster permutation test over subjects.
 
-        Clusters join neighbouring windows, frequencies and patches, but not ``intervals``.
+        This is MNE's one-sample (sign-flipping) test, one-tailed. Clusters extend over adjacent
+        windows, frequencies and patches. Separate ``intervals`` are never adjacent.
 
         Parameters
         ----------
         chance : float | array, shape (n_subjects,) | None
-            The level of chance. None is each result's own.
+            The chance level, for all subjects or for each. None uses each result's ``chance``.
         cluster_alpha : float
-            The uncorrected p-value below which a score joins a cluster.
+            The cluster-forming threshold, as an uncorrected p-value.
         n_permutations : int
-            The number of sign flips; all are tried if there are fewer.
+            The number of random sign flips. If fewer are possible, all of them are used.
         n_jobs : int | None
-            The number of cores.
+            The number of jobs to run in parallel.
         rng : int | numpy.random.Generator | None
-            Seeds the flips.
+            The seed or generator for the permutations.
 
         Returns
         -------
         test : ClusterTest
-            The t-values, the clusters and their p-values; ``get_mask`` marks the significant ones.
+            The t-values, the clusters and their p-values. Its ``get_mask`` method marks the
+            significant clusters. It is also stored as the group's ``test`` attribute.
         """
         levels, summary = self._levels(chance), self._score_axes()
         self.test = find_clusters(
@@ -95,27 +99,31 @@ class GroupStatistics(Subjects):
         n_jobs: int | None = None,
         rng: Seed = None,
     ) -> ClusterTest:
-        """Test these scores against another group's, by one of MNE's cluster tests.
+        """Compare this group's scores with another group's, with a cluster permutation test.
 
-        Where both know their level of chance, it is the scores above chance that are compared.
+        If every result in both groups has a known chance level, it is subtracted from the scores
+        before they are compared.
 
         Parameters
         ----------
         other : GroupResult
-            With the same windows and metric. Its model, features and conditions may differ.
+            The group to compare with. It must have the same windows and metric, but its model,
+            features and conditions may differ.
         paired : bool
-            True if both are of the same subjects, as for two models or two contrasts. They are
-            matched by name if both groups have names, and else in order. False compares two
-            groups of people, by Welch's t.
+            Pass True if both groups contain the same subjects, as when comparing two models or two
+            contrasts. Subjects are matched by name if both groups have names, and otherwise by
+            order. Pass False to compare different subjects, using Welch's t.
         tail : 0 | 1 | -1
-            0 tests for any difference, 1 whether these scores are higher, and -1 lower.
+            The alternative hypothesis: 0 for a difference in either direction, 1 for higher scores
+            in this group, and -1 for lower scores in this group.
         cluster_alpha, n_permutations, n_jobs, rng
             As for :meth:`cluster_test`.
 
         Returns
         -------
         test : ClusterTest
-            Its t-values are positive where these scores are higher. :func:`plot_scores` draws it.
+            The test, whose t-values are positive where this group scores higher. Pass it to
+            :func:`plot_scores` to draw it.
         """
         order = self._line_up(other, paired)
         is_known = all(each.chance is not None for each in self.results + other.results)
@@ -148,27 +156,29 @@ class GroupStatistics(Subjects):
         n_jobs: int | None = None,
         rng: Seed = None,
     ) -> ClusterTest:
-        """Test where the subjects' patterns agree, by MNE's two-tailed sign-flipping cluster test.
+        """Test where the pattern is consistent over subjects, with a cluster permutation test.
 
-        The shift is tested in each channel's standard deviations. An axis of spread has no sign to
-        test. It says that its channels vary more in one condition, so the relative difference in
-        each channel's variance is tested. One correction covers both parts.
+        This is MNE's one-sample (sign-flipping) test, two-tailed. The shift (the difference between
+        the conditions' means) is tested in units of each channel's standard deviation. The spread
+        (the difference in trial-to-trial variance) has a topography of arbitrary sign, which cannot
+        be tested directly. The relative difference between the conditions in each channel's
+        variance is tested in its place. Both parts are corrected together.
 
         Parameters
         ----------
         contrast : tuple of two labels | None
-            As for :meth:`get_pattern`. None is the first of ``mapped_pairs``.
+            As for :meth:`get_pattern`. None selects the first of ``mapped_pairs``.
         radius, adjacency, src
-            Which channels or sources are neighbours, as for :func:`searchlight`. By default they
-            are those of MNE's adjacency.
+            These define which channels or sources are neighbours, as for :func:`searchlight`. By
+            default, MNE's adjacency is used.
         cluster_alpha, n_permutations, n_jobs, rng
             As for :meth:`cluster_test`.
 
         Returns
         -------
         test : ClusterTest
-            Its t-values are positive where the first condition is higher, or varies more. The group
-            keeps it for :meth:`get_mask` and :meth:`plot`.
+            The test, whose t-values are positive where the first condition has the higher mean or
+            variance. It is also stored in ``pattern_tests``, for :meth:`get_mask` and :meth:`plot`.
         """
         layout, about, maps, present = self._gather(contrast or next(iter(self.mapped_pairs), None))
         parts = group_tests.standardise_parts(maps, about)
@@ -209,46 +219,54 @@ class GroupStatistics(Subjects):
         n_resamples: int = 2000,
         rng: Seed = None,
     ) -> Latencies:
-        """Estimate when the mean score starts to rise and when it peaks, by a bootstrap.
+        """Estimate the onset and peak latency of the mean score, with bootstrap intervals.
 
-        The onset is where a straight line leaves chance, fitted to the score until it rises for
-        good above half of its peak. Unlike a cluster's edge, it hardly depends on the size of the
-        effect. Noise has a peak too, so read the latencies only of an effect that is significant.
+        For the onset, a ramp is fitted to the early part of the mean score: flat at chance, then
+        rising in a straight line. The fit ends where the score rises above half of its peak and, on
+        balance, stays there. The onset is the start of the ramp. Unlike the edge of a cluster, it
+        depends little on the size of the effect.
+
+        Noise also has a peak, so interpret the latencies only if the effect is significant.
 
         Parameters
         ----------
         other : GroupResult | None
-            If given, the result is these latencies minus the other's.
+            If given, return this group's latencies minus those of ``other``.
         paired : bool | None
-            With ``other``, as for :meth:`compare`.
+            Whether both groups contain the same subjects, as for :meth:`compare`. It is required
+            with ``other``.
         tmin, tmax : float | None
-            The span to search, in seconds. None is the first or the last window.
+            The time range to search, in seconds. None means the first or last window.
         chance : float | None
-            The level of chance. None is each result's own.
+            The chance level. None uses each result's ``chance``.
         level : float
-            The confidence of the intervals, between 0 and 1.
+            The confidence level of the intervals, between 0 and 1.
         n_resamples : int
             The number of bootstrap samples of the subjects.
         rng : int | numpy.random.Generator | None
-            Seeds them.
+            The seed or generator for the bootstrap.
 
         Returns
         -------
         latencies : Latencies
-            In seconds. Of a generalization matrix, they are those of the diagonal.
+            The latencies and their confidence intervals, in seconds. For temporal generalization,
+            they describe the diagonal of the matrix.
         """
         summary, gains = self._score_axes(), [self._gains(self._levels(chance))]
         if other is not None:
             order = self._line_up(other, paired)
             gains.append(self._at_own_patches(other, other._gains(other._levels(chance))[order]))
         if summary.layout.windows.intervals is not None:
-            raise ValueError("Latencies need sliding windows, and these results have intervals.")
+            raise ValueError(
+                "Latencies need sliding windows, but these results have fixed intervals. Decode "
+                "without intervals."
+            )
         low, high = -np.inf if tmin is None else tmin, np.inf if tmax is None else tmax
         inside = (low - 1e-6 <= self.times) & (self.times <= high + 1e-6)
         if inside.sum() < 3:
             raise ValueError(
-                "Latencies need three windows or more. tmin and tmax are in seconds, and the "
-                f"windows lie from {self.times[0]:.4g} to {self.times[-1]:.4g} s."
+                "Latencies need three windows or more between tmin and tmax, which are in seconds. "
+                f"The windows run from {self.times[0]:.4g} to {self.times[-1]:.4g} s."
             )
         curves = [summary.diagonal(each)[..., inside] for each in gains]
         axes = ([{"patch": self.names}] if self.names else []) + label_grid(summary.layout)[:-1]
@@ -272,33 +290,39 @@ class GroupStatistics(Subjects):
         return axes
 
     def _levels(self, chance: ArrayLike | None) -> np.ndarray:
-        """Return each subject's level of chance."""
+        """Return each subject's chance level."""
         self._score_axes().check_scalar()
         levels = np.array(
             [each.chance for each in self.results] if chance is None else chance, float
         )
         if levels.shape not in ((), (len(self.results),)) or not np.isfinite(levels).all():
             raise ValueError(
-                f"Pass the level of chance for {self.results[0]._measure.name!r} as chance: one "
-                "number, or one for each subject. Or decode with a metric whose level is known, "
-                "such as 'roc_auc' or 'pearson'."
+                f"The level of chance for {self.results[0]._measure.name!r} is missing or invalid. "
+                "Pass chance as one number or one per subject, or decode with a metric whose "
+                "chance level is known, such as 'roc_auc' or 'pearson'."
             )
         return levels * np.ones(len(self.results))
 
     def _gains(self, levels: np.ndarray) -> np.ndarray:
-        """Return the scores less each subject's level. They are NaN only for a missing patch."""
+        """Return the scores minus each subject's chance level, with NaN for missing patches."""
         if (broken := np.argwhere(~np.isfinite(self.scores) & self._present)).size:
             name = (self.subjects or range(len(levels)))[broken[0, 0]]
-            raise ValueError(f"Result {name} has a score of NaN.")
+            raise ValueError(
+                f"Result {name} has a score of NaN. Check that subject's data and folds, or leave "
+                "it out of the group."
+            )
         return (self.scores.T - levels).T
 
     def _line_up(self, other: Any, paired: Any) -> np.ndarray:
-        """Check that two groups can be compared, and return the other's subjects in this order."""
+        """Check that two groups can be compared, and return the index of ``other``'s subjects.
+
+        If ``paired``, the indices put those subjects in this group's order.
+        """
         if not isinstance(other, GroupStatistics):
             raise TypeError(f"other must be a GroupResult; got {type(other).__name__}.")
         if not isinstance(paired, bool | np.bool_):
             raise TypeError(
-                "Say whether both groups are of the same subjects: paired=True or False."
+                "Pass paired=True or False, to say whether both groups contain the same subjects."
             )
         free = (
             "classes",
@@ -313,7 +337,7 @@ class GroupStatistics(Subjects):
         return group_tests.pair_subjects(self, other) if paired else np.arange(len(other.results))
 
     def _at_own_patches(self, other: GroupStatistics, values: np.ndarray) -> np.ndarray:
-        """Put another group's ``values`` on this one's patches, with NaN where it has none."""
+        """Reindex another group's ``values`` to this group's patches, with NaN where missing."""
         if self.names is None or other.names is None:
             return values
         rows = match_lists([self.names, other.names], 1, self.names)[1][1, : len(self.names)]

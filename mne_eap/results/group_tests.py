@@ -1,4 +1,4 @@
-"""What goes into a group's cluster tests, and how their outcome is read."""
+"""Helpers that prepare the input of a group's cluster tests and turn the output into masks."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from .result import MeanPatterns
 
 
 def pair_subjects(first: Any, second: Any) -> np.ndarray:
-    """Return the index in the second group of each of the first's subjects."""
+    """Return, for each subject of the first group, that subject's index in the second group."""
     if first.subjects is not None and second.subjects is not None:
         if unpaired := sorted(set(first.subjects) ^ set(second.subjects)):
             raise ValueError(
@@ -33,7 +33,7 @@ def pair_subjects(first: Any, second: Any) -> np.ndarray:
 
 
 def link_patches(centres: list[Any], members: list[list[Any]]) -> sparse.csr_array:
-    """Link two patches if either holds the other's centre."""
+    """Return the adjacency of patches: two are adjacent if either contains the other's centre."""
     columns = {
         name: k for k, name in enumerate({name for own in members for name in own} | {*centres})
     }
@@ -46,7 +46,7 @@ def link_patches(centres: list[Any], members: list[list[Any]]) -> sparse.csr_arr
 
 
 def _locate_grid(layout: FeatureLayout) -> dict[str, np.ndarray]:
-    """Return the coordinates of the cells of an array that ends in ([n_freqs, ]n_windows)."""
+    """Return the times and frequencies of an array whose last axes are ([n_freqs, ]n_windows)."""
     times, intervals = layout.windows.times, layout.windows.intervals
     starts, stops = (times, times) if intervals is None else np.transpose(intervals)
     freqs = {} if layout.freqs is None else {"freq": layout.freqs[:, np.newaxis]}
@@ -54,7 +54,7 @@ def _locate_grid(layout: FeatureLayout) -> dict[str, np.ndarray]:
 
 
 def locate_scores(summary: ScoreSummary) -> dict[str, np.ndarray]:
-    """Return the coordinates of the scores, each in a shape that broadcasts to them."""
+    """Return each score's time, frequency and patch, as arrays that broadcast to the scores."""
     found = _locate_grid(summary.layout)
     if summary.patches is not None:
         found["place"] = np.reshape(summary.patches, (-1, *[1] * len(summary.layout.grid)))
@@ -66,7 +66,7 @@ def locate_scores(summary: ScoreSummary) -> dict[str, np.ndarray]:
 
 
 def locate_patterns(layout: FeatureLayout, parts: list[str]) -> dict[str, np.ndarray]:
-    """Return the coordinates of the values of some parts of a pattern, in the same way."""
+    """Return the time, frequency, channel and part of each pattern value, as ``locate_scores``."""
     found, rest = _locate_grid(layout), [1] * (len(layout.pattern_shape) + len(layout.grid) - 1)
     if layout.features == "samples":
         samples = (
@@ -80,7 +80,7 @@ def locate_patterns(layout: FeatureLayout, parts: list[str]) -> dict[str, np.nda
 
 
 def standardise_parts(maps: list[MeanPatterns], about: ContrastInfo) -> dict[str, np.ndarray]:
-    """Return the subjects' values to test, for each part that their model and features can have."""
+    """Return the subjects' unitless values to test, for each available part (shift, spread)."""
     parts = {}
     if any(each.shifts.any() for each in maps):
         parts["shift"] = np.array([divide(each.shifts, each.deviations) for each in maps])
@@ -89,26 +89,31 @@ def standardise_parts(maps: list[MeanPatterns], about: ContrastInfo) -> dict[str
         parts["spread"] = (2 * about.side - 1) * np.array([each.excess for each in maps])
     if not parts:
         raise PatternError(
-            "These patterns have no shift, and their spread cannot be tested: that takes results "
-            "of decode that were not saved in formats 1 to 4."
+            "These patterns have no shift, and their spread cannot be tested. The spread can be "
+            "tested only in results of decode, and not in those saved in file formats 1 to 4. Run "
+            "decode to get such results."
         )
     return parts
 
 
 def name_pair(about: ContrastInfo) -> tuple[Any, Any]:
-    """Return the conditions of a contrast in its own order."""
+    """Return the two conditions in the order in which the contrast names them."""
     return about.conditions[about.side], about.conditions[1 - about.side]
 
 
 def find_masks(
     tests: dict[Any, ClusterTest], about: ContrastInfo, spreading: np.ndarray, alpha: float
 ) -> np.ndarray | None:
-    """Mark the part that carries each window, each sorted class's spread, and the shift."""
+    """Return four stacked masks of significant values, or None if the contrast was not tested.
+
+    They are for the part shown in each window, the spread of the first and of the second class in
+    sorted order, and the shift.
+    """
     pair = name_pair(about)
     if (test := tests.get(pair) or tests.get(pair[::-1])) is None:
         return None
     assert test._coordinates is not None
-    # Positive where the second of the sorted classes is the higher.
+    # The sign is positive where the second class in sorted order has the higher value.
     signs = (
         np.sign(test.t) * test.get_mask(alpha) * (2 * about.side - 1) * (1 if pair in tests else -1)
     )

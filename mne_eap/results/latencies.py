@@ -1,4 +1,4 @@
-"""When an effect starts and when it peaks, with bootstrap intervals over subjects."""
+"""Onset and peak latencies, with bootstrap confidence intervals over subjects."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,37 +12,40 @@ from ..io.hdf5 import SaveMixin, stored
 from ..io.text import html_table, make_frame
 from .result import check_level
 
-_RISE = 0.5  # of the peak: beyond that a curve bends over, and a line would start too early
-_STEPS = 4  # onsets that are tried from one window to the next
+# The ramp is fitted up to this fraction of the peak. Higher up the curve flattens, which would
+# make the estimated onset too early.
+_RISE = 0.5
+_STEPS = 4  # candidate onsets per step between windows
 
 
 @stored("Latencies")
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Latencies(SaveMixin):
-    """The outcome of :meth:`GroupResult.estimate_latencies`. All times are in seconds.
+    """The result of :meth:`GroupResult.estimate_latencies`. All times are in seconds.
 
     Attributes
     ----------
     onset, peak : float | ndarray, shape ([n_patches, ][n_freqs])
-        The latencies of the mean score, or those of one group minus those of the other. They are
-        NaN where a mean never rises above chance, and the onset also if the rise began before the
-        first window.
+        The onset and peak latency of the mean score or, for two groups, the first group's latency
+        minus the second's. Both are NaN if a mean score never rises above chance. The onset is also
+        NaN if the rise began before the first window.
     onset_interval, peak_interval : ndarray, shape (2, [n_patches, ][n_freqs])
-        The low and the high end of their confidence intervals. A peak is a window's centre, so its
-        interval is half a step wider on either side.
+        The lower and upper confidence limits of each latency. A peak can only fall on the centre of
+        a window, so its interval is widened at each end by half the step between windows.
     design : "one" | "paired" | "independent"
-        Whether they are of one group, or differences within subjects or between groups.
+        Whether the values are the latencies of one group, differences within subjects, or
+        differences between independent groups.
     span : tuple of float
         The centres of the first and the last window that were searched.
     level, n_resamples
-        As they were given.
+        The confidence level and the number of bootstrap samples.
     """
 
     design: str
     span: tuple[float, float]
     level: float
     n_resamples: int
-    _values: np.ndarray  # (3, ..., 2): the estimate and its interval, of the onset and the peak
+    _values: np.ndarray  # (3, ..., 2): [estimate, lower limit, upper limit] by [onset, peak]
     _axes: list[dict[str, Any]]  # the columns that label any patches and frequencies
 
     def __repr__(self) -> str:
@@ -60,12 +63,12 @@ class Latencies(SaveMixin):
 
     @property
     def onset(self) -> Any:
-        """When the score leaves chance."""
+        """The time at which the mean score starts to rise above chance, in seconds."""
         return self._values[0, ..., 0][()]
 
     @property
     def peak(self) -> Any:
-        """When the score is highest."""
+        """The time at which the mean score is highest, in seconds."""
         return self._values[0, ..., 1][()]
 
     @property
@@ -79,24 +82,24 @@ class Latencies(SaveMixin):
         return self._values[1:, ..., 1]
 
     def to_data_frame(self) -> pd.DataFrame:
-        """Return a row for each ``latency``, with its ``time``, ``ci_low`` and ``ci_high``."""
+        """Return a table with a row per ``latency``: its ``time``, ``ci_low`` and ``ci_high``."""
         columns = dict(zip(("time", "ci_low", "ci_high"), self._values, strict=True))
         return make_frame([*self._axes, {"latency": ["onset", "peak"]}], columns)
 
     def describe_methods(self) -> str:
-        """Return sentences that say how the latencies were estimated, for a paper."""
-        what = {
-            "one": "subjects",
-            "paired": "subjects, for the differences within them",
-            "independent": "the subjects of each group, for the differences between the groups",
+        """Return sentences that describe the estimation, for the methods section of a paper."""
+        estimates, resampled = {
+            "one": ("the latencies", "the subjects"),
+            "paired": ("the within-subject differences in latency", "the subjects"),
+            "independent": ("the group differences in latency", "each group's subjects"),
         }[self.design]
         return (
             "The peak latency was the time of the highest mean score from "
             f"{1e3 * self.span[0]:.0f} to {1e3 * self.span[1]:.0f} ms. "
-            "The onset was the time at which a straight line, fitted to the mean score until it "
-            "rose lastingly above half of its peak, left "
-            f"chance. Their {100 * self.level:g}% confidence intervals are expanded percentile "
-            f"intervals from {self.n_resamples} bootstrap samples of {what}."
+            "The onset latency was the start of a linear rise from chance, fitted to the mean "
+            "score up to the point of its sustained rise above half of the peak. "
+            f"For {estimates}, {100 * self.level:g}% confidence intervals were computed by the "
+            f"expanded percentile method from {self.n_resamples} bootstrap samples of {resampled}."
         )
 
 
@@ -109,10 +112,10 @@ def bootstrap_latencies(
     rng: Seed,
     axes: list[dict[str, Any]],
 ) -> Latencies:
-    """Estimate the latencies of one group, or the first's minus the second's.
+    """Estimate the latencies of one group, or the first group's minus the second's.
 
-    Each of ``groups`` holds scores less chance, (n_subjects, ..., n_windows), with NaN for what a
-    subject lacks.
+    Each of ``groups`` holds scores minus chance, of shape (n_subjects, ..., n_windows), with NaN
+    for a subject's missing values.
     """
     check_level(level, "level")
     onsets = np.interp(np.arange(0, len(times) - 1, 1 / _STEPS), np.arange(len(times)), times)
@@ -127,14 +130,14 @@ def bootstrap_latencies(
 
     def latencies(curves: np.ndarray) -> np.ndarray:
         peaks = curves.argmax(axis=-1)[..., np.newaxis]
-        # The rise ends where the curve starts to lie above its level, on balance, up to the peak.
-        # The first time that it does so could be noise.
+        # The first crossing of the threshold could be noise. So the fit ends at the window from
+        # which the curve's summed excess over the threshold, up to the peak, is largest.
         above = (curves - _RISE * curves.max(axis=-1, keepdims=True)) * (
             np.arange(len(times)) <= peaks
         )
         last = np.cumsum(above[..., ::-1], axis=-1)[..., ::-1].argmax(axis=-1)
         rising = curves * (np.arange(len(times)) <= last[..., np.newaxis])
-        # The root of the sum of squares that each ramp explains.
+        # The best ramp explains the largest sum of squares; fits is the square root of that sum.
         fits = rising @ ramps / np.sqrt(np.where(squares[last], squares[last], np.inf))
         return np.stack([onsets[fits.argmax(axis=-1)], times[peaks[..., 0]]], axis=-1)
 
@@ -143,7 +146,8 @@ def bootstrap_latencies(
         return np.ravel(first - sum(others))
 
     everyone, count = [np.arange(len(each)) for each in groups], min(map(len, groups))
-    # Plain percentiles are too narrow (Hesterberg 2015, doi:10.1080/00031305.2015.1089789).
+    # Plain percentile intervals are too narrow, so the level is raised to expand them
+    # (Hesterberg 2015, doi:10.1080/00031305.2015.1089789).
     reach = np.sqrt(count / (count - 1)) * stats.t.ppf((1 + level) / 2, count - 1)
     interval = stats.bootstrap(
         everyone,

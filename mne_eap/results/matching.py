@@ -1,4 +1,4 @@
-"""Whether subjects' results go together, and which of their channels and patches do."""
+"""Checks that subjects' results are compatible, and matching of their channels and patches."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,11 @@ from .result import Result
 def check_compatible(
     results: Sequence[Result], names: Sequence[Any] | None = None, ignored: Sequence[str] = ()
 ) -> None:
-    """Refuse results whose axes, conditions or metric differ, but for ``ignored`` traits."""
+    """Raise an error if results differ in their axes, conditions or metric.
+
+    ``names`` identify the results in the message. ``ignored`` lists keys of ``_traits`` that may
+    differ.
+    """
     names = names or range(len(results))
     for index, each in enumerate(results):
         if not isinstance(each, Result):
@@ -56,7 +60,8 @@ def _traits(result: Result) -> dict[str, Any]:
         "test times": getattr(result, "test_times", None),
         "number of score axes": result.scores.ndim,
         "number of unnamed channels": None if layout.names else len(layout.picks),
-        "subject, which morphing would settle": layout.sources and layout.sources.subject,
+        "source-space subject (morph to a common subject first)": layout.sources
+        and layout.sources.subject,
     }
 
 
@@ -73,21 +78,28 @@ def _brief(value: Any) -> str:
 
 
 def channel_keys(layout: FeatureLayout) -> list[Any]:
-    """Return what channels are matched by: their names, or in a bare array their indices."""
+    """Return the keys for matching channels: their names, or their indices if they have none."""
     return layout.names or layout.picks.tolist()
 
 
 def match_lists(
     lists: list[list[Any]], least: int, order: list[Any]
 ) -> tuple[list[Any], np.ndarray]:
-    """Return the names that ``least`` of the lists have, and where each has them, or else -1.
+    """Return the names that occur in at least ``least`` lists, and their index in each list.
 
-    They follow the first list. One that it lacks goes where ``order`` has it, or else last.
+    The index is -1 where a list lacks the name. The names keep the order of the first list if it
+    has them all. Otherwise they follow ``order``, and names missing from ``order`` come last.
     """
     if any(len(set(own)) < len(own) for own in lists):
-        raise ValueError("Patches are matched by name, but some share one. Pass them as a dict.")
+        raise ValueError(
+            "Patches are matched by name, but several have the same name. Pass the patches to "
+            "searchlight as a dict with distinct keys."
+        )
     if not set(lists[0]).intersection(*lists):
-        raise ValueError("The results have no channel in common. Give the channels like names.")
+        raise ValueError(
+            "The results have no channel in common. Channels are matched by name, so use the same "
+            "names for all subjects."
+        )
     counts = Counter(name for own in lists for name in own)
     names = [name for name, count in counts.items() if count >= least]
     if not set(names) <= set(lists[0]):
@@ -98,7 +110,7 @@ def match_lists(
 
 
 def merge_layouts(layouts: list[FeatureLayout], names: list[Any]) -> FeatureLayout:
-    """Return the first layout with these channels; any that it lacks come from the others."""
+    """Return the first layout with the channels ``names``, taking missing ones from the others."""
     first = layouts[0]
     if set(names) <= set(channel_keys(first)):
         return first.take(match_names(names, channel_keys(first)))

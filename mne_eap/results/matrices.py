@@ -1,4 +1,4 @@
-"""What a result says of each pair of conditions: their dissimilarity, and their confusion."""
+"""Representational dissimilarity matrices (RDMs) and confusion matrices of a result."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 
 class NoMatrix(ValueError):
-    """The analysis gave no RDM, or no confusion matrix."""
+    """The analysis did not produce the requested RDM or confusion matrix."""
 
 
 class MatricesMixin(ScoresMixin):
-    """What the result of ``decode``, or a group of them, can show of its ``classes``."""
+    """RDMs and confusion matrices for the result of ``decode``, or for a group of such results."""
 
     classes: np.ndarray | None
 
@@ -41,22 +41,24 @@ class MatricesMixin(ScoresMixin):
     def get_rdm(self, *, as_frame: bool = False) -> Any:
         """Return the representational dissimilarity matrix (RDM) of each window.
 
-        The dissimilarity of two conditions is the AUC of their own model on their own test trials,
-        whatever the ``scoring``. It is the mean over the folds that test both, and for a group over
-        the subjects. Conditions that cannot be told apart have 0.5. Of a model that fits all the
-        classes at once, such as LDA, the difference of the two classes' outputs is used.
+        The dissimilarity of two conditions is the AUC of their pairwise classifier on the test
+        trials of those two conditions, regardless of ``scoring``. It is 0.5 for conditions that
+        cannot be told apart. It is averaged over the folds whose test set contains both conditions
+        and, for a group, over subjects. For a model that fits all classes at once, such as LDA, the
+        AUC is computed from the difference between the two classes' outputs.
 
         Parameters
         ----------
         as_frame : bool
-            Whether to return a table, with a row for each ``time`` and pair, whose conditions are
-            ``first`` and ``second``, and the value in ``auc``.
+            If True, return a table with a row for each ``time`` and pair of conditions. The columns
+            ``first`` and ``second`` name the conditions, and ``auc`` holds the value.
 
         Returns
         -------
         rdm : ndarray, shape ([n_freqs, ]n_windows, n_pairs) | pandas.DataFrame
-            Each row is condensed, as SciPy's ``squareform`` and mne-rsa take it: the pairs of
-            ``classes`` are (0, 1), (0, 2), ..., (1, 2), ... One that no fold tested is NaN.
+            The RDMs in the condensed form used by SciPy's ``squareform`` and by mne-rsa. The last
+            axis runs over the pairs (0, 1), (0, 2), ..., (1, 2), ... of ``classes``. A pair that no
+            fold tested is NaN.
         """
         rdm = self._dissimilarities()
         if not as_frame:
@@ -66,23 +68,23 @@ class MatricesMixin(ScoresMixin):
         return make_frame(axes, {"auc": rdm})
 
     def get_confusion(self, *, normalize: bool = True, as_frame: bool = False) -> Any:
-        """Return how often the test trials of each condition were taken for each condition.
+        """Return the confusion matrix of the test trials in each window.
 
         Parameters
         ----------
         normalize : bool
-            Whether to give shares, so that each row adds up to 1; a group's are the mean of its
-            subjects'. False gives the counts of test trials or pseudo-trials, over all the folds
-            and subjects.
+            If True, return proportions, so that each row sums to 1. For a group, these are the mean
+            of the subjects' proportions. If False, return the numbers of test trials (or
+            pseudo-trials), summed over folds and subjects.
         as_frame : bool
-            Whether to return a table, with a row for each ``time``, ``true`` and ``predicted``
-            condition, and the value in ``share`` or ``count``.
+            If True, return a table with a row for each ``time``, ``true`` condition and
+            ``predicted`` condition. The value is in the column ``share`` or ``count``.
 
         Returns
         -------
         confusion : ndarray, shape ([n_freqs, ]n_windows, n_classes, n_classes) | pandas.DataFrame
             The rows are the true conditions and the columns the predicted ones, both in the order
-            of ``classes``. The shares of a condition that no fold tested are NaN.
+            of ``classes``. The proportions of a condition that no fold tested are NaN.
         """
         confusion = self._confusions(normalize)
         if not as_frame:
@@ -99,16 +101,16 @@ class MatricesMixin(ScoresMixin):
         axes: Axes | Sequence[Axes] | None = None,
         show: bool = True,
     ) -> Figure:
-        """Draw :meth:`get_rdm` at some times, with chance in white.
+        """Plot the RDMs from :meth:`get_rdm` at selected times, with the chance level in white.
 
         Parameters
         ----------
         times : float | list of float | None
-            The windows to draw, in seconds. None is the one with the highest mean AUC.
+            The times to draw, in seconds. None selects the window with the highest mean AUC.
         freq : float | str | None
-            Which of several ``freqs`` to draw, in Hz, or the name of a band.
+            The frequency in Hz, or the name of the band, to draw if there are several.
         axes : matplotlib.axes.Axes | list of Axes | None
-            One for each of ``times``.
+            The axes to draw in, one for each of ``times``. None creates a figure.
         show : bool
             Whether to show the figure.
 
@@ -132,12 +134,13 @@ class MatricesMixin(ScoresMixin):
         axes: Axes | Sequence[Axes] | None = None,
         show: bool = True,
     ) -> Figure:
-        """Draw :meth:`get_confusion` at some times.
+        """Plot the confusion matrices from :meth:`get_confusion` at selected times.
 
         Parameters
         ----------
         times : float | list of float | None
-            The windows to draw, in seconds. None is the one with the highest mean of the diagonal.
+            The times to draw, in seconds. None selects the window whose diagonal has the highest
+            mean.
         freq, axes, show
             As for :meth:`plot_rdm`.
 
@@ -159,13 +162,15 @@ class MatricesMixin(ScoresMixin):
         return self.classes
 
     def _at_freq(self, values: np.ndarray, freq: float | str | None) -> tuple[np.ndarray, str]:
-        """Take one frequency from ``values``, if they have that axis, and name it for a title."""
+        """Return ``values`` at one frequency, if they have that axis, and a suffix for titles."""
         layout = self._score_summary().layout
         if layout.freqs is not None:
             index = find_freq(layout, freq)
             return values[index], f", {name_freq(layout, index)}"
         if freq is not None:
-            raise ValueError("freq is for a result with frequencies or bands. Leave it out.")
+            raise ValueError(
+                "freq applies only to a result with frequencies or bands. Leave it out."
+            )
         return values, ""
 
     def _choose_windows(

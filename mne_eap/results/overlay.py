@@ -1,4 +1,4 @@
-"""Several results in one figure."""
+"""A figure that overlays the scores of several results."""
 
 from __future__ import annotations
 
@@ -28,41 +28,41 @@ def plot_scores(
     axes: Axes | None = None,
     show: bool = True,
 ) -> Figure:
-    """Draw the scores of several results over time, each with its 95% confidence interval.
+    """Plot the scores of several results over time, each with its 95% confidence interval.
 
-    A result that was tested has a bar in its colour where it is significant. Of a generalization
-    matrix, the diagonal is drawn.
+    If a result has been tested, a bar in its colour marks the significant times. For temporal
+    generalization, the diagonal of the matrix is drawn.
 
     Parameters
     ----------
     results : dict of GroupResult | dict of DecodingResult
-        The results, by their labels in the legend. They must have one metric.
+        The results, keyed by their labels in the legend. All must use the same metric.
     difference : ClusterTest | None
-        From :meth:`GroupResult.compare`, to draw as a black bar.
+        A test from :meth:`GroupResult.compare`. A black bar marks its significant clusters.
     colors : dict | list | None
-        A matplotlib colour for each result, by its label or in order.
+        A matplotlib colour for each result, keyed by label or listed in order.
     freq : float | str | None
-        Which of several ``freqs`` to draw, in Hz, or the name of a band.
+        The frequency in Hz, or the name of the band, to draw if there are several.
     patch : int | str | None
-        Which patch of searchlights to draw, by its index or its name.
+        For searchlights, the index or name of the patch to draw.
     alpha : float
-        The corrected p-value up to which there are bars.
+        Bars mark the times whose corrected p-value is at most ``alpha``.
     axes : matplotlib.axes.Axes | None
-        Where to draw.
+        The axes to draw in. None creates a figure.
     show : bool
         Whether to show the figure.
 
     Returns
     -------
     figure : matplotlib.figure.Figure
-        The figure, one column wide.
+        The figure, sized for one column of a journal.
     """
     is_dict = isinstance(results, Mapping) and len(results) > 0
     if not (is_dict and all(isinstance(each, ScoresMixin) for each in results.values())):
         raise TypeError("results must be a dict of results, such as {'Kernel': a, 'Linear': b}.")
     summaries = [each._score_summary() for each in results.values()]
     if len(names := {each.measure.name for each in summaries}) > 1:
-        raise ValueError(f"The results must have one metric; got {sorted(names)}.")
+        raise ValueError(f"The results must all use the same metric; got {sorted(names)}.")
     if len({repr(each.layout.windows.intervals) for each in summaries}) > 1:
         raise ValueError("The results must all have sliding windows, or the same intervals.")
     if colors is None:
@@ -89,7 +89,9 @@ def plot_scores(
     if difference is not None:
         is_comparison = getattr(difference, "design", None) in ("paired", "independent")
         if not is_comparison or difference.t.shape != first.means.shape:
-            raise ValueError("difference must come from compare, on results with these windows.")
+            raise ValueError(
+                "difference must come from compare, on groups with the same windows as results."
+            )
         marks = course(first, difference.get_mask(alpha))
         label = "Difference" + " (not significant)" * (not marks.any())
         curves.append(Curve(label, None, first.layout, None, None, marks))

@@ -25,56 +25,59 @@ if TYPE_CHECKING:
 
 
 class ScoreSummary(NamedTuple):
-    """The scores of one subject's folds, or of a group's subjects, and what their axes are."""
+    """The scores of one subject's folds or a group's subjects, with the labels of their axes."""
 
     layout: FeatureLayout
     title: str
     measure: Measure
-    unit: str  # what the first axis of the scores counts
+    unit: str  # "fold" or "subject": the first axis of the scores
     scores: dict[str, np.ndarray]  # by metric: (n_units, [n_patches, ]*grid[, n_test_windows])
-    interval: tuple[np.ndarray, np.ndarray] | None  # of the first metric's mean
+    interval: tuple[np.ndarray, np.ndarray] | None  # confidence limits of the first metric's mean
     p_values: np.ndarray | None
     patches: list[str] | None
     test_times: np.ndarray | None  # None unless the scores generalize
-    n_value_axes: int  # after all of those, if the metric returns an array
-    units: list[str] | None = None  # their names, if they have any
+    n_value_axes: int  # further trailing axes, if the metric returns an array
+    units: list[str] | None = None  # the subjects' names, if they have any
     present: Any = True  # broadcasts to the scores: False for a patch that a subject lacks
 
     @property
     def means(self) -> np.ndarray:
-        """The first metric's mean."""
+        """The first metric, averaged over folds or subjects."""
         return next(iter(self.scores.values())).mean(axis=0, where=self.present)
 
     @property
     def has_course(self) -> bool:
-        """Whether each window has a score at its own time."""
+        """Whether each window was tested at its training time, which gives a time course."""
         return self.test_times is None or are_same_times(self.layout.windows.times, self.test_times)
 
     def check_scalar(self) -> None:
-        """Refuse to draw or test a metric that returns an array."""
+        """Raise an error if the metric returns an array, which cannot be plotted or tested."""
         if self.n_value_axes:
             raise ValueError(
-                f"The metric {self.measure.name!r} gives an array for each window, and this needs "
-                "one number. Its values are in the scores attribute."
+                f"The metric {self.measure.name!r} gives an array for each window, but this method "
+                "needs a single number. Read the values from the scores attribute."
             )
 
     def diagonal(self, values: np.ndarray) -> np.ndarray:
-        """Take each window's own value from a generalization matrix, if ``values`` is one."""
+        """Return the diagonal of a generalization matrix, and any other ``values`` unchanged."""
         self.check_scalar()
         if not self.has_course:
-            raise ValueError("The test windows lie at other times, so use the scores attribute.")
+            raise ValueError(
+                "The test windows are at other times than the training windows, so there is no "
+                "time course. Read the values from the scores attribute."
+            )
         return values if self.test_times is None else values.diagonal(axis1=-2, axis2=-1)
 
 
 class ScoresMixin(SaveMixin, ABC):
-    """What the results of ``decode``, ``searchlight`` and a group can show."""
+    """Plots and tables shared by the results of ``decode``, ``searchlight`` and groups."""
 
     @abstractmethod
     def _score_summary(self) -> ScoreSummary: ...
 
     @abstractmethod
     def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
-        """Mark the significant scores, if they were tested, and say by what rule."""
+        """Return a mask of the significant scores (None if untested) and its legend label."""
 
     @abstractmethod
     def _topomaps(self, contrast: Any, alpha: float) -> Topomaps: ...
@@ -84,7 +87,7 @@ class ScoresMixin(SaveMixin, ABC):
 
     @abstractmethod
     def describe_methods(self) -> str:
-        """Return a paragraph that says how the analysis was done, for a paper."""
+        """Return a paragraph that describes the analysis, for the methods section of a paper."""
 
     def _repr_html_(self) -> str:
         return html_table(type(self).__name__, self._summary())
@@ -99,39 +102,47 @@ class ScoresMixin(SaveMixin, ABC):
         axes: Axes | Sequence[Axes] | None = None,
         show: bool = True,
     ) -> Figure:
-        """Draw the score over time, above topomaps for each type of channel.
+        """Plot the score over time, above a row of topomaps for each channel type.
 
-        The score has its 95% confidence interval, chance and any significant spans. The maps are
-        patterns, with their significant channels marked. For a searchlight they are the scores,
-        and the curve is the best patch of each window. A few regions get a curve each, and no
-        map. Time-frequency scores are an image. Covariances have a map for each condition, and a
-        waveform is mapped at its largest sample.
+        The score is drawn with its 95% confidence interval, the chance level and any significant
+        time spans. Time-frequency scores are drawn as an image. The topomaps show the patterns,
+        with significant channels marked. With ``features="covariance"`` each condition has its own
+        topomap, and with ``features="samples"`` the topomap shows the sample at which the pattern
+        is largest.
+
+        For a searchlight, the topomaps show the scores, and the curve shows the best patch in each
+        window. A searchlight over a few regions has one curve per region and no topomaps.
 
         Parameters
         ----------
         times : float | list of float | None
-            The windows to map, in seconds; ``[]`` is none. None is up to three peaks of the
-            score. A peak must be significant or, without a test, lie above chance by the usual
-            reach of the interval; that is no correction for the many windows.
+            The times at which to draw topomaps, in seconds; ``[]`` draws none. None selects up to
+            three peaks of the score. A pattern is drawn only at a significant peak or, if no test
+            was run, at a peak that exceeds chance by the median distance from the score to its
+            lower confidence limit. The latter rule is not corrected for multiple comparisons.
         contrast : tuple of two labels | None
-            The pattern to map. None is the first of ``mapped_pairs``.
+            The contrast whose pattern is drawn. None selects the first of ``mapped_pairs``.
         ch_type : str | list of str | None
-            The types of channel to map. None is all that have positions.
+            The channel types to draw. None selects all types that have sensor positions.
         alpha : float
-            The corrected p-value up to which scores and channels are marked.
+            Scores and channels are marked if their corrected p-value is at most ``alpha``.
         axes : matplotlib.axes.Axes | list of Axes | None
-            One for the scores alone, or that and then one for each map, row by row.
+            The axes to draw in. Pass one to draw only the scores, or a list with one for the scores
+            followed by one for each topomap, row by row. None creates a figure.
         show : bool
             Whether to show the figure.
 
         Returns
         -------
         figure : matplotlib.figure.Figure
-            The figure, one column wide.
+            The figure, sized for one column of a journal.
         """
         summary = self._score_summary()
         if not summary.has_course:
-            raise ValueError("The test windows lie at other times. Use plot_generalization.")
+            raise ValueError(
+                "The test windows are at other times than the training windows, so there is no "
+                "time course. Use plot_generalization."
+            )
         try:
             topomaps = self._topomaps(contrast, alpha)
         except NoTopomaps:
@@ -165,30 +176,33 @@ class ScoresMixin(SaveMixin, ABC):
         axes: Axes | None = None,
         show: bool = True,
     ) -> Figure:
-        """Draw the mean score of each training window on each test window.
+        """Plot the temporal generalization matrix: the mean score by training and test time.
 
         Parameters
         ----------
         freq : float | str | None
-            Which of several ``freqs`` to draw, in Hz, or the name of a band.
+            The frequency in Hz, or the name of the band, to draw if there are several.
         patch : int | str | None
-            For a searchlight, the index or the name of a patch. None is the one that scores best.
+            For a searchlight, the index or name of a patch. None selects the patch with the highest
+            score.
         alpha : float
-            The corrected p-value up to which scores are outlined.
+            Scores are outlined if their corrected p-value is at most ``alpha``.
         axes : matplotlib.axes.Axes | None
-            Where to draw.
+            The axes to draw in. None creates a figure.
         show : bool
             Whether to show the figure.
 
         Returns
         -------
         figure : matplotlib.figure.Figure
-            The figure, one column wide.
+            The figure, sized for one column of a journal.
         """
         summary, (significant, test) = self._score_summary(), self._significance(alpha)
         summary.check_scalar()
         if summary.test_times is None:
-            raise ValueError("There is no matrix to draw. Pass generalize=True to decode.")
+            raise ValueError(
+                "This result has no generalization matrix. Pass generalize=True to decode."
+            )
         title, cell = summary.title, []
         if summary.layout.freqs is not None:
             cell.append(find_freq(summary.layout, freq))
@@ -202,7 +216,7 @@ class ScoresMixin(SaveMixin, ABC):
             )
             title += f", around {summary.patches[cell[0]]}"
         elif patch is not None:
-            raise ValueError("patch is for the result of a searchlight.")
+            raise ValueError("patch applies only to the result of a searchlight. Leave it out.")
         scores, marks = summary.means[*cell], None if significant is None else significant[*cell]
         return plot_matrix(
             summary.layout,
@@ -217,22 +231,26 @@ class ScoresMixin(SaveMixin, ABC):
         )
 
     def to_data_frame(self, *, average: bool = True) -> pd.DataFrame:
-        """Return the scores as a long table. A pattern has its own ``to_data_frame``.
+        """Return the scores as a table in long format.
+
+        For a table of a pattern, use ``get_pattern().to_data_frame()``.
 
         Parameters
         ----------
         average : bool
-            Whether to give the mean, or a row for each ``fold`` or ``subject``.
+            If True, average over folds (or over subjects, for a group). If False, return separate
+            rows, identified by a ``fold`` or ``subject`` column.
 
         Returns
         -------
         table : pandas.DataFrame
-            A row for each ``time`` (seconds) and any ``patch``, ``freq`` (Hz) and ``test_time``,
-            and a column for each metric. Intervals have their ``start`` and ``stop``, and bands
-            their name in ``band``. A mean has the first metric's ``ci_low``, ``ci_high`` (95%) and
-            ``p_value``, where they exist; a group's p-value is that of the cluster that the row is
-            in. A metric that returns an array has a row for each entry, indexed by ``axis_0``,
-            ``axis_1`` and so on.
+            The table has a column for each metric, and a row for each combination of ``time``
+            (seconds) and, where they apply, ``patch``, ``freq`` (Hz) and ``test_time``. Decoded
+            intervals add ``start`` and ``stop`` columns, and bands add a ``band`` column with their
+            names. With ``average=True``, the columns ``ci_low``, ``ci_high`` (95%) and ``p_value``
+            describe the first metric, where available. For a group, ``p_value`` is that of the
+            cluster to which the row belongs. If a metric returns an array, each entry has its own
+            row, indexed by ``axis_0``, ``axis_1`` and so on.
         """
         summary = self._score_summary()
         axes: list[dict[str, Any]] = [
@@ -256,7 +274,7 @@ class ScoresMixin(SaveMixin, ABC):
 
 
 def label_grid(layout: FeatureLayout) -> list[dict[str, Any]]:
-    """Return the columns of a table that label any frequencies, and those for the windows."""
+    """Return the table columns that label the frequency axis, if any, and the window axis."""
     windows: dict[str, Any] = {"time": layout.windows.times}
     if layout.windows.intervals is not None:
         windows["start"], windows["stop"] = np.transpose(layout.windows.intervals)
@@ -267,7 +285,7 @@ def label_grid(layout: FeatureLayout) -> list[dict[str, Any]]:
 
 
 def find_patch(names: list[str], patch: Any) -> int:
-    """Return the index of a patch, given that or its name."""
+    """Return the index of a patch that is given by its index or name."""
     if isinstance(patch, str) and patch in names:
         return names.index(patch)
     if isinstance(patch, Integral) and -len(names) <= int(patch) < len(names):
@@ -279,7 +297,7 @@ def find_patch(names: list[str], patch: Any) -> int:
 
 
 def find_freq(layout: FeatureLayout, freq: float | str | None) -> int:
-    """Return the index of a frequency, given that or the name of its band."""
+    """Return the index of a frequency that is given in Hz or by the name of its band."""
     freqs = layout.freqs
     assert freqs is not None
     if isinstance(freq, str):
@@ -292,7 +310,7 @@ def find_freq(layout: FeatureLayout, freq: float | str | None) -> int:
 
 
 def describe_best(summary: ScoreSummary) -> str:
-    """Say what the highest mean score is, and where."""
+    """Describe the highest mean score, with its time and any patch and frequency."""
     means = summary.means
     if summary.n_value_axes:
         return "not defined for an array"

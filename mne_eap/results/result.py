@@ -1,4 +1,4 @@
-"""What the results of all cross-validated analyses have in common."""
+"""The base class of the results of cross-validated analyses."""
 
 from dataclasses import dataclass, field
 from numbers import Real
@@ -52,27 +52,34 @@ _LABELS = {"roc_auc": "AUC", "r2": "R²", "pearson": "Pearson's r"}
 
 @stored("Maps")
 class MeanPatterns(NamedTuple):
-    """The pattern of a result, and what a group needs in order to average it with others."""
+    """The mean pattern of a result, and the arrays needed to average it over subjects.
 
-    channels: np.ndarray  # indices among those that were picked
+    A pattern has two parts. The shift is a difference between the conditions' means. An axis of
+    spread is a topography whose trial-to-trial variance is larger in one class. Classes are in
+    sorted order here.
+    """
+
+    channels: np.ndarray  # indices into the picked channels
     patterns: np.ndarray  # (n_channels, [n_samples, ][n_freqs, ][n_pairs, ]n_windows)
-    shifts: np.ndarray  # the same
-    deviations: np.ndarray  # the same without pairs
-    # As the patterns without channels: 0 where they are shifts, -1 where they are the axis of the
-    # pair's first sorted class and 1 of the second. Formats 1 and 2 hold its mean over the folds.
+    shifts: np.ndarray  # same shape as patterns
+    deviations: np.ndarray  # standard deviations, shaped as patterns without the pair axis
+    # Which part patterns holds: 0 for the shift, -1 for the first class's axis of spread and 1 for
+    # the second's. It has no channel axis. File formats 1 and 2 store its mean over the folds.
     spreading: np.ndarray
-    # Formats 1 and 2 lack these.
-    axes: np.ndarray | None = None  # (2 * n_components, *patterns.shape), for each sorted class
-    evidence: np.ndarray | None = None  # (3, *spreading.shape), for the shift and for each axis
-    # As the patterns; see excess_variances. Formats 1 to 4 and searchlights lack it.
+    # File formats 1 and 2 lack axes and evidence.
+    axes: np.ndarray | None = None  # (2 * n_components, *patterns.shape), one per class
+    evidence: np.ndarray | None = None  # (3, *spreading.shape): z-scores of the shift and both axes
+    # The relative difference in variance from excess_variances, shaped as patterns. Searchlights
+    # and file formats 1 to 4 lack it.
     excess: np.ndarray | None = None
 
     def make_topomaps(
         self, layout: FeatureLayout, about: ContrastInfo, masks: np.ndarray | None = None
     ) -> Topomaps:
-        """Return what a figure shows of one contrast.
+        """Return the topomaps of one contrast, with their captions.
 
-        ``masks`` mark the significant values of the patterns, then of each sorted class's axis.
+        ``masks`` stacks three masks of significant values: one for the patterns, then one for each
+        class's axis of spread.
         """
         values, name, captions = (
             about.sign * self.patterns[about.pair],
@@ -99,7 +106,7 @@ class MeanPatterns(NamedTuple):
         return make_topomaps(layout, values, name, mask=mask, captions=captions)
 
     def _describe(self, about: ContrastInfo) -> np.ndarray:
-        """Say in plain words what each window of one contrast shows."""
+        """Return a caption for each window that says which part of the pattern is shown."""
         first, second = (f"varies more in {each}" for each in about.conditions)
         sides = np.rint(self.spreading[about.pair]).astype(int)
         words = np.array([first, "the mean differs", second])[sides + 1]
@@ -111,7 +118,7 @@ class MeanPatterns(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Result(ScoresMixin):
-    """Scores, and the description of what was decoded."""
+    """Cross-validated scores, with the data description and settings that produced them."""
 
     all_scores: dict[str, np.ndarray]
     null_scores: np.ndarray | None
@@ -121,23 +128,23 @@ class Result(ScoresMixin):
     classes: np.ndarray | None
     pairs: list[tuple[Any, Any]]
     settings: dict[str, Any]
-    _scorer: str  # the first metric's own name, whatever its key in all_scores
+    _scorer: str  # the name of the first metric, which can differ from its key in all_scores
     _layout: FeatureLayout
     _training_y: np.ndarray
-    _maps: MeanPatterns | PatternError  # the error says why there are none
+    _maps: MeanPatterns | PatternError  # the error says why there are no patterns
     best_params: dict[str, np.ndarray] = field(default_factory=dict)
-    _mapped: list[Pair] | None = None  # those that have a pattern; None is all of pairs
-    # Files of format 1 lack these.
-    _digest: str | None = None  # of the first metric's code, if it is a function
+    _mapped: list[Pair] | None = None  # the pairs that have a pattern; None means all pairs
+    # File format 1 lacks the fields below.
+    _digest: str | None = None  # a checksum of the first metric's code, if it is a function
     _range: tuple[float, float] | None = None
     _n_independent: float | None = None  # the effective number of test trials
-    _n_value_axes: int = 0  # at the end of scores, if the first metric returns an array
+    _n_value_axes: int = 0  # trailing axes of scores, if the first metric returns an array
 
     @classmethod
     def _from_file(cls, **fields: Any) -> Self:
-        if fields["_scorer"] == "r2":  # format 1 holds 0 for it, which is not its level in noise
+        if fields["_scorer"] == "r2":  # format 1 stores 0, but R² of noise lies below 0
             fields["chance"] = None
-        if isinstance(fields["_maps"], str):  # a file holds an error as its message
+        if isinstance(fields["_maps"], str):  # an error is saved as its message
             fields["_maps"] = PatternError(fields["_maps"])
         return cls(**fields)
 
@@ -148,22 +155,23 @@ class Result(ScoresMixin):
         return f"<{type(self).__name__} | {what}, {shape} scores, best {best}>"
 
     def confidence_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Return an approximate interval for each mean score, not corrected over windows.
+        """Return an approximate confidence interval for each mean score.
 
-        Folds share their training trials, so Student's interval over them would be too narrow. Its
-        variance is widened as Nadeau and Bengio propose, by the ratio of test to training trials.
-        Where the folds agree, as at a perfect score, it is still as wide as the number of trials
-        requires.
+        The folds share training trials, so a plain t interval over folds would be too narrow. The
+        variance is therefore corrected as Nadeau and Bengio propose, using the ratio of test to
+        training trials. For a bounded metric, the interval also has a minimum width that depends on
+        the number of test trials, so it does not vanish when all folds agree, as at a perfect
+        score. It is not corrected for multiple comparisons over windows.
 
         Parameters
         ----------
         level : float
-            The confidence, between 0 and 1.
+            The confidence level, between 0 and 1.
 
         Returns
         -------
         low, high : ndarray
-            Each shaped as one fold's part of ``scores``.
+            The lower and upper limits, each shaped as ``scores`` without its first (fold) axis.
         """
         if not self._is_cross_validated:
             raise ValueError("A confidence interval needs a cross-validation of two folds or more.")
@@ -171,7 +179,7 @@ class Result(ScoresMixin):
         return student_interval(self.scores, level, self._limits, self._n_independent, overlap)
 
     def describe_methods(self) -> str:
-        """Return a paragraph that says how the analysis was done, for a paper."""
+        """Return a paragraph that describes the analysis, for the methods section of a paper."""
         trials = self._summary()["Trials"]
         sentences = self._describe_analysis(
             f"{self._describe_target()} in {trials} from {self._describe_features()}"
@@ -191,9 +199,11 @@ class Result(ScoresMixin):
         return methods.describe_permutations(self.settings)
 
     def _describe_analysis(self, what: str) -> list[str]:
-        sentences = methods.describe_model(
-            self.settings, f"{what}, in {describe_windows(self._layout)}"
-        )
+        sentences = [
+            f"We decoded {what}.",
+            f"The analysis covered {describe_windows(self._layout)}.",
+        ]
+        sentences += methods.describe_model(self.settings)
         sentences += methods.describe_filters(self._layout.bands)
         sentences += methods.describe_design(self.settings, self.classes)
         name, summary = next(iter(self.all_scores)), self._score_summary()
@@ -201,13 +211,14 @@ class Result(ScoresMixin):
         if self._scorer == "roc_auc" and len(self.pairs) > 1:
             metric += ", averaged over the pairs of classes"
         sentences.append(
-            f"Performance was measured as {metric}, {methods.describe_folds(self.settings)}; each "
-            "step of the model was fitted to the training trials alone."
+            f"Performance was measured as {metric}, {methods.describe_folds(self.settings)}. All "
+            "steps of the model were fitted on the training set only."
         )
         if (times := summary.test_times) is not None:
             first, last = (name_time(self._layout, time) for time in (times.min(), times.max()))
             sentences.append(
-                f"Each window's model was tested on every window from {first} to {last}."
+                "To assess temporal generalization, the model trained on each window was tested "
+                f"on every window from {first} to {last}."
             )
         if isinstance(self._maps, MeanPatterns):
             has_parts = self._maps.axes is not None
@@ -229,7 +240,7 @@ class Result(ScoresMixin):
             "Channels": self._describe_features(),
             "Windows": describe_windows(self._layout),
             "Estimator": settings["estimator"],
-            "Its choice": settings.get("adaptive")
+            "Adaptive choice": settings.get("adaptive")
             and f"whitened channels in {self.best_params['whiten'].mean():.0%} of the fits",
             "Scores": f"{join(list(self.all_scores))}, {methods.describe_folds(settings)}",
             "Design": " ".join(methods.describe_dependence(settings)),
@@ -277,50 +288,50 @@ class Result(ScoresMixin):
 
     @property
     def scores(self) -> np.ndarray:
-        """The scores by the first metric."""
+        """The scores for the first metric."""
         return next(iter(self.all_scores.values()))
 
     @property
     def p_values(self) -> np.ndarray | None:
-        """The corrected p-value of each mean score, if there were permutations."""
+        """The corrected p-value of each mean score, or None without a permutation test."""
         if self.null_scores is None:
             return None
         return corrected_p_values(self.scores.mean(axis=0), self.null_scores)
 
     @property
     def times(self) -> np.ndarray:
-        """The centres of the windows."""
+        """The centres of the windows, in seconds (in samples for an array without ``info``)."""
         return self._layout.windows.times
 
     @property
     def freqs(self) -> np.ndarray | None:
-        """The frequencies of time-frequency input, or the centres of the bands."""
+        """The frequencies of time-frequency input, or the centres of the bands, in Hz."""
         return self._layout.freqs
 
     @property
     def bands(self) -> dict[str, tuple[float, float]] | None:
-        """The edges of each band, in the order of ``freqs``."""
+        """The lower and upper edge of each band in Hz, by name and in the order of ``freqs``."""
         bands = self._layout.bands
         return None if bands is None else {band.name: (band.low, band.high) for band in bands}
 
     @property
     def info(self) -> mne.Info | None:
-        """The channels that were decoded."""
+        """The measurement info of the channels that were decoded."""
         return self._layout.info
 
     @property
     def mapped_pairs(self) -> list[Pair]:
-        """The contrasts along the axis of pairs in the patterns."""
+        """The pairs of classes that have a pattern, in the order of the patterns' pair axis."""
         return self.pairs if self._mapped is None else self._mapped
 
     @property
     def patterns(self) -> np.ndarray:
-        """The pattern of each pair, in the units of the input."""
+        """The pattern of each pair of classes, in the units of the input."""
         return self._explained.patterns
 
     @property
     def pattern_kinds(self) -> np.ndarray:
-        """The part that carries each window: ``"shift"`` or ``"spread"``."""
+        """Whether each window's pattern is a ``"shift"`` (of means) or ``"spread"`` (variance)."""
         return name_kinds(self._explained.spreading)
 
     @property
@@ -335,13 +346,13 @@ class Result(ScoresMixin):
 
     @property
     def _limits(self) -> tuple[float, float]:
-        """The range of the first metric."""
+        """The lowest and highest value that the first metric can take."""
         return self._range or ((0, 1) if self._scorer in _PROPORTIONS else UNBOUNDED)
 
     def _find_contrast(
         self, contrast: Any, kind: str | None = None, component: int = 0
     ) -> ContrastInfo:
-        """Describe a contrast, with the sign that it has in ``patterns``."""
+        """Return the description of a contrast, with its index and sign in ``patterns``."""
         if kind is not None:
             require_parts(self.settings["method"])
         if contrast is None and len(self.pairs) == 1:
@@ -355,15 +366,16 @@ class Result(ScoresMixin):
         return about._replace(pair=np.s_[..., index, :] if len(classes) > 2 else ..., sign=sign)
 
     def _find_pair(self, pair: Pair) -> tuple[int, int]:
-        """Return the place of a pair in ``patterns``, and its sign there."""
+        """Return the index of a pair in ``patterns``, and -1 if it is stored reversed, else 1."""
         for sign, own in ((1, pair), (-1, pair[::-1])):
             if own in self.mapped_pairs:
                 return self.mapped_pairs.index(own), sign
         require_pattern(self._maps)
         raise PatternError(
-            f"There is no pattern for {pair}: {len(self.mapped_pairs)} of the {len(self.pairs)} "
-            "pairs were mapped, as all would take too much memory or were not asked for. Name it "
-            f"in patterns=[{pair}], or decode these two alone with contrast={pair}."
+            f"There is no pattern for {pair}. Patterns were computed for {len(self.mapped_pairs)} "
+            f"of the {len(self.pairs)} pairs, because the others were not requested or would take "
+            f"too much memory. Pass patterns=[{pair}], or decode only these two conditions with "
+            f"contrast={pair}."
         )
 
     def _reaching(self, p_values: np.ndarray | None, alpha: float) -> np.ndarray:
@@ -371,7 +383,10 @@ class Result(ScoresMixin):
             raise ValueError("A mask needs a permutation test. Pass n_permutations, such as 1000.")
         check_level(alpha, "alpha")
         if (number := len(self.null_scores)) + 1 < 1 / alpha:
-            raise ValueError(f"With {number} permutations no p-value can reach alpha={alpha:g}.")
+            raise ValueError(
+                f"With {number} permutations no p-value can reach alpha={alpha:g}. Increase "
+                "n_permutations or alpha."
+            )
         return p_values <= alpha
 
 
@@ -383,7 +398,12 @@ def student_interval(
     overlap: float = 0.0,
     present: Any = True,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the interval for the mean over the first axis, whose entries may ``overlap``."""
+    """Return the t interval of the mean over the first axis, clipped to ``limits``.
+
+    ``overlap`` is the ratio of test to training trials in Nadeau and Bengio's correction.
+    ``n_trials`` is the effective number of test trials, which sets a minimum width. ``present``
+    marks the scores to include.
+    """
     check_level(level, "level")
     counts, mean = np.broadcast_to(present, scores.shape).sum(axis=0), scores.mean(0, where=present)
     freedom = np.where(counts > 1, counts - 1, np.nan)
@@ -392,8 +412,9 @@ def student_interval(
     reach = np.sqrt(variance * (1 / counts + overlap)) * quantiles
     low, high = mean - reach, mean + reach
     if n_trials is not None and np.isfinite(limits).all():
-        # Trials of a kind this rare can be absent from the sample, and could score at either
-        # limit. At a perfect accuracy this gives the exact binomial interval.
+        # A kind of trial that makes up this share of the population can be missing from the sample
+        # by chance, and could score at either limit. At perfect accuracy, allowing for such trials
+        # gives the exact binomial interval.
         unseen = 1 - ((1 - level) / 2) ** (1 / n_trials)
         low = np.minimum(low, mean + unseen * (limits[0] - mean))
         high = np.maximum(high, mean + unseen * (limits[1] - mean))
@@ -401,18 +422,18 @@ def student_interval(
 
 
 def check_level(level: Any, name: str) -> None:
-    """Refuse a level that is not between 0 and 1, such as a percentage."""
+    """Raise an error unless ``level`` lies between 0 and 1, which catches percentages."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise ValueError(f"{name} must lie between 0 and 1; got {level!r}.")
 
 
 def arrange(values: np.ndarray, layout: FeatureLayout, has_pairs: bool) -> np.ndarray:
-    """Lay (n_freqs, n_windows, ..., n_pairs) out as (..., [n_freqs, ][n_pairs, ]n_windows)."""
+    """Reorder (n_freqs, n_windows, ..., n_pairs) to (..., [n_freqs, ][n_pairs, ]n_windows)."""
     values = np.moveaxis(values, (0, -1, 1), (-3, -2, -1))
     values = values[..., 0, :, :] if layout.freqs is None else values
     return values if has_pairs else values[..., 0, :]
 
 
 def arrange_parts(values: np.ndarray, layout: FeatureLayout, has_pairs: bool) -> np.ndarray:
-    """Arrange values that end in an axis of parts, and put that first."""
+    """Apply ``arrange`` to each part of a pattern, and move the part axis from last to first."""
     return np.array([arrange(each, layout, has_pairs) for each in np.moveaxis(values, -1, 0)])

@@ -1,4 +1,4 @@
-"""What a searchlight returns."""
+"""The result of ``searchlight``."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,36 +21,47 @@ from .result import Result
 class SearchlightResult(Result):
     """Scores and patterns from :func:`searchlight`.
 
-    Two classes and a regression have no axis of pairs, and only time-frequency input or ``bands``
-    give one of frequencies. With ``features="samples"``, patterns have an axis of samples after the
-    channels.
+    A *patch* is a set of channels that are decoded together. A pattern has two parts: the *shift*
+    is a difference between the conditions' means, and the *spread* is a difference in
+    trial-to-trial variance, such as activity that is not phase-locked.
+
+    Axes in square brackets below are optional. The pair axis is present only with more than two
+    classes, and the frequency axis only with time-frequency input or ``bands``. With
+    ``features="samples"``, patterns also have a sample axis after the channel axis.
 
     Attributes
     ----------
     scores : ndarray, shape (n_folds, n_patches, [n_freqs, ]n_windows[, n_test_windows])
-        The scores by the first metric. There is a patch for each channel, unless they were listed.
+        The scores for the first metric. There is one patch per channel, unless the patches were
+        given explicitly.
     p_values : ndarray, shape (n_patches, [n_freqs, ]n_windows[, n_test_windows]) | None
-        For the mean score, corrected over all of these axes. None without permutations.
+        The permutation p-value of each score averaged over folds, corrected for multiple
+        comparisons over all of these axes. It is None without a permutation test.
     patches : list of ndarray
-        The indices of each patch's channels, among those that were picked.
+        The channels of each patch, as indices into the picked channels.
     centres : ndarray, shape (n_patches,)
-        The index of each patch's centre.
+        The index of each patch's centre channel.
     names : list of str
-        The key that each patch was given under, or else the name of its centre or first channel.
+        The name of each patch: its key if the patches were given as a dict, and otherwise the name
+        of its centre or first channel.
     patch_patterns : list of ndarray, each of shape (n_members, [n_freqs, ][n_pairs, ]n_windows)
-        The pattern of each patch, from one fit to all the trials, in the units of the input: the
-        part that carries that patch's effect. Empty if the estimator has no pattern.
+        The pattern over each patch's channels, from one fit to all trials, in the units of the
+        input. Each window holds the shift or the spread, whichever carries the effect in that
+        patch. The list is empty if the estimator has no pattern.
     patterns : ndarray, shape (n_channels, [n_freqs, ][n_pairs, ]n_windows)
-        For each channel that is in a patch, the mean over the patches that hold it, of the part
-        that carries the effect in the best patch.
+        The whole-head pattern, over the channels that belong to a patch. Each channel's value is
+        the mean over the patches that contain it. Each window holds the shift or the spread,
+        whichever carries the effect in the best patch.
     diagnostics : dict of ndarray, each of shape (n_patches, [n_freqs, ][n_pairs, ]n_windows)
-        See :class:`KernelModel`. Empty unless every patch has a pattern.
+        Diagnostics of each patch's pattern. :class:`KernelModel` describes the keys. It is empty
+        unless every patch has a pattern.
     best_params : dict of ndarray, each shaped as ``scores``
-        What a search chose, or whether :class:`AdaptiveSVC` whitened; empty for other models.
+        The hyperparameters that a search selected or, for :class:`AdaptiveSVC`, whether the
+        channels were whitened. It is empty for other models.
     pattern_kinds : ndarray of str, shape ([n_freqs, ][n_pairs, ]n_windows)
-        The part of the whole head's pattern that carries each window.
+        Whether each window of ``patterns`` holds the ``"shift"`` or the ``"spread"``.
     test_times : ndarray, shape (n_test_windows,) | None
-        The centres of the test windows, if the searchlight generalized.
+        The centres of the test windows in seconds, or None without temporal generalization.
     classes, pairs, mapped_pairs
         As in :class:`DecodingResult`.
     all_scores, null_scores, chance, times, freqs, bands, folds, info, settings
@@ -61,23 +72,25 @@ class SearchlightResult(Result):
     centres: np.ndarray
     names: list[str]
     patch_patterns: list[np.ndarray]
-    # The shift and each sorted class's axis, for the channels of one patch after another.
+    # Axis 0 holds the shift, then each class's spread. Axis 1 concatenates the patches' channels.
     _patch_parts: np.ndarray | None = None
     test_times: np.ndarray | None = None
 
     def get_scores(self, interval: int | None = None) -> Any:
-        """Return the mean score of each patch at its centre; if it generalized, the diagonal.
+        """Return each patch's score, averaged over folds and placed at its centre channel.
+
+        For temporal generalization, this is the diagonal of the matrix.
 
         Parameters
         ----------
         interval : int | None
-            Which of ``intervals`` to return, if there are several.
+            The index of the interval to return, if several ``intervals`` were decoded.
 
         Returns
         -------
         scores : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
-            Shape (n_patches, [n_freqs, ]n_windows). An Evoked draws itself in the metric's units,
-            with chance in white.
+            The mean scores, of shape (n_patches, [n_freqs, ]n_windows). The plots of an ``Evoked``
+            use the metric's units, with the chance level in white.
         """
         measure, count = self._measure, len(self._training_y)
         means = self._score_summary().diagonal(self.scores.mean(axis=0))
@@ -86,14 +99,14 @@ class SearchlightResult(Result):
         )
 
     def get_mask(self, interval: int | None = None, alpha: float = 0.05) -> np.ndarray:
-        """Mark the scores that are above chance, as the ``mask`` for plots of :meth:`get_scores`.
+        """Return a mask of the significant scores, for ``mask`` in plots of :meth:`get_scores`.
 
         Parameters
         ----------
         interval : int | None
-            Which of ``intervals`` to return, if there are several.
+            The index of the interval to return, if several ``intervals`` were decoded.
         alpha : float
-            The chance of marking anything in data that hold no effect.
+            The family-wise error rate: the probability of marking any score if there is no effect.
 
         Returns
         -------
@@ -113,19 +126,20 @@ class SearchlightResult(Result):
         patch: int | str | None = None,
         band: str | None = None,
     ) -> Any:
-        """Return the whole-head pattern of one contrast, or that of one patch.
+        """Return the pattern of one contrast, for the whole head or for one patch.
 
         Parameters
         ----------
         contrast, interval, kind, band
             As for :meth:`DecodingResult.get_pattern`.
         patch : int | str | None
-            The index of a patch, or one of ``names``. None is the whole head.
+            The index of a patch, or one of ``names``. None returns the whole-head pattern.
 
         Returns
         -------
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
-            In the units of the input. A patch's has only the channels of that patch.
+            The pattern, in the units of the input. If ``patch`` is given, it contains only the
+            channels of that patch.
         """
         about, maps = self._find_contrast(contrast, kind), self._explained
         channels, parts = maps.channels, [maps.patterns, maps.shifts, maps.axes]
@@ -158,11 +172,17 @@ class SearchlightResult(Result):
         contrast: Any,
     ) -> Topomaps:
         if contrast is not None:
-            raise ValueError("A searchlight maps its scores. Draw a contrast from get_pattern.")
+            raise ValueError(
+                "The topomaps of a searchlight show scores, so contrast does not apply. To see a "
+                "pattern, plot the output of get_pattern(contrast)."
+            )
         if self.settings["patches"] == "regions" and not np.array_equal(
             np.sort(self.centres), np.arange(len(self._layout.picks))
         ):
-            raise NoTopomaps("A region's score has no one place on the head, so it is not mapped.")
+            raise NoTopomaps(
+                "A region's score belongs to no one place on the head, so it has no topomap. Leave "
+                "out times and ch_type."
+            )
         centres = find_centres()
         measure = summary.measure
         means, marks = (
@@ -188,9 +208,9 @@ class SearchlightResult(Result):
 
 
 def check_centres(centres: list[Any]) -> None:
-    """Refuse to map patches that share a centre."""
+    """Raise an error if patches share a centre, because their scores cannot form a map."""
     if len(set(centres)) < len(centres):
         raise ValueError(
-            "A map needs each patch to have a centre of its own, but several start with the "
-            "same channel. Put another channel first in each."
+            "A map shows each patch's score at its first channel, but several patches start with "
+            "the same channel. List a different channel first in each patch."
         )

@@ -1,4 +1,4 @@
-"""The results of several subjects, with their channels and patches lined up."""
+"""The results of several subjects, with their channels and patches matched by name."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -8,9 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..io.evoked import (
-    ContrastInfo,
-)
+from ..io.evoked import ContrastInfo
 from ..io.features import FeatureLayout
 from ..io.pairs import Pair
 from . import group_tests
@@ -23,7 +21,7 @@ from .searchlight import SearchlightResult, check_centres
 
 
 class Subjects:
-    """What :class:`GroupResult` holds; see there."""
+    """The data of a :class:`GroupResult`, which documents the parameters and attributes."""
 
     classes: np.ndarray | None
     pairs: list[Pair]
@@ -35,7 +33,7 @@ class Subjects:
     test: ClusterTest | None
     pattern_tests: dict[Pair, ClusterTest]
     latencies: Latencies | None
-    _rows: np.ndarray  # (n_subjects, n_patches): where each has the group's patches, or -1
+    _rows: np.ndarray  # (n_subjects, n_patches): each patch's index in a subject, -1 if missing
 
     def __init__(
         self,
@@ -62,7 +60,8 @@ class Subjects:
         self._present: Any = True
         if searchlights := self._searchlights:
             names, rows = self._match([each.names for each in searchlights])
-            if (sources := first._layout.sources) is not None:  # masks must fit the estimate
+            if (sources := first._layout.sources) is not None:
+                # Masks must have their rows in the order of the source estimate's vertices.
                 order = sources.take(searchlights[0].centres[rows[0]]).order
                 names, rows = [names[k] for k in order], rows[:, order]
             means = [mean[own] for mean, own in zip(means, rows, strict=True)]
@@ -71,7 +70,7 @@ class Subjects:
         self.scores = np.where(self._present, means, np.nan)
         if test is not None and not test._is_of(self.scores):
             raise ValueError(
-                "test is a test of other results. Leave it out, and call cluster_test."
+                "test was computed from other results. Leave it out, and call cluster_test."
             )
         self.test = test and replace(
             test, _coordinates=group_tests.locate_scores(self._score_axes())
@@ -80,12 +79,12 @@ class Subjects:
 
     @classmethod
     def _from_file(cls, **fields: Any) -> Self:
-        # Formats 1 to 4 kept only the channels that every subject has.
+        # File formats 1 to 4 kept only the channels that every subject has.
         fields.setdefault("min_subjects", len(fields["results"]))
         return cls(**fields)
 
     def _match(self, lists: list[list[Any]]) -> tuple[list[Any], np.ndarray]:
-        """Return the channels or patches that the group keeps, and each subject's rows."""
+        """Return the channels or patches that the group keeps, and their index in each subject."""
         layout = self.results[0]._layout
         least = len(lists) if layout.info is None else self.min_subjects
         return match_lists(lists, least, layout.all_names)
@@ -96,10 +95,10 @@ class Subjects:
     def _gather(
         self, contrast: Any, kind: str | None = None, component: int = 0
     ) -> tuple[FeatureLayout, ContrastInfo, list[MeanPatterns], np.ndarray]:
-        """Return the subjects' maps of one contrast, and which channels each has.
+        """Return the layout, the contrast, each subject's patterns and a mask of their channels.
 
-        A channel that some lack is zero in those and enlarged in the others, so that the mean over
-        all the subjects is that over those who have it.
+        A channel that some subjects lack is set to zero for them and scaled up for the others. A
+        plain mean over all subjects then equals the mean over the subjects who have the channel.
         """
         first, parts = self.results[0], []
         contrast = first.pairs[0] if contrast is None and len(first.pairs) == 1 else contrast
@@ -125,7 +124,8 @@ class Subjects:
                 part if maps.excess is None else part._replace(excess=maps.excess[about.pair][own])
             )
         layout = merge_layouts([each._layout for each in self.results], names)
-        # The sign of a mean of shifts follows theirs. That of covariances starts from the classes.
+        # The shifts already have the contrast's sign, and their average inherits it. Covariances
+        # have no shift, so their average is signed by sorted class and needs the contrast's sign.
         sign = 2 * about.side - 1 if layout.features == "covariance" else 1
         return layout, about._replace(pair=..., sign=sign), parts, present
 
@@ -148,10 +148,10 @@ class Subjects:
         return merge_layouts([each._layout for each in self.results], centres)
 
     def _score_axes(self) -> ScoreSummary:
-        """Return a summary for its axes alone."""
+        """Return a summary that labels the group's axes. Its scores are the first subject's."""
         return self.results[0]._score_summary()._replace(patches=self.names)
 
-    # What a file holds of the attributes that only methods set.
+    # Saving reads one attribute for each parameter of __init__, including the private ones.
     _subjects = property(lambda self: self.subjects)
     _pattern_tests = property(lambda self: self.pattern_tests)
     _latencies = property(lambda self: self.latencies)

@@ -1,4 +1,4 @@
-"""The patterns within one class, and what they say of single trials."""
+"""The result of ``find_subpatterns``: patterns within a condition, and of single trials."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @stored("Projector")
 class Projector(NamedTuple):
-    """Keeps the part of a trial, measured from a baseline, that is made of some patterns."""
+    """A projection of a trial, minus a baseline, onto the space spanned by a set of patterns."""
 
     baseline: np.ndarray  # (n_channels,)
     filters: np.ndarray  # (n_patterns, n_channels)
@@ -39,22 +39,30 @@ class Projector(NamedTuple):
 @stored("SubpatternResult")
 @dataclass(frozen=True, repr=False, eq=False)
 class SubpatternResult(SaveMixin):
-    """What :func:`find_subpatterns` found. Its ``len`` is the number of groups.
+    """The groups of trials that :func:`find_subpatterns` found, and the pattern of each.
+
+    The groups divide the first condition of the contrast, and each is compared with the second
+    condition. ``len(result)`` is the number of groups.
 
     Attributes
     ----------
     trials : list of ndarray
-        For each group, largest first, the indices of its trials in what was passed.
+        The trials of each group, as indices into the input. The largest group comes first.
     unassigned : ndarray
-        Those of the condition's other trials: too like the second condition, or artefacts.
+        The indices of the first condition's trials that are in no group, because they are too
+        similar to the second condition or are artefacts.
     patterns : ndarray, shape (n_channels, n_groups)
-        Each group minus the second condition, in volts and tesla.
+        The pattern of each group minus the second condition, in the units of the input (volts or
+        tesla).
     preimages : ndarray, shape (n_channels, n_groups)
-        The map that most typifies each group against the second condition, in volts and tesla.
+        The pre-image of each group: the topography that is most typical of the group as opposed to
+        the second condition, in the units of the input.
     signed : bool
-        False if there is one group and its pattern is the axis along which it spreads.
+        True if the patterns are shifts, which are differences in means. False if there is only one
+        group and its pattern is a spread: a topography of arbitrary sign whose trial-to-trial
+        variance is larger in that group.
     info : mne.Info | None
-        The channels of those arrays.
+        The measurement info of the channels in ``patterns`` and ``preimages``.
     """
 
     _layout: FeatureLayout
@@ -76,16 +84,19 @@ class SubpatternResult(SaveMixin):
 
     @property
     def patterns(self) -> np.ndarray:
-        """Each group minus the second condition."""
+        """The pattern of each group minus the second condition, shape (n_channels, n_groups)."""
         return self._projector.patterns.T.copy()
 
     @property
     def info(self) -> mne.Info | None:
-        """The channels that were decoded."""
+        """The measurement info of the channels that were decoded."""
         return self._layout.info
 
     def to_data_frame(self) -> pd.DataFrame:
-        """Return each ``trial`` of the first condition with its ``group``; -1 is unassigned."""
+        """Return a table of the first condition's trials, with columns ``trial`` and ``group``.
+
+        Unassigned trials have the group -1.
+        """
         parts = [self.unassigned, *self.trials]
         groups = np.repeat(np.arange(-1, len(self)), [len(each) for each in parts])
         table = pd.DataFrame({"trial": np.concatenate(parts), "group": groups})
@@ -98,14 +109,15 @@ class SubpatternResult(SaveMixin):
         axes: Sequence[Axes] | None = None,
         show: bool = True,
     ) -> Figure:
-        """Draw each group's pattern.
+        """Plot each group's pattern as a topomap.
 
         Parameters
         ----------
         ch_type : str | list of str | None
-            The types of channel to map. None is all that have positions.
+            The channel types to draw. None selects all types that have sensor positions.
         axes : list of matplotlib.axes.Axes | None
-            One for each group, for one type after another.
+            The axes to draw in: one per group for the first channel type, then for the next type,
+            and so on. None creates a figure.
         show : bool
             Whether to show the figure.
 
@@ -119,25 +131,31 @@ class SubpatternResult(SaveMixin):
         return plot_topomaps(topomaps, titles, ch_type, axes, show)
 
     def get_pattern(self, group: int) -> mne.EvokedArray:
-        """Return one group's pattern, shape (n_channels, 1), in volts and tesla."""
+        """Return one group's pattern, of shape (n_channels, 1), in the units of the input."""
         return self._of_group(self.patterns, group, self._name)
 
     def get_preimage(self, group: int) -> mne.EvokedArray:
-        """Return one group's pre-image, shape (n_channels, 1). It is no difference."""
+        """Return one group's pre-image, of shape (n_channels, 1), in the units of the input.
+
+        The pre-image is the topography most typical of the group. Unlike a pattern, it is not a
+        difference between conditions.
+        """
         return self._of_group(self.preimages, group, "pre-image of {} against {}")
 
     def explain(self, epochs: Data) -> mne.EvokedArray:
-        """Return the explanation of one trial, or the mean explanation of several.
+        """Return the part of a trial that the patterns explain, or its mean over several trials.
 
         Parameters
         ----------
         epochs : mne.Epochs | array, shape (n_trials, n_channels[, n_times])
-            Trials of any condition, such as ``epochs[3]``. They need not have been fitted.
+            Trials of any condition, such as ``epochs[3]``. They need not be among the trials that
+            were passed to :func:`find_subpatterns`.
 
         Returns
         -------
         explanation : mne.EvokedArray
-            Shape (n_channels, 1), in volts and tesla: the mean of :meth:`transform`.
+            The mean of :meth:`transform` over trials, of shape (n_channels, 1), in the units of the
+            input.
         """
         maps = self.transform(epochs)
         comment = "explanation of {} as {} - {}".format(
@@ -146,10 +164,10 @@ class SubpatternResult(SaveMixin):
         return make_map(maps.mean(axis=0)[:, np.newaxis], self._layout, None, comment, len(maps))
 
     def transform(self, epochs: Data) -> np.ndarray:
-        """Explain each trial as the mixture of the patterns that fits it best.
+        """Approximate each trial by the linear combination of the patterns that fits it best.
 
-        The trial is measured from the second condition's mean, and the fit discounts the
-        directions in which the noise is strong.
+        The mean of the second condition is subtracted from the trial first. The fit gives less
+        weight to the directions in which the noise is strong.
 
         Parameters
         ----------
@@ -159,7 +177,7 @@ class SubpatternResult(SaveMixin):
         Returns
         -------
         maps : ndarray, shape (n_trials, n_channels)
-            In volts and tesla.
+            The fitted topography of each trial, in the units of the input.
         """
         baseline, filters, patterns = self._projector
         trials = self._layout.extract(read_epochs_or_array(epochs, allow_2d=True))[:][0]
@@ -170,13 +188,14 @@ class SubpatternResult(SaveMixin):
         return "{} - {}" if self.signed else "spread of {} against {} (no sign)"
 
     def describe_methods(self) -> str:
-        """Return a paragraph that says how the analysis was done, for a paper."""
+        """Return a paragraph that describes the analysis, for the methods section of a paper."""
         first, second = (quote([each]) for each in self._conditions)
         return (
-            f"One classifier was fitted to {first} and {second}, on "
-            f"{describe_windows(self._layout)} of {describe_channels(self._layout)}. The trials of "
-            f"{first} were clustered by how they differ from those of {second}, and each group was "
-            f"mapped by its activation pattern against {second} ({PAPER}), with mne-eap."
+            f"A classifier was trained to distinguish {first} from {second}, using "
+            f"{describe_windows(self._layout)} from {describe_channels(self._layout)}. The trials "
+            f"of {first} were clustered by how they differed from the trials of {second}. The "
+            f"activation pattern of each cluster against {second} ({PAPER}) was computed with "
+            "mne-eap."
         )
 
     def _summary(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Models and cross-validations in words, from the text of their calls that a result keeps."""
+"""Descriptions in words of models and cross-validation, from the reprs that a result stores."""
 
 import ast
 import re
@@ -26,14 +26,14 @@ _MODELS = {
     "RidgeClassifier": "a ridge classifier",
     "GaussianNB": "a Gaussian naive Bayes classifier",
     "RandomForestClassifier": "a random forest",
-    "MDM": "a classifier by the minimum Riemannian distance to the mean",
+    "MDM": "a Riemannian minimum-distance-to-mean classifier",
 }
 _STEPS = {
     "StandardScaler": "standardised",
     "RobustScaler": "scaled by their median and interquartile range",
     "MinMaxScaler": "scaled to their range",
     "MaxAbsScaler": "scaled by their largest absolute value",
-    "Scaler": "scaled by MNE's rule for each channel",
+    "Scaler": "scaled channel by channel with MNE's Scaler",
     "PCA": "reduced to principal components",
     "CSP": "filtered by common spatial patterns",
     "Covariances": "turned into covariance matrices",
@@ -44,8 +44,8 @@ _STEPS = {
 _WRAPPERS = {
     "LinearModel": "",
     "KernelModel": "",
-    "CalibratedClassifierCV": "Its outputs were calibrated as probabilities.",
-    "TransformedTargetRegressor": "The target was transformed for the fit.",
+    "CalibratedClassifierCV": "The model's outputs were calibrated as probabilities.",
+    "TransformedTargetRegressor": "The target was transformed before fitting.",
 }
 _SPLITTERS = {
     "KFold": "{order} {n}-fold cross-validation",
@@ -60,17 +60,17 @@ _SPLITTERS = {
     "LeaveOneGroupOut": "leave-one-group-out cross-validation",
 }
 _VALUES = {
-    ("gamma", "scale"): "gamma = 1 over the total variance",
-    ("gamma", "auto"): "gamma = 1 over the number of features",
+    ("gamma", "scale"): "gamma = 1 divided by the total variance",
+    ("gamma", "auto"): "gamma = 1 divided by the number of features",
     ("class_weight", "balanced"): "classes weighted inversely to their sizes",
     ("shrinkage", "auto"): "Ledoit-Wolf shrinkage",
 }
-# These change no result, or the name says them.
+# These parameters are not reported: they do not affect the result, or the model's name gives them.
 _UNSAID = ("kernel", "n_jobs", "verbose", "copy", "cache_size", "decision_function_shape", "info")
 
 
 def read_call(text: str) -> tuple[str, dict[str, str]]:
-    """Return the name in the text of a call, and the text of each argument. Nothing is run."""
+    """Parse a repr into its class name and the text of each keyword argument. Nothing is run."""
     try:
         call: Any = ast.parse(re.sub(r"<[^<>]*>", "...", text), mode="eval").body
         return call.func.id, {each.arg: ast.unparse(each.value) for each in call.keywords}
@@ -79,12 +79,16 @@ def read_call(text: str) -> tuple[str, dict[str, str]]:
 
 
 def is_model(text: str) -> bool:
-    """Whether a text is the call of a known classifier or regressor."""
+    """Return whether a repr is that of a known classifier or regressor."""
     return read_call(text)[0] in _MODELS | _KERNEL_MACHINES
 
 
 def describe_steps(steps: list[str], tuned: list[str]) -> tuple[str, list[str]]:
-    """Return a model's name, with the parameters that are not ``tuned``, and its other steps."""
+    """Describe a pipeline, given the repr of each step.
+
+    Return a phrase for the final model, with the parameters that are not in ``tuned``, and
+    sentences for the other steps.
+    """
     *earlier, (name, params) = map(read_call, steps)
     inner = next(
         (params[key] for key in ("model", "estimator", "regressor") if key in params), None
@@ -117,7 +121,7 @@ def describe_steps(steps: list[str], tuned: list[str]) -> tuple[str, list[str]]:
 
 
 def _defaults(name: str, kernel: str) -> dict[str, str]:
-    """Return the parameters that a paper should give, which a call leaves out at their default."""
+    """Return the default parameters that a paper should report but a repr omits."""
     is_ridge = name == "KernelRidge"
     params = {"alpha": "1"} if is_ridge else {"nu": "0.5"} if name == "NuSVC" else {"C": "1"}
     if kernel != "linear":
@@ -133,7 +137,7 @@ def _describe_params(params: dict[str, str], tuned: list[str]) -> str:
         value = re.sub(r"\d*\.\d+(e-?\d+)?", lambda match: f"{float(match[0]):.3g}", text).strip(
             "'"
         )
-        value = value.replace(" / n_features", " over the number of features")
+        value = value.replace(" / n_features", " divided by the number of features")
         if key not in (*_UNSAID, *tuned) and "..." not in value:
             parts.append(
                 _VALUES.get((key, value), f"{key.removeprefix('n_').replace('_', ' ')} = {value}")
@@ -142,12 +146,12 @@ def _describe_params(params: dict[str, str], tuned: list[str]) -> str:
 
 
 def describe_splitter(cv: int | str) -> str:
-    """Name a cross-validation, given its number of folds or the text of its splitter."""
+    """Name a cross-validation scheme, given its number of folds or the repr of its splitter."""
     if isinstance(cv, int):
         return f"{cv}-fold cross-validation"
     name, params = read_call(cv)
     if name not in _SPLITTERS:
-        return f"cross-validation by {name}"
+        return f"cross-validation with {name}"
     order = "shuffled" if params.get("shuffle") == "True" else "unshuffled"
     return _SPLITTERS[name].format(
         order=order, n=params.get("n_splits"), repeats=params.get("n_repeats")
@@ -155,7 +159,7 @@ def describe_splitter(cv: int | str) -> str:
 
 
 def name_metric(name: str) -> str:
-    """Name a metric as a paper does."""
+    """Return the name of a metric as a paper would write it."""
     names = {
         "roc_auc": "the area under the ROC curve (AUC)",
         "pearson": "Pearson's correlation of the predictions with the target",
@@ -167,5 +171,5 @@ def name_metric(name: str) -> str:
 
 
 def quote(names: list[Any]) -> str:
-    """List users' names in a sentence."""
+    """Join user-given names into a list for a sentence, each in quotation marks."""
     return join([f"“{name}”" for name in names])

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_BAR = 0.04  # of the range of the scores: the room for each row of significance bars
+_BAR = 0.04  # the height of a row of significance bars, as a fraction of the y range
 _DIFFERENCE = "0.15"
 
 
 class Curve(NamedTuple):
-    """One result's course over time. A difference has only its marks."""
+    """The time course of one result. A difference between results has only ``significant``."""
 
     label: str
     colour: Any
@@ -33,7 +33,7 @@ class Curve(NamedTuple):
 def plot_curves(
     curves: list[Curve], measure: Measure, note: str, axes: Axes | None, show: bool
 ) -> Figure:
-    """Draw each curve with its interval, above a row of bars where it is significant."""
+    """Draw each curve with its confidence interval, and bars below at its significant times."""
     ax = (
         new_figure(COLUMN, 2.5 + 0.17 * np.ceil(len(curves) / 2)).subplots()
         if axes is None

@@ -1,4 +1,7 @@
-"""What all the figures share. Importing pyplot is slow, and most runs draw nothing."""
+"""Constants, containers and helpers shared by all figures.
+
+pyplot is imported inside the functions, because importing it is slow and most runs draw nothing.
+"""
 
 from __future__ import annotations
 
@@ -23,8 +26,8 @@ SMALL = "small"
 
 _MOST_PEAKS = 3
 _MOST_INTERVALS = 6
-_PROMINENCE = 0.25  # of the highest score's rise above chance
-_GAP = 0.06  # of the epoch, from peak to peak
+_PROMINENCE = 0.25  # a peak's least prominence, as a fraction of the best score minus chance
+_GAP = 0.06  # the least distance between peaks, as a fraction of the number of windows
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -40,7 +43,7 @@ def finish(axes: Any, show: bool) -> Figure:
 
     if show and plt.get_backend().lower() != "agg":
         plt.show()
-    return axes.figure.figure  # the second step leaves a subfigure
+    return axes.figure.figure  # axes.figure can be a subfigure, whose figure is the root
 
 
 def is_simulated(info: mne.Info | None) -> bool:
@@ -59,11 +62,11 @@ def wrap_text(text: str) -> str:
 
 
 class NoTopomaps(ValueError):
-    """There is nothing to draw on a head, or no head to draw it on."""
+    """Topomaps cannot be drawn, because there are no values to map or no sensor positions."""
 
 
 class ErrorBand(NamedTuple):
-    """A range about the scores."""
+    """A shaded range around the scores, with its legend label."""
 
     low: np.ndarray
     high: np.ndarray
@@ -71,35 +74,38 @@ class ErrorBand(NamedTuple):
 
 
 class Topomaps(NamedTuple):
-    """Maps for every window."""
+    """The values to draw as topomaps, for every window."""
 
     values: np.ndarray  # (n_channels, [n_freqs, ]n_windows[, n_conditions])
     info: mne.Info
     name: str
-    mask: np.ndarray | None = None  # as the values
-    captions: np.ndarray | None = None  # as one channel's values: what each map shows
-    measure: Measure | None = None  # None is the units of the input
-    is_power: bool = False  # whether those are time-frequency values, not volts and tesla
+    mask: np.ndarray | None = None  # shaped as values
+    captions: np.ndarray | None = None  # one per map: shaped as values without the channel axis
+    measure: Measure | None = None  # None means that the values are in the units of the input
+    is_power: bool = False  # whether the input is time-frequency data, not volts and tesla
 
 
 class ScorePlot(NamedTuple):
-    """Scores of shape ([n_freqs, ]n_windows), and what goes with them."""
+    """Scores of shape ([n_freqs, ]n_windows), and everything that is drawn with them.
+
+    A cell is an index into the scores: (window,) or (frequency, window).
+    """
 
     layout: FeatureLayout
     scores: np.ndarray
     measure: Measure
     band: ErrorBand | None
     significant: np.ndarray | None
-    test: str  # what "significant" means
+    test: str  # the legend label of the significant scores
     topomaps: Topomaps | None
     curves: dict[str, tuple[np.ndarray, np.ndarray]]  # scores and significance of a few regions
 
     def choose_cells(self) -> list[tuple[int, ...]]:
-        """Return the peaks of the scores, leaving out those whose pattern would be noise."""
+        """Return the cells at the peaks of the scores, except where the pattern would be noise."""
         worthy = self._worthy() & np.isfinite(self.scores)
         if not worthy.any():
             return []
-        # Of each window, only the best frequency can be a peak.
+        # In each window, only the best frequency can be a peak.
         table = np.where(worthy, self.scores, -np.inf).reshape(-1, worthy.shape[-1])
         course, best_freqs = table.max(axis=0), table.argmax(axis=0)
         if self.layout.windows.intervals is None:
@@ -112,10 +118,10 @@ class ScorePlot(NamedTuple):
     def _worthy(self) -> np.ndarray:
         chance, everything = self.measure.chance, np.ones(self.scores.shape, bool)
         if isinstance(self.topomaps, Topomaps) and self.topomaps.measure is not None:
-            return everything  # a map of scores can be read at chance too
+            return everything  # unlike a pattern, a map of scores is meaningful at chance
         if self.significant is not None or chance is None:
             return everything if self.significant is None else self.significant
-        # From a few folds, one window's own interval is often narrow by luck.
+        # With few folds, a single window's interval is often narrow by chance, so use the median.
         reach = 0.0 if self.band is None else np.nanmedian(self.scores - self.band.low)
         return self.scores - reach > chance
 
@@ -123,7 +129,7 @@ class ScorePlot(NamedTuple):
         course = np.fmax.reduce(self.scores.reshape(-1, len(worthy_course)))
         top, floor = worthy_course.max(), self.measure.chance
         floor = np.nanmin(course) if floor is None or floor >= top else floor
-        # Padded, so that either end can be a peak.
+        # The padding lets the first and the last window be peaks.
         padded = np.pad(np.fmax(course, floor), 1, constant_values=floor)
         least = {"prominence": _PROMINENCE * (top - floor), "distance": 1 + _GAP * len(course)}
         found = find_peaks(padded, **least)[0] - 1
@@ -146,17 +152,18 @@ def find_windows(layout: FeatureLayout, times: Any) -> list[int]:
         windows.append(window := int(np.abs(own - time).argmin()))
         if not abs(own[window] - time) * (layout.sfreq or 1) <= reach[window] / 2 + 1e-6:
             raise ValueError(
-                f"times are in seconds, and must lie in a window; those are centred on "
-                f"{own.min():.4g} to {own.max():.4g} s. Got {time:g}."
+                f"times must be in seconds and lie within a window; got {time:g}. The windows' "
+                f"centres run from {own.min():.4g} to {own.max():.4g} s."
             )
     return windows
 
 
 def make_topomaps(layout: FeatureLayout, values: np.ndarray, name: str, **more: object) -> Topomaps:
-    """Return maps on the channels of ``layout``."""
+    """Return ``values`` as topomaps on the channels of ``layout``, which must be sensors."""
     if layout.sources is not None:
         raise NoTopomaps(
-            "Sources are drawn by the estimates' own plot(), from get_pattern() or get_scores()."
+            "Source-space results have no topomaps. Call plot() on the source estimate from "
+            "get_pattern() or get_scores()."
         )
     if layout.info is None:
         raise NoTopomaps("Topomaps need sensors: decode Epochs, or pass info with the array.")

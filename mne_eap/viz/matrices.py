@@ -1,4 +1,4 @@
-"""Matrices of conditions: dissimilarities and confusions."""
+"""Plots of condition-by-condition matrices: RDMs and confusion matrices."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_COLUMNS = 3
-_MOST_LABELS = 24  # that can be read along one side
+_MOST_LABELS = 24  # more tick labels on one axis would be unreadable
 _LONGEST_LABEL = 18  # characters
 _SIDE, _LETTER, _BAR = 2.3, 0.06, 0.9  # inches: a matrix, a letter of its labels, the colour bar
 
@@ -28,9 +28,9 @@ def plot_matrices(
     axes: Any,
     show: bool,
 ) -> Figure:
-    """Draw ``matrices`` (n, n_classes, n_classes) on one colour scale.
+    """Draw ``matrices`` of shape (n_matrices, n_classes, n_classes) on one colour scale.
 
-    ``sides`` say what the rows and the columns are.
+    ``sides`` holds the label of the rows and the label of the columns.
     """
     ticks = np.arange(0, len(names), math.ceil(len(names) / _MOST_LABELS))
     labels = [_shorten(str(names[k])) for k in ticks]
@@ -42,11 +42,13 @@ def plot_matrices(
         figure.set_layout_engine("compressed")
         grid = [figure.add_subplot(n_rows, n_columns, 1 + k) for k in range(len(matrices))]
     elif len(grid := np.ravel(np.array(axes, object)).tolist()) != len(matrices):
-        raise ValueError(f"axes must be one for each of {len(matrices)} times; got {len(grid)}.")
+        raise ValueError(
+            f"axes must hold one Axes for each of the {len(matrices)} times; got {len(grid)}."
+        )
     cmap, (low, high) = measure.colours(matrices).values()
     for index, (ax, matrix, title) in enumerate(zip(grid, matrices, titles, strict=True)):
         image = ax.imshow(matrix, cmap=cmap, vmin=low, vmax=high, interpolation="none")
-        ax.set_facecolor("0.6")  # where there is no value
+        ax.set_facecolor("0.6")  # NaN entries show this grey
         is_first = axes is not None or index % n_columns == 0
         style: dict[str, Any] = {
             "fontsize": "xx-small" if len(ticks) > 12 else "x-small",

@@ -1,4 +1,4 @@
-"""Scores as time courses and as images, above the topomaps at their peaks."""
+"""Plots of scores as time courses or images, with topomaps at their peaks."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SCORES, _LINE = 2.4, 0.2  # inches: the height of the scores, and of a further line of text
+_SCORES, _LINE = 2.4, 0.2  # heights in inches: the panel of scores, and an extra line of text
 
 
 def plot_course(
@@ -43,7 +43,7 @@ def plot_course(
     axes: Any,
     show: bool,
 ) -> Figure:
-    """Draw ``plot``; the arguments are those of a result's ``plot``."""
+    """Draw the scores and topomaps in ``plot``. See ``ScoresMixin.plot`` for the parameters."""
     given = None if axes is None else np.ravel(np.array(axes, object))
     cells = plot.choose_cells() if times is None else plot.find_cells(np.atleast_1d(times))
     try:
@@ -70,7 +70,7 @@ def plot_course(
     elif len(given) != 1 + len(kinds) * len(maps):
         raise ValueError(
             f"axes must be one for the scores, then {len(maps)} for the maps of each of {kinds}; "
-            f"got {len(given)} in all. Pass times to say how many maps there are."
+            f"got {len(given)} in all. Pass times to set the number of maps."
         )
     else:
         ax, grid = given[0], given[1:].reshape(len(kinds), len(maps))
@@ -97,7 +97,7 @@ def _of_only_band(plot: ScorePlot) -> ScorePlot:
 
 
 def asks_for_maps(times: ArrayLike | None, ch_type: str | Sequence[str] | None) -> bool:
-    """Whether the user named maps, so that a figure without them would be an error."""
+    """Return whether the user explicitly asked for topomaps, so that omitting them is an error."""
     return ch_type is not None if times is None else np.size(times) > 0
 
 
@@ -133,7 +133,7 @@ def _name_cell(layout: FeatureLayout, topomaps: Topomaps, cell: tuple[int, ...])
 
 
 def place_windows(ax: Axes, layout: FeatureLayout) -> np.ndarray:
-    """Label the axis of time, and return each window's place on it."""
+    """Label the time axis, and return the x coordinate of each window."""
     places, label = time_axis(layout, layout.windows.times)
     if layout.windows.intervals is not None:
         places = np.arange(len(places), dtype=float)
@@ -175,7 +175,7 @@ def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> Non
     ax.set_ylabel(plot.measure.name, fontsize=SMALL, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     if entries := len(ax.get_legend_handles_labels()[0]):
-        # Room at the top keeps the legend off the curves.
+        # Extra space at the top keeps the legend from covering the curves.
         low, high = ax.get_ylim()
         ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
         ax.set_ylim(low - 0.03 * (high - low), high + 0.16 * np.ceil(entries / 3) * (high - low))
@@ -197,7 +197,7 @@ def draw_references(ax: Axes, layout: FeatureLayout, measure: Measure, label: st
 
 
 def find_spans(sides: np.ndarray, marks: np.ndarray) -> list[tuple[float, float]]:
-    """Return the start and the length of each run of marked cells, which lie between ``sides``."""
+    """Return the start and width of each run of True in ``marks``, given the cells' edges."""
     spans = np.flatnonzero(np.diff(np.r_[0, marks, 0])).reshape(-1, 2)
     return [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
 
@@ -205,7 +205,7 @@ def find_spans(sides: np.ndarray, marks: np.ndarray) -> list[tuple[float, float]
 def _draw_spectrum(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
     places, freqs = place_windows(ax, plot.layout), plot.layout.freqs
     assert freqs is not None
-    if bands := plot.layout.bands:  # of any width and with any gaps, so each gets an equal row
+    if bands := plot.layout.bands:  # bands can be unevenly spaced, so each gets an equal row
         freqs = np.argsort(np.argsort(freqs)).astype(float)
         ax.set_yticks(freqs, [band.name for band in bands], parse_math=False)
     else:
@@ -216,12 +216,12 @@ def _draw_spectrum(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> N
 
 
 def time_axis(layout: FeatureLayout, times: np.ndarray) -> tuple[np.ndarray, str]:
-    """Return ``times`` in the unit of a figure, and its label."""
+    """Return ``times`` in the unit used for plotting (ms or samples), and the axis label."""
     return (times, "Sample") if layout.sfreq is None else (1e3 * times, "Time (ms)")
 
 
 def edges(centres: np.ndarray) -> np.ndarray:
-    """Return the borders of the cells about rising ``centres``."""
+    """Return the edges of the cells around ``centres``, which must be in increasing order."""
     if len(centres) == 1:
         return centres + np.array([-0.5, 0.5])
     middles = (centres[1:] + centres[:-1]) / 2
@@ -237,7 +237,7 @@ def draw_image(
     significant: np.ndarray | None,
     test: str,
 ) -> None:
-    """Draw ``scores`` (n_up, n_across) with chance in white, and outline the significant ones."""
+    """Draw ``scores`` (len(up), len(across)) with chance in white, and outline significant ones."""
     rows = np.argsort(up)
     x, y, (cmap, (low, high)) = edges(across), edges(up[rows]), measure.colours(scores).values()
     mesh = ax.pcolormesh(x, y, scores[rows], cmap=cmap, vmin=low, vmax=high, rasterized=True)
@@ -265,7 +265,7 @@ def plot_matrix(
     axes: Axes | None,
     show: bool,
 ) -> Figure:
-    """Draw ``scores`` of shape (n_windows, n_test_windows)."""
+    """Draw a temporal generalization matrix, ``scores`` of shape (n_windows, n_test_windows)."""
     ax = new_figure(COLUMN, 2.9).subplots() if axes is None else axes
     (up, label), (across, _) = (
         time_axis(layout, each) for each in (layout.windows.times, test_times)

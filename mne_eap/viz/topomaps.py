@@ -57,7 +57,7 @@ def drawable_types(topomaps: Topomaps, ch_type: str | Sequence[str] | None) -> l
 
 
 def size_for(n_rows: int, n_columns: int) -> tuple[float, float]:
-    """Return the inches that a grid of maps takes."""
+    """Return the width and height of a grid of topomaps, in inches."""
     return max(COLUMN, 0.9 * n_columns + 0.8), 0.95 * n_rows + 0.4
 
 
@@ -81,7 +81,10 @@ def plot_topomaps(
         )
         axes = figure.subplots(*shape)
     if np.size(axes) != np.prod(shape):
-        raise ValueError(f"axes must be {len(titles)} for each of {kinds}; got {np.size(axes)}.")
+        raise ValueError(
+            f"axes must hold {len(titles)} Axes for each of the channel types {kinds}; got "
+            f"{np.size(axes)} in all."
+        )
     grid = np.reshape(axes, shape)
     draw_topomaps(topomaps, [(column,) for column in range(len(titles))], titles, kinds, grid)
     return finish(grid[0, 0], show)
@@ -94,7 +97,7 @@ def draw_topomaps(
     kinds: list[str],
     axes: np.ndarray,
 ) -> None:
-    """Draw a column for each of ``cells`` on ``axes`` (n_kinds, n_cells); a row has one scale."""
+    """Draw topomaps on ``axes`` (n_kinds, n_cells), with one colour scale per channel type."""
     columns = (slice(None), *np.transpose(cells))
     evoked = mne.EvokedArray(topomaps.values[columns], topomaps.info, verbose="error")
     mask = None if topomaps.mask is None else topomaps.mask[columns]
@@ -106,9 +109,9 @@ def draw_topomaps(
             options |= {"scalings": 1e13, "units": "fT/cm", "cmap": "Reds", "vlim": (0, None)}
         if topomaps.measure is not None:
             options = topomaps.measure.topomap_options(evoked.data) | {"scalings": 1}
-        elif not is_field:  # power, or whatever the user made of it
+        elif not is_field:  # time-frequency values, in units that depend on the user's processing
             options |= {"scalings": 1, "units": "Power"}
-        options["cmap"] = (options["cmap"], False)  # an interactive one fails in a subfigure
+        options["cmap"] = (options["cmap"], False)  # interactive colour maps fail in subfigures
         bar = row[-1].inset_axes((1.1, 0.1, 0.07, 0.65))
         shown.plot_topomap(
             evoked.times,
@@ -116,7 +119,7 @@ def draw_topomaps(
             axes=[*row, bar],
             mask=marks,
             mask_params=dict(_MARK),
-            sensors=False,  # a dot means significance
+            sensors=False,  # dots are reserved for significant channels
             time_format="",
             show=False,
             **options,
@@ -128,7 +131,7 @@ def draw_topomaps(
 
 
 def _name_row(info: mne.Info, kind: str, is_field: bool) -> str:
-    """Name a type of channel, and say what of it a map leaves out."""
+    """Return the label of a row: the channel type, and how many are drawn if not all are."""
     members, count = find_places(info, kind), info.get_channel_types().count(kind)
     name, n_drawn = _TYPES[kind], members.sum()
     if is_field and kind == "mag" and n_drawn > len(members):
@@ -144,18 +147,20 @@ def plot_importances(
     axes: Sequence[Axes] | None = None,
     show: bool = True,
 ) -> Figure:
-    """Draw a row of topomaps, each as its absolute value scaled from 0 to 1.
+    """Plot a row of topomaps, each showing absolute values rescaled to run from 0 to 1.
 
     Parameters
     ----------
     importances : dict of array, each of shape (n_channels,)
-        The maps by name, such as :attr:`ExplainerComparison.importances` and a true topography.
+        The maps, keyed by name. For example, pass :attr:`ExplainerComparison.importances` together
+        with the true topography.
     info : mne.Info
-        The channels of those maps, in their order.
+        The measurement info of the channels in the maps, in the same order.
     ch_type : str | None
-        The type of channel to draw, if there are several. The scaling is within it.
+        The channel type to draw, which is required if there are several. The maps are rescaled over
+        the channels of this type only.
     axes : list of matplotlib.axes.Axes | None
-        One for each map.
+        The axes to draw in, one for each map. None creates a figure.
     show : bool
         Whether to show the figure.
 
@@ -183,7 +188,7 @@ def plot_importances(
         figure.suptitle(mark_simulated("Importance", info), fontsize="medium")
         axes = list(figure.subplots(1, len(maps), squeeze=False)[0])
     if len(axes) != len(maps):
-        raise ValueError(f"There are {len(maps)} maps, but {len(axes)} axes.")
+        raise ValueError(f"There are {len(maps)} maps, but {len(axes)} axes. Pass one per map.")
 
     for ax, name, values in zip(axes, importances, rescale(merged.data, axis=0).T, strict=True):
         image, _ = mne.viz.plot_topomap(
