@@ -281,7 +281,7 @@ def compare_explainers(
             raise ValueError(f"methods must be among {list(METHODS)}, or 'all'; got {method!r}.")
         if method in LOCAL:
             import_optional(method)
-    given = _pose(model, X, y, n_explained, n_background, np.random.default_rng(rng))
+    given = _prepare_input(model, X, y, n_explained, n_background, np.random.default_rng(rng))
 
     importances, seconds, counts = {}, {}, {}
     for method in methods:
@@ -292,7 +292,7 @@ def compare_explainers(
     return ExplainerComparison(importances, seconds, counts)
 
 
-def _pose(
+def _prepare_input(
     model: BaseEstimator,
     X: ArrayLike,
     y: ArrayLike,

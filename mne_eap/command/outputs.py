@@ -76,9 +76,9 @@ def _write_patterns(result: Decoded, file: Path) -> None:
     windows, is_covariance = layout.windows, layout.features == "covariance"
     has_gaps = layout.features == "samples" and windows.stride > windows.widths[0]
     parts: list[dict[str, Any]] = [
-        {"contrast": pair[::turn], "kind": "spread" if is_covariance else None}
+        {"contrast": pair[::direction], "kind": "spread" if is_covariance else None}
         for pair in result.mapped_pairs
-        for turn in (1, -1)[: 1 + is_covariance]
+        for direction in (1, -1)[: 1 + is_covariance]
     ]
     patterns = [
         result.get_pattern(interval=interval, band=band, **part)

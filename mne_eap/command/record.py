@@ -12,15 +12,15 @@ import mne
 
 from ..io.hdf5 import drafts_for
 from ..version import __version__
-from .outputs import FILES, check_folder
+from .outputs import FILES, Decoded, check_folder, write_outputs
 
 RECORD = "record.json"
-_NO_SETTINGS = ("command", "files", "out", "overwrite", "jobs", "quiet", "events")
+_NOT_SETTINGS = ("command", "files", "out", "overwrite", "jobs", "quiet", "events")
 
 
 def settings_of(options: Namespace) -> dict[str, Any]:
     """Return the options that affect a subject's result, as they are stored in a record."""
-    given = {name: each for name, each in vars(options).items() if name not in _NO_SETTINGS}
+    given = {name: each for name, each in vars(options).items() if name not in _NOT_SETTINGS}
     return json.loads(json.dumps(given | {"version": __version__}))
 
 
@@ -45,16 +45,24 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def write_record(folder: Path, record: dict[str, Any], written: list[str] | None = None) -> None:
-    """Write a folder's record. Without ``written``, it marks the folder as incomplete."""
+def write_folder(
+    result: Decoded, source: str, folder: Path, record: dict[str, Any], note: str = ""
+) -> None:
+    """Write a result's output files and their record. See ``write_outputs`` for the parameters."""
     for draft in folder.glob(".draft-*"):  # left by a run that was killed
         shutil.rmtree(draft, ignore_errors=True)
-    hashes = {name: _hash(folder / name) for name in written or []}
+    # A record that lists no files lets the next run recognise and redo an interrupted folder.
+    _write_record(folder, record, [])
+    _write_record(folder, record, write_outputs(result, source, folder, note=note))
+
+
+def _write_record(folder: Path, record: dict[str, Any], written: list[str]) -> None:
+    hashes = {name: _hash(folder / name) for name in written}
     with drafts_for(folder) as scratch:
         (scratch / RECORD).write_text(json.dumps(record | {"written": hashes}, indent=1), "utf-8")
 
 
-def is_whole(folder: Path, record: dict[str, Any]) -> bool:
+def is_complete(folder: Path, record: dict[str, Any]) -> bool:
     """Return whether a folder's run finished and its files have not changed since."""
     files = {folder / name: each for name, each in record["written"].items()}
     return bool(files) and all(
@@ -67,11 +75,11 @@ def _hash(file: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def check_unmixed(out: Path, names: list[str], options: Namespace) -> None:
+def check_study_folder(out: Path, names: list[str], options: Namespace) -> None:
     """Raise an error if the study would replace unrelated files or mix different settings."""
     for name in names:
-        is_ours = read_record(out / name) is not None
-        check_folder(out / name, list(FILES.values()), options.overwrite or is_ours)
+        has_record = read_record(out / name) is not None
+        check_folder(out / name, list(FILES.values()), options.overwrite or has_record)
     settings = settings_of(options)
     for file in [] if options.overwrite else sorted(out.glob(f"*/{RECORD}")):
         if (record := read_record(file.parent)) is None:

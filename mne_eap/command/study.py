@@ -22,9 +22,9 @@ from ..results.matching import check_compatible
 from ..results.presentation import describe_best
 from .analysis import analyse
 from .names import GROUP, find_repeated, name_subjects
-from .outputs import FILES, write_outputs
+from .outputs import FILES
 from .parser import OPTIONS
-from .record import check_unmixed, digest, is_whole, read_record, settings_of, write_record
+from .record import check_study_folder, digest, is_complete, read_record, settings_of, write_folder
 
 
 class Outcome(NamedTuple):
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
     name: str
     result: DecodingResult | None
     error: str = ""
-    was_kept: bool = False
+    was_reused: bool = False
     warnings: tuple[str, ...] = ()
 
 
@@ -45,7 +45,7 @@ def run_study(options: Namespace) -> None:
             "folder, as NAME-eve.txt."
         )
     files = name_subjects(options.files)
-    check_unmixed(options.out, [*files, GROUP], options)
+    check_study_folder(options.out, [*files, GROUP], options)
     if repeated := find_repeated(list(files)):
         warn(
             f"There are several files of {list_some(repeated)}. The group analysis treats each "
@@ -69,11 +69,11 @@ def run_study(options: Namespace) -> None:
             print(f"mne-eap: {outcome.name}: {outcome.error}", file=sys.stderr, flush=True)
         elif outcome.result is not None:
             best = describe_best(outcome.result._score_summary())
-            say(f"{outcome.name}: {best}{' (unchanged)' * outcome.was_kept}")
+            say(f"{outcome.name}: {best}{' (unchanged)' * outcome.was_reused}")
 
     decoded = {name: result for name in files if (result := outcomes[name].result) is not None}
     left_out = {name: outcomes[name].error for name in files if name not in decoded}
-    for name, error in _find_odd(decoded).items():
+    for name, error in _find_incompatible(decoded).items():
         print(f"mne-eap: {name}: {error}", file=sys.stderr)
         left_out[name] = error
     results = {name: each for name, each in decoded.items() if name not in left_out}
@@ -97,7 +97,7 @@ def _run_subject(name: str, file: Path, options: Namespace) -> Outcome:
     """Bring one subject's folder up to date. It may run in another process."""
     matplotlib.use("agg")
     command_options.set(OPTIONS)
-    result, error, was_kept = None, "", False
+    result, error, was_reused = None, "", False
     with warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
         warnings.simplefilter("default")
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -109,16 +109,15 @@ def _run_subject(name: str, file: Path, options: Namespace) -> Outcome:
                 "settings": settings_of(options),
             }
             result = None if options.overwrite else _find_earlier(folder, record)
-            if not (was_kept := result is not None):
+            if not (was_reused := result is not None):
                 own = copy.copy(options)
                 own.jobs, own.quiet = 1, True
                 result = analyse(epochs, own)
-                write_record(folder, record)
-                write_record(folder, record, write_outputs(result, file.name, folder))
-        except Exception as met:  # an error in one file must not stop the other subjects
-            error = " ".join(str(met).split()) or type(met).__name__
+                write_folder(result, file.name, folder, record)
+        except Exception as exception:  # an error in one file must not stop the other subjects
+            error = " ".join(str(exception).split()) or type(exception).__name__
     return Outcome(
-        name, result, error, was_kept, tuple(dict.fromkeys(str(each.message) for each in caught))
+        name, result, error, was_reused, tuple(dict.fromkeys(str(each.message) for each in caught))
     )
 
 
@@ -131,11 +130,11 @@ def _find_earlier(folder: Path, record: dict) -> DecodingResult | None:
             f"{folder} holds the result of another file, {earlier['file']}. Pass another --out, or "
             "--overwrite."
         )
-    is_current = earlier["digest"] == record["digest"] and is_whole(folder, earlier)
+    is_current = earlier["digest"] == record["digest"] and is_complete(folder, earlier)
     return read_result(folder / FILES["result"]) if is_current else None
 
 
-def _find_odd(results: dict[str, DecodingResult]) -> dict[str, str]:
+def _find_incompatible(results: dict[str, DecodingResult]) -> dict[str, str]:
     """Find the results that do not match the largest compatible set, and say why for each."""
 
     def differences(reference: str) -> dict[str, str]:
@@ -163,9 +162,6 @@ def _write_group(
         group.estimate_latencies(rng=options.seed)
     items = "".join(f"<li>{escape(name)}: {escape(error)}</li>" for name, error in left_out.items())
     record = {"file": list(results), "digest": None, "settings": settings_of(options)}
-    write_record(folder, record)
-    source = count(len(results), "subject")
-    write_record(
-        folder, record, write_outputs(group, source, folder, note=items and f"<ul>{items}</ul>")
-    )
+    note = items and f"<ul>{items}</ul>"
+    write_folder(group, count(len(results), "subject"), folder, record, note)
     return group

@@ -136,21 +136,23 @@ class ClusterTest(SaveMixin):
             + " together with ".join(values[each] for each in parts)
             + " over subjects",
         }[self.design]
-        statistic, moves = "t", "sign flips"
+        statistic, permutations = "t", "sign flips"
         if self.design == "independent":
-            statistic, moves = "Welch's t", "permutations of the subjects"
+            statistic, permutations = "Welch's t", "permutations of the subjects"
         return (
             f"{what} using a {'one' if self.tail else 'two'}-tailed cluster-based permutation test "
             f"(cluster statistic: sum of {statistic}-values; cluster-forming threshold: "
-            f"p < {self.cluster_alpha:g}; up to {self.n_permutations} {moves})."
+            f"p < {self.cluster_alpha:g}; up to {self.n_permutations} {permutations})."
         )
 
-    def _is_of(self, scores: np.ndarray) -> bool:
+    def _is_test_of(self, scores: np.ndarray) -> bool:
         """Return whether this is the test of exactly these scores against chance."""
         if self.design != "chance" or scores.shape != (len(self.chance), *self.t.shape):
             return False
-        gains = _scale((scores.T - self.chance).T)
-        return np.allclose(self.t, _t_values(np.nan_to_num(gains), np.isfinite(gains).sum(axis=0)))
+        values = _scale((scores.T - self.chance).T)
+        return np.allclose(
+            self.t, _t_values(np.nan_to_num(values), np.isfinite(values).sum(axis=0))
+        )
 
     def _p_value_of_each_score(self) -> np.ndarray:
         """Return the p-value of the cluster that each score is in, and NaN outside of any."""

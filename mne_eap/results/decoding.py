@@ -257,7 +257,7 @@ class DecodingResult(Result, MatricesMixin):
                     "separately. Leave out kind, or decode again."
                 )
             p_values = self._part_p_values[0 if kind == "shift" else 1 + about.side]
-        mask = self._reaching(p_values, alpha)[about.pair]
+        mask = self._mask_significant(p_values, alpha)[about.pair]
         mask = select_pattern(mask, self._layout, interval, band)[0]
         return self._layout.pad(mask[self._layout.row_order])
 
@@ -291,7 +291,7 @@ class DecodingResult(Result, MatricesMixin):
         about, masks = self._find_contrast(contrast or next(iter(self.mapped_pairs), None)), None
         if self.pattern_p_values is not None:
             axes: Any = [] if self._part_p_values is None else self._part_p_values[1:]
-            masks = self._reaching(np.array([self.pattern_p_values, *axes]), alpha)
+            masks = self._mask_significant(np.array([self.pattern_p_values, *axes]), alpha)
         return self._maps.make_topomaps(self._layout, about, masks)
 
 

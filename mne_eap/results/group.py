@@ -158,7 +158,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
         mask : ndarray of bool, shape (n_channels, [n_freqs, ]n_windows)
             True in the clusters whose p-value is at most ``alpha``.
         """
-        layout, about, maps, _ = self._gather(contrast, kind)
+        layout, about, maps, _ = self._align_patterns(contrast, kind)
         masks = group_tests.find_masks(self.pattern_tests, about, find_mean_spreading(maps), alpha)
         if masks is None:
             raise ValueError("A mask needs a test of this contrast. Call pattern_test first.")
@@ -211,7 +211,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
         pattern : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
             The pattern, of shape (n_channels, [n_freqs, ]n_windows), in the units of the input.
         """
-        layout, about, maps, _ = self._gather(contrast, kind, component)
+        layout, about, maps, _ = self._align_patterns(contrast, kind, component)
         mean = average_patterns(maps, layout)
         values = about.take(kind, mean.patterns, mean.shifts, mean.axes)
         comment = f"grand average of {about.name}"
@@ -253,7 +253,7 @@ class GroupResult(GroupStatistics, MatricesMixin):
         importance : mne.EvokedArray | mne.time_frequency.AverageTFR | mne.SourceEstimate
             The mean importance, of shape (n_channels, [n_freqs, ]n_windows), without units.
         """
-        layout, about, maps, present = self._gather(contrast)
+        layout, about, maps, present = self._align_patterns(contrast)
         total = np.zeros(maps[0].patterns.shape)
         for each, own in zip(maps, present, strict=True):
             sizes = np.abs(divide(each.patterns, each.deviations))[own]
@@ -307,7 +307,9 @@ class GroupResult(GroupStatistics, MatricesMixin):
             marks = self._significance(alpha)[0]
             return first._score_topomaps(self._at_centres, self._score_summary(), marks, contrast)
         try:
-            layout, about, maps, _ = self._gather(contrast or next(iter(self.mapped_pairs), None))
+            layout, about, maps, _ = self._align_patterns(
+                contrast or next(iter(self.mapped_pairs), None)
+            )
             mean = average_patterns(maps, layout)
         except PatternError as error:
             raise NoTopomaps(str(error)) from error

@@ -73,9 +73,9 @@ class GroupStatistics(Subjects):
             The t-values, the clusters and their p-values. Its ``get_mask`` method marks the
             significant clusters. It is also stored as the group's ``test`` attribute.
         """
-        levels, summary = self._levels(chance), self._score_axes()
+        levels, summary = self._chance_levels(chance), self._score_axes()
         self.test = find_clusters(
-            self._gains(levels),
+            self._above_chance(levels),
             None,
             self._neighbours(),
             n_jobs,
@@ -125,10 +125,10 @@ class GroupStatistics(Subjects):
             The test, whose t-values are positive where this group scores higher. Pass it to
             :func:`plot_scores` to draw it.
         """
-        order = self._line_up(other, paired)
+        order = self._match_subjects(other, paired)
         is_known = all(each.chance is not None for each in self.results + other.results)
-        levels = [each._levels(None if is_known else 0.0) for each in (self, other)]
-        ours, theirs = self._gains(levels[0]), other._gains(levels[1])[order]
+        levels = [each._chance_levels(None if is_known else 0.0) for each in (self, other)]
+        ours, theirs = self._above_chance(levels[0]), other._above_chance(levels[1])[order]
         theirs = self._at_own_patches(other, theirs)
         return find_clusters(
             ours - theirs if paired else np.concatenate([ours, theirs]),
@@ -180,7 +180,9 @@ class GroupStatistics(Subjects):
             The test, whose t-values are positive where the first condition has the higher mean or
             variance. It is also stored in ``pattern_tests``, for :meth:`get_mask` and :meth:`plot`.
         """
-        layout, about, maps, present = self._gather(contrast or next(iter(self.mapped_pairs), None))
+        layout, about, maps, present = self._align_patterns(
+            contrast or next(iter(self.mapped_pairs), None)
+        )
         parts = group_tests.standardise_parts(maps, about)
         values = np.stack(list(parts.values()), axis=1)
         values[~np.broadcast_to(present[:, np.newaxis], values.shape[:3])] = np.nan
@@ -252,10 +254,14 @@ class GroupStatistics(Subjects):
             The latencies and their confidence intervals, in seconds. For temporal generalization,
             they describe the diagonal of the matrix.
         """
-        summary, gains = self._score_axes(), [self._gains(self._levels(chance))]
+        summary, scores = self._score_axes(), [self._above_chance(self._chance_levels(chance))]
         if other is not None:
-            order = self._line_up(other, paired)
-            gains.append(self._at_own_patches(other, other._gains(other._levels(chance))[order]))
+            order = self._match_subjects(other, paired)
+            scores.append(
+                self._at_own_patches(
+                    other, other._above_chance(other._chance_levels(chance))[order]
+                )
+            )
         if summary.layout.windows.intervals is not None:
             raise ValueError(
                 "Latencies need sliding windows, but these results have fixed intervals. Decode "
@@ -268,7 +274,7 @@ class GroupStatistics(Subjects):
                 "Latencies need three windows or more between tmin and tmax, which are in seconds. "
                 f"The windows run from {self.times[0]:.4g} to {self.times[-1]:.4g} s."
             )
-        curves = [summary.diagonal(each)[..., inside] for each in gains]
+        curves = [summary.diagonal(each)[..., inside] for each in scores]
         axes = ([{"patch": self.names}] if self.names else []) + label_grid(summary.layout)[:-1]
         is_paired = other is not None and bool(paired)
         found = bootstrap_latencies(
@@ -289,7 +295,7 @@ class GroupStatistics(Subjects):
             axes[0] = group_tests.link_patches(*self._patches())
         return axes
 
-    def _levels(self, chance: ArrayLike | None) -> np.ndarray:
+    def _chance_levels(self, chance: ArrayLike | None) -> np.ndarray:
         """Return each subject's chance level."""
         self._score_axes().check_scalar()
         levels = np.array(
@@ -303,7 +309,7 @@ class GroupStatistics(Subjects):
             )
         return levels * np.ones(len(self.results))
 
-    def _gains(self, levels: np.ndarray) -> np.ndarray:
+    def _above_chance(self, levels: np.ndarray) -> np.ndarray:
         """Return the scores minus each subject's chance level, with NaN for missing patches."""
         if (broken := np.argwhere(~np.isfinite(self.scores) & self._present)).size:
             name = (self.subjects or range(len(levels)))[broken[0, 0]]
@@ -313,7 +319,7 @@ class GroupStatistics(Subjects):
             )
         return (self.scores.T - levels).T
 
-    def _line_up(self, other: Any, paired: Any) -> np.ndarray:
+    def _match_subjects(self, other: Any, paired: Any) -> np.ndarray:
         """Check that two groups can be compared, and return the index of ``other``'s subjects.
 
         If ``paired``, the indices put those subjects in this group's order.
@@ -324,7 +330,7 @@ class GroupStatistics(Subjects):
             raise TypeError(
                 "Pass paired=True or False, to say whether both groups contain the same subjects."
             )
-        free = (
+        may_differ = (
             "classes",
             "test contrast",
             "features",
@@ -332,7 +338,7 @@ class GroupStatistics(Subjects):
             "number of unnamed channels",
         )
         check_compatible(
-            [self.results[0], other.results[0]], ["of this group", "of the other"], free
+            [self.results[0], other.results[0]], ["of this group", "of the other"], may_differ
         )
         return group_tests.pair_subjects(self, other) if paired else np.arange(len(other.results))
 

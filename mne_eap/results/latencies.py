@@ -145,25 +145,25 @@ def bootstrap_latencies(
         first, *others = (latencies(mean(k, each.astype(int))) for k, each in enumerate(subjects))
         return np.ravel(first - sum(others))
 
-    everyone, count = [np.arange(len(each)) for each in groups], min(map(len, groups))
+    all_subjects, count = [np.arange(len(each)) for each in groups], min(map(len, groups))
     # Plain percentile intervals are too narrow, so the level is raised to expand them
     # (Hesterberg 2015, doi:10.1080/00031305.2015.1089789).
-    reach = np.sqrt(count / (count - 1)) * stats.t.ppf((1 + level) / 2, count - 1)
+    quantile = np.sqrt(count / (count - 1)) * stats.t.ppf((1 + level) / 2, count - 1)
     interval = stats.bootstrap(
-        everyone,
+        all_subjects,
         statistic,
         n_resamples=n_resamples,
         vectorized=False,
         paired=paired,
-        confidence_level=min(2 * stats.norm.cdf(reach) - 1, 1 - 1e-9),
+        confidence_level=min(2 * stats.norm.cdf(quantile) - 1, 1 - 1e-9),
         method="percentile",
         rng=np.random.default_rng(rng),
     ).confidence_interval
-    values = np.reshape([statistic(*everyone), *interval], (3, *groups[0].shape[1:-1], 2))
+    values = np.reshape([statistic(*all_subjects), *interval], (3, *groups[0].shape[1:-1], 2))
     values[1:, ..., 1] += np.reshape([-0.5, 0.5], (2, *[1] * (values.ndim - 2))) * (
         times[1] - times[0]
     )
-    for group, subjects in enumerate(everyone):
+    for group, subjects in enumerate(all_subjects):
         curves = mean(group, subjects)
         values[:, curves.max(axis=-1) <= 0] = np.nan
         values[..., 0] = np.where(latencies(curves)[..., 0] == times[0], np.nan, values[..., 0])

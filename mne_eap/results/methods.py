@@ -17,10 +17,10 @@ _WHITENED = (
 
 def describe_model(settings: Settings) -> list[str]:
     """Describe the model, its preprocessing and any hyperparameter search."""
-    machine, steps = describe_steps(settings["steps"], list(settings["tuned"]))
+    model, steps = describe_steps(settings["steps"], list(settings["tuned"]))
     if any(is_model(text) for values in settings["tuned"].values() for text in values):
-        machine = "one of several models"
-    sentences = [f"Decoding was performed with {machine}.", *steps]
+        model = "one of several models"
+    sentences = [f"Decoding was performed with {model}.", *steps]
     if adaptive := settings.get("adaptive"):
         sentences += _describe_adaptive(adaptive)
     features = settings.get("features", "mean")
@@ -99,14 +99,14 @@ def describe_filters(bands: list[Band] | None) -> list[str]:
 
 
 def _describe_adaptive(adaptive: Settings) -> list[str]:
-    plain, white = (
+    standardised, whitened = (
         f"C = {C:g}, gamma = {gamma:g} divided by the total variance"
         for C, gamma in zip(adaptive["C"], adaptive["gamma"], strict=True)
     )
     sentence = (
-        f"The channels were {_WHITENED} ({white}). In windows and folds where a leave-one-out "
+        f"The channels were {_WHITENED} ({whitened}). In windows and folds where a leave-one-out "
         "score on the training set favoured a nonlinear kernel, the channels were instead only "
-        f"standardised ({plain})."
+        f"standardised ({standardised})."
     )
     return [sentence] + ["Classes were weighted inversely to their sizes."] * adaptive["balanced"]
 

@@ -95,8 +95,8 @@ class MeanPatterns(NamedTuple):
             words = [f"stronger in {about.conditions[side]}" for side in sides]
             captions = np.broadcast_to(words, values.shape[1:])
         elif layout.features == "samples":
-            free = divide(values, self.deviations.mean(axis=(1, -1), keepdims=True))
-            peaks = np.sum(free**2, axis=0).argmax(axis=0)
+            unitless = divide(values, self.deviations.mean(axis=(1, -1), keepdims=True))
+            peaks = np.sum(unitless**2, axis=0).argmax(axis=0)
             values, mask = (
                 None if each is None else np.take_along_axis(each, peaks[None, None], 1)[:, 0]
                 for each in (values, mask)
@@ -279,7 +279,7 @@ class Result(ScoresMixin):
 
     def _significance(self, alpha: float) -> tuple[np.ndarray | None, str]:
         check_level(alpha, "alpha")
-        marks = None if self.p_values is None else self._reaching(self.p_values, alpha)
+        marks = None if self.p_values is None else self._mask_significant(self.p_values, alpha)
         return marks, f"p ≤ {alpha:g}"
 
     @property
@@ -378,7 +378,7 @@ class Result(ScoresMixin):
             f"contrast={pair}."
         )
 
-    def _reaching(self, p_values: np.ndarray | None, alpha: float) -> np.ndarray:
+    def _mask_significant(self, p_values: np.ndarray | None, alpha: float) -> np.ndarray:
         if p_values is None or self.null_scores is None:
             raise ValueError("A mask needs a permutation test. Pass n_permutations, such as 1000.")
         check_level(alpha, "alpha")
@@ -409,8 +409,8 @@ def student_interval(
     freedom = np.where(counts > 1, counts - 1, np.nan)
     variance = np.sum((scores - mean) ** 2, axis=0, where=present) / freedom
     quantiles = stats.t.ppf((1 + level) / 2, np.arange(-1, len(scores)))[counts]
-    reach = np.sqrt(variance * (1 / counts + overlap)) * quantiles
-    low, high = mean - reach, mean + reach
+    margin = np.sqrt(variance * (1 / counts + overlap)) * quantiles
+    low, high = mean - margin, mean + margin
     if n_trials is not None and np.isfinite(limits).all():
         # A kind of trial that makes up this share of the population can be missing from the sample
         # by chance, and could score at either limit. At perfect accuracy, allowing for such trials

@@ -113,7 +113,7 @@ class SearchlightResult(Result):
         mask : ndarray of bool, shape (n_patches, [n_freqs, ]n_windows)
             True where ``p_values`` is at most ``alpha``.
         """
-        marks = self._score_summary().diagonal(self._reaching(self.p_values, alpha))
+        marks = self._score_summary().diagonal(self._mask_significant(self.p_values, alpha))
         marks = marks[..., self._layout.windows.select(interval)]
         return marks[self._at_centres(slice(None)).row_order]
 

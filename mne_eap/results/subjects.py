@@ -68,7 +68,7 @@ class Subjects:
             self.names, self._rows = names, rows
             self._present = (rows >= 0).reshape(*rows.shape, *[1] * (means[0].ndim - 1))
         self.scores = np.where(self._present, means, np.nan)
-        if test is not None and not test._is_of(self.scores):
+        if test is not None and not test._is_test_of(self.scores):
             raise ValueError(
                 "test was computed from other results. Leave it out, and call cluster_test."
             )
@@ -92,7 +92,7 @@ class Subjects:
     def _share_channels(self) -> bool:
         return len({frozenset(channel_keys(each._layout)) for each in self.results}) == 1
 
-    def _gather(
+    def _align_patterns(
         self, contrast: Any, kind: str | None = None, component: int = 0
     ) -> tuple[FeatureLayout, ContrastInfo, list[MeanPatterns], np.ndarray]:
         """Return the layout, the contrast, each subject's patterns and a mask of their channels.
@@ -108,17 +108,17 @@ class Subjects:
         ]
         names, rows = self._match(keys)
         present = rows >= 0
-        for result, own, gains in zip(
+        for result, own, weights in zip(
             self.results, rows, present / present.mean(axis=0), strict=True
         ):
             about, maps = result._find_contrast(contrast, kind, component), result._explained
-            gains = gains.reshape(-1, *[1] * (maps.deviations.ndim - 1))
-            patterns, shifts = (about.sign * gains * each[about.pair][own] for each in maps[1:3])
+            weights = weights.reshape(-1, *[1] * (maps.deviations.ndim - 1))
+            patterns, shifts = (about.sign * weights * each[about.pair][own] for each in maps[1:3])
             part = MeanPatterns(
-                own, patterns, shifts, gains * maps.deviations[own], maps.spreading[about.pair]
+                own, patterns, shifts, weights * maps.deviations[own], maps.spreading[about.pair]
             )
             if maps.axes is not None and maps.evidence is not None:
-                axes = gains * maps.axes[about.pair][:, own]
+                axes = weights * maps.axes[about.pair][:, own]
                 part = part._replace(axes=axes, evidence=maps.evidence[about.pair])
             parts.append(
                 part if maps.excess is None else part._replace(excess=maps.excess[about.pair][own])

@@ -102,39 +102,39 @@ class ScorePlot(NamedTuple):
 
     def choose_cells(self) -> list[tuple[int, ...]]:
         """Return the cells at the peaks of the scores, except where the pattern would be noise."""
-        worthy = self._worthy() & np.isfinite(self.scores)
-        if not worthy.any():
+        eligible = self._eligible() & np.isfinite(self.scores)
+        if not eligible.any():
             return []
         # In each window, only the best frequency can be a peak.
-        table = np.where(worthy, self.scores, -np.inf).reshape(-1, worthy.shape[-1])
+        table = np.where(eligible, self.scores, -np.inf).reshape(-1, eligible.shape[-1])
         course, best_freqs = table.max(axis=0), table.argmax(axis=0)
         if self.layout.windows.intervals is None:
             found, most = self._peaks(course), _MOST_PEAKS
         else:
             found, most = np.flatnonzero(np.isfinite(course)), _MOST_INTERVALS
         windows = np.sort(found[np.argsort(-course[found], kind="stable")[:most]])
-        return [(best_freqs[window], window)[-worthy.ndim :] for window in windows.tolist()]
+        return [(best_freqs[window], window)[-eligible.ndim :] for window in windows.tolist()]
 
-    def _worthy(self) -> np.ndarray:
+    def _eligible(self) -> np.ndarray:
         chance, everything = self.measure.chance, np.ones(self.scores.shape, bool)
         if isinstance(self.topomaps, Topomaps) and self.topomaps.measure is not None:
             return everything  # unlike a pattern, a map of scores is meaningful at chance
         if self.significant is not None or chance is None:
             return everything if self.significant is None else self.significant
         # With few folds, a single window's interval is often narrow by chance, so use the median.
-        reach = 0.0 if self.band is None else np.nanmedian(self.scores - self.band.low)
-        return self.scores - reach > chance
+        margin = 0.0 if self.band is None else np.nanmedian(self.scores - self.band.low)
+        return self.scores - margin > chance
 
-    def _peaks(self, worthy_course: np.ndarray) -> np.ndarray:
-        course = np.fmax.reduce(self.scores.reshape(-1, len(worthy_course)))
-        top, floor = worthy_course.max(), self.measure.chance
+    def _peaks(self, eligible_course: np.ndarray) -> np.ndarray:
+        course = np.fmax.reduce(self.scores.reshape(-1, len(eligible_course)))
+        top, floor = eligible_course.max(), self.measure.chance
         floor = np.nanmin(course) if floor is None or floor >= top else floor
         # The padding lets the first and the last window be peaks.
         padded = np.pad(np.fmax(course, floor), 1, constant_values=floor)
         least = {"prominence": _PROMINENCE * (top - floor), "distance": 1 + _GAP * len(course)}
         found = find_peaks(padded, **least)[0] - 1
-        found = found[np.isfinite(worthy_course[found])]
-        return found if len(found) else worthy_course.argmax(0, keepdims=True)
+        found = found[np.isfinite(eligible_course[found])]
+        return found if len(found) else eligible_course.argmax(0, keepdims=True)
 
     def find_cells(self, times: np.ndarray) -> list[tuple[int, ...]]:
         """Return the windows nearest to ``times``, each at its best frequency."""
@@ -147,10 +147,10 @@ class ScorePlot(NamedTuple):
 def find_windows(layout: FeatureLayout, times: Any) -> list[int]:
     """Return the window that is nearest to each of ``times``."""
     own, windows = layout.windows.times, []
-    reach = np.maximum(layout.windows.widths, layout.windows.stride)
+    extents = np.maximum(layout.windows.widths, layout.windows.stride)
     for time in np.atleast_1d(times):
         windows.append(window := int(np.abs(own - time).argmin()))
-        if not abs(own[window] - time) * (layout.sfreq or 1) <= reach[window] / 2 + 1e-6:
+        if not abs(own[window] - time) * (layout.sfreq or 1) <= extents[window] / 2 + 1e-6:
             raise ValueError(
                 f"times must be in seconds and lie within a window; got {time:g}. The windows' "
                 f"centres run from {own.min():.4g} to {own.max():.4g} s."

@@ -24,21 +24,21 @@ def plot_matrices(
     names: list[Any],
     measure: Measure,
     titles: list[str],
-    sides: tuple[str, str],
+    axis_labels: tuple[str, str],
     axes: Any,
     show: bool,
 ) -> Figure:
     """Draw ``matrices`` of shape (n_matrices, n_classes, n_classes) on one colour scale.
 
-    ``sides`` holds the label of the rows and the label of the columns.
+    ``axis_labels`` holds the label of the rows and the label of the columns.
     """
     ticks = np.arange(0, len(names), math.ceil(len(names) / _MOST_LABELS))
     labels = [_shorten(str(names[k])) for k in ticks]
     n_columns = min(len(matrices), _MOST_COLUMNS)
     if axes is None:
         n_rows, margin = math.ceil(len(matrices) / n_columns), _LETTER * max(map(len, labels))
-        width = max(COLUMN, n_columns * _SIDE + margin + _BAR + 0.2 * any(sides))
-        figure = new_figure(width, n_rows * (_SIDE + margin + 0.5 + 0.2 * any(sides)))
+        width = max(COLUMN, n_columns * _SIDE + margin + _BAR + 0.2 * any(axis_labels))
+        figure = new_figure(width, n_rows * (_SIDE + margin + 0.5 + 0.2 * any(axis_labels)))
         figure.set_layout_engine("compressed")
         grid = [figure.add_subplot(n_rows, n_columns, 1 + k) for k in range(len(matrices))]
     elif len(grid := np.ravel(np.array(axes, object)).tolist()) != len(matrices):
@@ -56,8 +56,8 @@ def plot_matrices(
         }
         ax.set_xticks(ticks, labels, rotation=90, **style)
         ax.set_yticks(ticks, labels if is_first else [""] * len(ticks), **style)
-        ax.set_ylabel(sides[0] * is_first, fontsize=SMALL)
-        ax.set_xlabel(sides[1], fontsize=SMALL)
+        ax.set_ylabel(axis_labels[0] * is_first, fontsize=SMALL)
+        ax.set_xlabel(axis_labels[1], fontsize=SMALL)
         ax.set_title(title, fontsize="medium", parse_math=False)
     bar = ax.figure.colorbar(image, ax=grid)
     bar.set_label(measure.name, fontsize=SMALL)

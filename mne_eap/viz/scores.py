@@ -148,12 +148,14 @@ def place_windows(ax: Axes, layout: FeatureLayout) -> np.ndarray:
 
 def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
     places, band = place_windows(ax, plot.layout), plot.band
-    apart = plot.layout.windows.intervals is not None or len(places) == 1
+    as_points = plot.layout.windows.intervals is not None or len(places) == 1
     if plot.curves:
         for colour, (name, (scores, marks)) in zip(PALETTE, plot.curves.items(), strict=False):
-            ax.plot(places, scores, "_" if apart else "-", color=colour, linewidth=1.1, label=name)
+            ax.plot(
+                places, scores, "_" if as_points else "-", color=colour, linewidth=1.1, label=name
+            )
             ax.plot(places[marks], scores[marks], ".", color=colour, markersize=4)
-    elif apart:
+    elif as_points:
         ax.plot(places, plot.scores, "o", color=BLUE)
         if band is not None:
             ax.vlines(places, band.low, band.high, BLUE, label=band.label)
@@ -164,14 +166,14 @@ def _draw_scores(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> Non
         for (window,) in cells:
             ax.axvline(places[window], color="0.3", linewidth=0.5)
     draw_references(ax, plot.layout, plot.measure, "Chance")
-    sides = edges(places)
+    borders = edges(places)
     if plot.significant is not None and plot.curves:
         ax.plot([], [], ".", color="0.3", markersize=4, label=plot.test)
     elif plot.significant is not None:
-        bars = find_spans(sides, plot.significant)
+        bars = find_spans(borders, plot.significant)
         place = ax.get_xaxis_transform()
         ax.broken_barh(bars, (0, 0.03), color=ORANGE, lw=0, transform=place, label=plot.test)
-    ax.set_xlim(sides[0], sides[-1])
+    ax.set_xlim(borders[0], borders[-1])
     ax.set_ylabel(plot.measure.name, fontsize=SMALL, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     if entries := len(ax.get_legend_handles_labels()[0]):
@@ -196,10 +198,10 @@ def draw_references(ax: Axes, layout: FeatureLayout, measure: Measure, label: st
         ax.axvline(0, color="0.3", linestyle="--", linewidth=0.7)
 
 
-def find_spans(sides: np.ndarray, marks: np.ndarray) -> list[tuple[float, float]]:
+def find_spans(borders: np.ndarray, marks: np.ndarray) -> list[tuple[float, float]]:
     """Return the start and width of each run of True in ``marks``, given the cells' edges."""
     spans = np.flatnonzero(np.diff(np.r_[0, marks, 0])).reshape(-1, 2)
-    return [(sides[start], sides[stop] - sides[start]) for start, stop in spans]
+    return [(borders[start], borders[stop] - borders[start]) for start, stop in spans]
 
 
 def _draw_spectrum(ax: Axes, plot: ScorePlot, cells: list[tuple[int, ...]]) -> None:
