@@ -165,6 +165,7 @@ def name_metric(name: str) -> str:
         "pearson": "Pearson's correlation of the predictions with the target",
         "r2": "the coefficient of determination (R²)",
         "f1": "the F1 score",
+        "score": "a custom score",  # an unnamed function, or the estimator's own score method
         "neg_mean_squared_error": "the negative mean squared error",
     }
     return names.get(name, name.replace("_", " "))
