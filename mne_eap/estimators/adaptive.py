@@ -20,7 +20,7 @@ from ..core.svm import fit_svms
 from ..io.labels import check_labels, read_classes
 from .budget import gram_budget
 from .compiled import find_windows
-from .fitter import NOT_SOUGHT, BlockResult, Predict
+from .fitter import NOT_REQUESTED, BlockResult, Predict
 from .patterns import Patterns, Request, Space, explain, warn_unless_converged
 from .preprocessing import fit_scaler, make_scaler
 from .svm import (
@@ -83,9 +83,9 @@ class AdaptiveSVC(ClassifierMixin, BaseEstimator):
         fitter = AdaptiveFitter(self, y := check_labels(y), read_classes(y, sample_weight), True)
         fitted = fitter.fit_block(trials[np.newaxis], patterns=None)
         warn_unless_converged(fitted.converged, fitted.patterns)
-        (own,) = fitter.make_estimators(fitted)
-        self.best_estimator_: Pipeline = own.best_estimator_
-        self.best_params_, self.classes_ = own.best_params_, own.classes_
+        (estimator,) = fitter.make_estimators(fitted)
+        self.best_estimator_: Pipeline = estimator.best_estimator_
+        self.best_params_, self.classes_ = estimator.best_params_, estimator.classes_
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -123,7 +123,7 @@ class AdaptiveFitter:
     def __init__(self, model: AdaptiveSVC, y: np.ndarray, design: Design, check: bool) -> None:
         self.model, self.y, self.design, self.classes = model, y, design, design.classes
         if check:
-            check_params(SVC(**model.get_params()), self.classes)
+            check_params(SVC(**model.get_params()))
         self.svms = [SVC(C=each * model.C, class_weight=model.class_weight) for each in COSTS]
         self.class_weights = weigh_classes(self.svms[0], self.classes, y)
         members = np.zeros((len(self.class_weights), len(y)))
@@ -151,7 +151,7 @@ class AdaptiveFitter:
         )
 
         converged, svms, parts = np.ones(len(block), bool), [], []
-        for candidate, windows, variants in _group(candidates):
+        for candidate, windows, variants in _group_by_candidate(candidates):
             trials, design = batches[candidate].take(windows), self.design
             if permutations is not None:
                 design = design.permuted(permutations[variants])
@@ -161,7 +161,9 @@ class AdaptiveFitter:
             svms.append(model)
             converged[windows] &= model.solution.converged.all(axis=1)
             if patterns is not None:
-                plain = trials if candidate == STANDARDISED else batches[STANDARDISED].take(windows)
+                standardised = (
+                    trials if candidate == STANDARDISED else batches[STANDARDISED].take(windows)
+                )
                 found = explain(
                     kernel,
                     Space(trials, [], whitener if candidate == WHITENED else None),
@@ -169,12 +171,12 @@ class AdaptiveFitter:
                     model.solution.outputs,
                     np.sqrt(variance[windows]),
                     patterns.take(trials.windows),
-                    Space(plain, []),
+                    Space(standardised, []),
                 )
                 parts.append((windows, variants, found))
         return BlockResult(
             converged,
-            self._gather(parts, candidates) if parts else NOT_SOUGHT,
+            self._gather(parts, candidates) if parts else NOT_REQUESTED,
             [_CHOICES[each] for each in candidates[0]],
             svms=svms,
             scaler=scaler,
@@ -188,15 +190,19 @@ class AdaptiveFitter:
         """Put the patterns of each group in the places of its windows and SVMs."""
         n_variants, n_windows = candidates.shape
         n_pairs = parts[0][2].shifts.shape[1] // len(parts[0][1])
-        places, whole = np.arange(n_variants * n_pairs).reshape(n_variants, -1), {}
+        svm_indices, fields = np.arange(n_variants * n_pairs).reshape(n_variants, -1), {}
         for windows, variants, found in parts:
             for name, values in found._asdict().items():
-                svms = [] if name == "deviations" else [places[variants].ravel()]
-                if name not in whole:
-                    shape = (n_windows, *[places.size] * len(svms), *values.shape[1 + len(svms) :])
-                    whole[name] = np.empty(shape, values.dtype)
-                whole[name][np.ix_(np.arange(n_windows)[windows], *svms)] = values
-        return Patterns(**whole)
+                svms = [] if name == "deviations" else [svm_indices[variants].ravel()]
+                if name not in fields:
+                    shape = (
+                        n_windows,
+                        *[svm_indices.size] * len(svms),
+                        *values.shape[1 + len(svms) :],
+                    )
+                    fields[name] = np.empty(shape, values.dtype)
+                fields[name][np.ix_(np.arange(n_windows)[windows], *svms)] = values
+        return Patterns(**fields)
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
         """Return the SVMs' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
@@ -213,10 +219,10 @@ class AdaptiveFitter:
             width = n_pairs if wanted is None else wanted.shape[2]
             decisions = np.empty((*candidates.shape, trials.shape[1], width))
             for model, (candidate, _, variants) in zip(
-                fitted.svms, _group(candidates), strict=True
+                fitted.svms, _group_by_candidate(candidates), strict=True
             ):
-                own = None if wanted is None else wanted[variants % len(wanted)]
-                values = decide_variants(model, tests[candidate], quick, n_pairs, own)
+                group_wanted = None if wanted is None else wanted[variants % len(wanted)]
+                values = decide_variants(model, tests[candidate], quick, n_pairs, group_wanted)
                 decisions[np.ix_(variants, model.normalization.windows)] = values
             return decisions
 
@@ -248,12 +254,14 @@ class AdaptiveFitter:
         if candidate == STANDARDISED:
             scaler = make_scaler(StandardScaler(), fitted.scaler, window, svm.shape_fit_)
             return Pipeline([("standardscaler", scaler), ("svc", svm)])
-        own = fitted.whitener.of_window(window)
-        step = FunctionTransformer(own.whiten, own.restore, check_inverse=False)
+        whitener = fitted.whitener.of_window(window)
+        step = FunctionTransformer(whitener.whiten, whitener.restore, check_inverse=False)
         return Pipeline([("whitener", step), ("svc", svm)])
 
 
-def _group(candidates: np.ndarray) -> Iterator[tuple[int, slice | np.ndarray, np.ndarray]]:
+def _group_by_candidate(
+    candidates: np.ndarray,
+) -> Iterator[tuple[int, slice | np.ndarray, np.ndarray]]:
     """Yield each candidate with some windows, and the variants in which all of those chose it."""
     groups: dict[tuple[int, ...], list[int]] = {}
     for window, column in enumerate(candidates.T.tolist()):
@@ -261,5 +269,5 @@ def _group(candidates: np.ndarray) -> Iterator[tuple[int, slice | np.ndarray, np
     for choices, windows in groups.items():
         for candidate in set(choices):
             # A slice copies no trials.
-            own = slice(None) if len(groups) == 1 else np.array(windows)
-            yield candidate, own, np.flatnonzero(np.array(choices) == candidate)
+            selection = slice(None) if len(groups) == 1 else np.array(windows)
+            yield candidate, selection, np.flatnonzero(np.array(choices) == candidate)

@@ -19,7 +19,7 @@ from ..core.smo import Dual
 from ..core.svm import fit_svms
 from . import preprocessing
 from .budget import gram_budget
-from .fitter import NOT_SOUGHT, BlockResult, Predict
+from .fitter import NOT_REQUESTED, BlockResult, Predict
 from .inspection import (
     PatternError,
     Steps,
@@ -83,7 +83,7 @@ class CompiledFitter:
         sharing = sharing or [[k] for k in range(len(self.svms))]
         self.problems = [self._make_problem(each, design) for each in sharing]
         self.releases_gil = preprocessing.is_lone_scaler(self.steps)
-        self.shares_gram = svms is None and preprocessing.ignore_labels(self.steps)
+        self.shares_gram = svms is None and preprocessing.are_unsupervised(self.steps)
         # Permutations would move the trials of a pair, and any weights, to other equations.
         first = self.problems[0]
         self.shares_factors = (
@@ -110,7 +110,7 @@ class CompiledFitter:
         if permutations is not None:
             design = design.permuted(permutations)
             problems = [self._make_problem([0], design)]
-        svms, parts, error = [], [], NOT_SOUGHT if patterns is None else None
+        svms, parts, error = [], [], NOT_REQUESTED if patterns is None else None
         for candidate, trials in _by_candidate(batches, fitted):
             svm = self.svms[candidate]
             setting = (solver_kernel(svm, trials, self.design), problems[candidate])
@@ -120,14 +120,14 @@ class CompiledFitter:
             if patterns is not None and error is None:
                 steps = fitted.estimators[trials.windows[0]] if fitted.estimators else []
                 outputs = model.solution.outputs
-                space, own = Space(trials, steps), patterns.take(trials.windows)
+                space, request = Space(trials, steps), patterns.take(trials.windows)
                 try:
                     preprocessing.check_invertible(steps, block[trials.windows[0]])
                     sizes = deviations[trials.windows]
                     kernel = kernel_of(svm, trials, self.design)
-                    parts.append(explain(kernel, space, design, outputs, sizes, own))
-                except PatternError as met:
-                    error = PatternError(*met.args)
+                    parts.append(explain(kernel, space, design, outputs, sizes, request))
+                except PatternError as failure:
+                    error = PatternError(*failure.args)
         return fitted._replace(
             svms=svms, patterns=error or Patterns.join(parts, _window_order(svms))
         )
@@ -174,12 +174,12 @@ class CompiledFitter:
             steps, batches = [], []
             # Each window is a batch of its own, because a step may keep any number of features.
             for index, window in enumerate(block):
-                own, features = preprocessing.fit_steps(self.steps, window, self.y)
+                window_steps, features = preprocessing.fit_steps(self.steps, window, self.y)
                 batches.append(normalize(features[np.newaxis])._replace(windows=np.array([index])))
-                steps.append(own)
-                transforms.append(partial(preprocessing.forward, own))
+                steps.append(window_steps)
+                transforms.append(partial(preprocessing.forward, window_steps))
             fitted = fitted._replace(estimators=steps)
-        if not preprocessing.evens_units(self.steps):
+        if not preprocessing.standardises_first(self.steps):
             for transform, window, sizes in zip(transforms, block, deviations, strict=True):
                 preprocessing.check_units(transform, window, sizes)
         return fitted, batches, deviations
@@ -209,9 +209,9 @@ class CompiledFitter:
         n_pairs, places = self.design.n_svms, find_windows(fitted)
         for (variant, window), candidate in np.ndenumerate(fitted.candidates):
             model, index = places[window]
-            own = model.of_window(index, slice(variant * n_pairs, (variant + 1) * n_pairs))
+            window_model = model.of_window(index, slice(variant * n_pairs, (variant + 1) * n_pairs))
             weights = self.class_weights[candidate]
-            svm = make_fitted(self.svms[candidate], own, self.y, self.classes, weights)
+            svm = make_fitted(self.svms[candidate], window_model, self.y, self.classes, weights)
             steps = [step for _, step in fitted.estimators[window]] if fitted.estimators else []
             if fitted.scaler is not None:
                 template, shape = self.steps[0][1], (len(self.y), svm.n_features_in_)
@@ -246,6 +246,6 @@ def _by_candidate(
     """Split batches so that the windows of each have one candidate."""
     assert fitted.candidates is not None
     for trials in batches:
-        own = fitted.candidates[0, trials.windows]
-        for candidate in (found := set(own.tolist())):
-            yield candidate, trials if len(found) == 1 else trials.take(own == candidate)
+        chosen = fitted.candidates[0, trials.windows]
+        for candidate in (distinct := set(chosen.tolist())):
+            yield candidate, trials if len(distinct) == 1 else trials.take(chosen == candidate)

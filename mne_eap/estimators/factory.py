@@ -48,7 +48,7 @@ def make_window_fitter(
         )
     if layout.features == "mean":
         return make_fitter(model, y, 1 + len(shape), params, check)
-    flatten = layout.features == "covariance" or inspection.takes_table(model)
+    flatten = layout.features == "covariance" or inspection.expects_2d(model)
     make = partial(_make_scaled, model, y, layout.features, 2 if flatten else 3, params)
     if layout.features == "covariance":
         return CovarianceFitter(make, layout.n_features, check)
@@ -69,7 +69,7 @@ def _make_scaled(
     if type(model) is AdaptiveSVC:
         svm = SVC(**model.get_params())
         if check:
-            check_params(svm, np.unique(check_labels(y)))
+            check_params(svm)
         if features == "covariance":
             model = svm.set_params(kernel="linear", C=svm.C * COVARIANCE_SVM["C"] / n_features)
         else:
@@ -107,7 +107,7 @@ def make_fitter(
             return AdaptiveFitter(model, y, design, check)
         if _suits_engine(model, len(y)) and set(params) <= (set() if routed else {key}):
             if check:
-                check_params(steps[-1][1], design.classes)
+                check_params(steps[-1][1])
             fitter = CompiledFitter(model, y, design)
         elif _suits_engine_search(model, len(y)) and set(params) <= {groups_key}:
             with suppress(UnsupportedSearch):
@@ -152,12 +152,12 @@ def _last_step(model: BaseEstimator) -> Any:
     return inspection.steps_of(model)[-1][1]
 
 
-def _warn_if_out_of_scale(machine: BaseEstimator, deviation: float) -> None:
+def _warn_if_out_of_scale(regressor: BaseEstimator, deviation: float) -> None:
     """Say when ``SVR``'s defaults, which are in the units of y, would leave it nothing to fit."""
     if (
-        isinstance(machine, SVR)
+        isinstance(regressor, SVR)
         and deviation
-        and (deviation < machine.epsilon == 0.1 or (deviation > 30 and machine.C == 1))
+        and (deviation < regressor.epsilon == 0.1 or (deviation > 30 and regressor.C == 1))
     ):
         warn(
             "SVR's default epsilon and C suit a y whose standard deviation is near 1, and this "

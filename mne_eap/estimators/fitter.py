@@ -20,14 +20,14 @@ from .whitening import Whitener
 # argument picks the pairs that are wanted of each trial, (n_variants or 1, n_trials, n_wanted).
 Predict = Callable[..., np.ndarray]
 
-NOT_SOUGHT = PatternError("There is no pattern, because the analysis ran with patterns=False.")
+NOT_REQUESTED = PatternError("There is no pattern, because the analysis ran with patterns=False.")
 
 
 class BlockResult(NamedTuple):
     """What a fitter made of a block of windows. Each array has the windows first, unless noted."""
 
     converged: np.ndarray  # of the solver
-    patterns: Patterns | PatternError = NOT_SOUGHT
+    patterns: Patterns | PatternError = NOT_REQUESTED
     best_params: Sequence[dict[str, Any] | None] = ()  # what a search chose
     # A task adds these.
     scores: np.ndarray | None = None  # (n_permutations, n_windows, [n_test_windows, ]n_metrics)
@@ -36,9 +36,8 @@ class BlockResult(NamedTuple):
     predictions: np.ndarray | None = None  # (n_windows, n_test_examples): indices of classes
     # The models. Only their fitter reads the fields after this one.
     has_decisions: bool = True  # whether they give more than labels
-    estimators: Sequence[
-        Any
-    ] = ()  # what scikit-learn fitted: the model, or its steps before the SVM
+    # What scikit-learn fitted in each window: the whole model, or the steps before the SVM.
+    estimators: Sequence[Any] = ()
     svms: Sequence[DualModel | HatModel] = ()
     scaler: dict[str, Any] | None = None  # the attributes of one that the engine fitted
     candidates: np.ndarray | None = None  # (n_variants, n_windows): which SVM of a search each has
@@ -119,7 +118,7 @@ class SklearnFitter:
         models = [clone(self.model).fit(each.copy(), self.y, **self.params) for each in block]
         for model in models:
             check_searches_chose(model)
-        found: Patterns | PatternError = NOT_SOUGHT
+        found: Patterns | PatternError = NOT_REQUESTED
         if patterns is not None:
             try:
                 found = Patterns.join(
@@ -135,8 +134,13 @@ class SklearnFitter:
                 for model, window in zip(models, block, strict=True):
                     check_model(model, window)
         converged = np.ones(len(block), bool)  # libsvm gives its own warning
-        choices, graded = list(map(chosen_params, models)), all(map(has_decisions, models))
-        return BlockResult(converged, found, choices, has_decisions=graded, estimators=models)
+        choices, all_have_decisions = (
+            list(map(chosen_params, models)),
+            all(map(has_decisions, models)),
+        )
+        return BlockResult(
+            converged, found, choices, has_decisions=all_have_decisions, estimators=models
+        )
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
         """Return the models' outputs; see :class:`Fitter`."""
@@ -144,9 +148,11 @@ class SklearnFitter:
         def predict(method: str) -> np.ndarray:
             outputs = []
             for window, model in enumerate(fitted.estimators):
-                own = trials[window % len(trials)].copy()
+                test = trials[window % len(trials)].copy()
                 outputs.append(
-                    pair_values(model, own) if method == "pairwise" else getattr(model, method)(own)
+                    pair_values(model, test)
+                    if method == "pairwise"
+                    else getattr(model, method)(test)
                 )
             return np.array([outputs])
 

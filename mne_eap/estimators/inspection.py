@@ -115,7 +115,7 @@ def find_signal_step(model: BaseEstimator) -> Any:
     return None
 
 
-def takes_table(model: BaseEstimator) -> bool:
+def expects_2d(model: BaseEstimator) -> bool:
     """Whether a model starts with one of scikit-learn's or ours, which want trials by features."""
     step = first_step(model)
     if isinstance(step, FunctionTransformer):  # the user's function may want anything

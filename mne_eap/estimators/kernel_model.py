@@ -177,13 +177,13 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
     @property
     def patterns_(self) -> np.ndarray:
         """The patterns, in the units of the input."""
-        return _drop_lone_pair(self._explained.carrying())
+        return _squeeze(self._explained.carrying())
 
     @property
     def shifts_(self) -> np.ndarray:
         """The signed part of each pattern, in the units of the input."""
         require_parts(self.method)
-        return _drop_lone_pair(self._explained.shifts)
+        return _squeeze(self._explained.shifts)
 
     @property
     def spreads_(self) -> np.ndarray:
@@ -192,26 +192,26 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         found = self._explained.flatten()
         scales = divide(np.ones(1), found.deviations[0])
         axes = orient_axes(found.axes.reshape(-1, len(scales)), scales, sliding=None)
-        return _drop_lone_pair(axes.reshape(self._explained.axes.shape))
+        return _squeeze(axes.reshape(self._explained.axes.shape))
 
     @property
     def preimages_(self) -> np.ndarray:
         """The pre-image of each class, in the units of the input."""
         require_finite(self._explained.preimages, unwrap(self.model_)[:-1])
-        return _drop_lone_pair(self._explained.preimages)
+        return _squeeze(self._explained.preimages)
 
     @property
     def importances_(self) -> np.ndarray:
         """The importance of each feature, from 0 to 1."""
-        return _drop_lone_pair(self._explained.importances())
+        return _squeeze(self._explained.importances())
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
         """What kind of effect each pattern is, and how its search went."""
-        return {key: _drop_lone_pair(rows) for key, rows in self._explained.diagnose().items()}
+        return {key: _squeeze(rows) for key, rows in self._explained.diagnose().items()}
 
 
-def _drop_lone_pair(values: np.ndarray) -> np.ndarray:
+def _squeeze(values: np.ndarray) -> np.ndarray:
     """Return the one window of ``values``, with no axis of pairs if there is one pair."""
     return values[0, 0] if values.shape[1] == 1 else values[0]
 

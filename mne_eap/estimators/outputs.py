@@ -14,10 +14,10 @@ from .svm import CompiledSVM
 
 def has_decisions(model: BaseEstimator) -> bool:
     """Whether a model gives more than labels, so that :func:`pair_values` can read it."""
-    graded = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
+    has_method = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
     # MNE's LinearModel gets its default model, and with it these methods, when it is fitted.
-    graded |= isinstance(last := steps_of(model)[-1][1], LinearModel) and last.model is None
-    return graded or not is_classifier(model)
+    has_method |= isinstance(last := steps_of(model)[-1][1], LinearModel) and last.model is None
+    return has_method or not is_classifier(model)
 
 
 def pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:

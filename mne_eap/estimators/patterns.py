@@ -27,7 +27,7 @@ from .inspection import (
     unwrap,
 )
 from .outputs import pair_values
-from .preprocessing import backward, check_invertible, check_units, evens_units, forward
+from .preprocessing import backward, check_invertible, check_units, forward, standardises_first
 from .whitening import Whitener
 
 METHODS = ("robust", "paper")
@@ -118,7 +118,8 @@ class Request(NamedTuple):
         """Narrow the SVMs of each permutation, and their outputs, to the pairs that are wanted."""
         if self.pairs is None or design.classes is None or len(design.classes) == 2:
             return design, outputs
-        svms = np.arange(design.n_svms).reshape(-1, math.comb(len(design.classes), 2))
+        n_pairs = math.comb(len(design.classes), 2)  # design.n_svms also counts the permutations
+        svms = np.arange(design.n_svms).reshape(-1, n_pairs)
         design, entries = design.take(svms[:, self.pairs].ravel())
         return design, outputs.take(entries, axis=1)
 
@@ -159,9 +160,11 @@ def explain(
         maps = (points[:, :, 1:] - points[:, :, :1]) / design.unit
         return np.where(deviations[:, np.newaxis, np.newaxis] > 0, maps, 0.0)
 
-    own, (design, outputs) = unwhitened or space, request.select(design, outputs)
-    points, evidence, n_artefacts = find_patterns(kernel, own.trials, design, outputs, request.axes)
-    maps = as_maps(own.restore(points, deviations))
+    parts_space, (design, outputs) = unwhitened or space, request.select(design, outputs)
+    points, evidence, n_artefacts = find_patterns(
+        kernel, parts_space.trials, design, outputs, request.axes
+    )
+    maps = as_maps(parts_space.restore(points, deviations))
     preimages, n_iter, converged = maps[:, :, :0].copy(), 0 * n_artefacts, n_artefacts >= 0
     if request.seeds is not None:
         points, n_iter, converged = run_algorithm1(
@@ -214,7 +217,7 @@ def check_model(model: BaseEstimator, window: np.ndarray) -> np.ndarray:
     check_explainable(svm)
     deviations = np.sqrt(moments(window.reshape(len(window), -1))[1]).reshape(window.shape[1:])
     # Some linear models, such as LDA, do not mind the units.
-    if is_kernel_machine(svm) and not evens_units(steps):
+    if is_kernel_machine(svm) and not standardises_first(steps):
         check_units(partial(forward, steps), window, deviations)
     return deviations
 

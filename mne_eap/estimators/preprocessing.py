@@ -34,7 +34,7 @@ def is_lone_scaler(steps: Steps) -> bool:
     )
 
 
-def ignore_labels(steps: Steps) -> bool:
+def are_unsupervised(steps: Steps) -> bool:
     """Whether the steps are known to be fitted in the same way whatever the labels."""
     return all(type(step) in (*_SCALERS, PCA, Scaler, Vectorizer) for _, step in steps)
 
@@ -137,25 +137,32 @@ def as_array(values: Any) -> np.ndarray:
 
 def check_invertible(steps: Steps, trials: np.ndarray) -> None:
     """Refuse a step whose ``inverse_transform`` is missing or does not undo it."""
-    probes = trials[:: max(1, len(trials) // 8)]
+    examples = trials[:: max(1, len(trials) // 8)]
     for count, (name, step) in enumerate(steps, 1):
-        blame = f"There is no pattern, because the step {name!r} ({type(step).__name__}) "
+        message = f"There is no pattern, because the step {name!r} ({type(step).__name__}) "
         # With no inverse_func, FunctionTransformer passes the identity off as its inverse.
-        one_way = isinstance(step, FunctionTransformer) and step.func and not step.inverse_func
-        if one_way or not hasattr(step, "inverse_transform"):
-            raise PatternError(blame + "cannot be inverted. Decoding works without one.")
+        lacks_inverse = (
+            isinstance(step, FunctionTransformer) and step.func and not step.inverse_func
+        )
+        if lacks_inverse or not hasattr(step, "inverse_transform"):
+            raise PatternError(message + "cannot be inverted. Decoding works without one.")
         if type(step) in (*_SCALERS, PCA):
             continue
-        seen = forward(steps[:count], probes)
+        transformed = forward(steps[:count], examples)
         try:
-            again = forward(steps[:count], backward(steps[:count], seen).reshape(probes.shape))
+            round_trip = forward(
+                steps[:count], backward(steps[:count], transformed).reshape(examples.shape)
+            )
         except (ValueError, AttributeError) as error:
-            raise PatternError(blame + f"cannot be inverted: {error}") from error
-        if not np.linalg.norm(again - seen) <= 1e-3 * np.linalg.norm(seen) + 1e-9:
-            raise PatternError(blame + "is not undone by its inverse_transform.")
+            raise PatternError(message + f"cannot be inverted: {error}") from error
+        if (
+            not np.linalg.norm(round_trip - transformed)
+            <= 1e-3 * np.linalg.norm(transformed) + 1e-9
+        ):
+            raise PatternError(message + "is not undone by its inverse_transform.")
 
 
-def evens_units(steps: Steps) -> bool:
+def standardises_first(steps: Steps) -> bool:
     """Whether the first step brings every channel to one size, so that units cannot matter."""
     return bool(steps) and type(steps[0][1]) is StandardScaler and steps[0][1].with_std
 
@@ -164,18 +171,18 @@ def check_units(
     transform: Callable[[np.ndarray], np.ndarray], trials: np.ndarray, deviations: np.ndarray
 ) -> None:
     """Refuse a ``transform`` that leaves channels in a much smaller unit unseen by the SVM."""
-    live = np.sort(deviations[deviations > _FLAT * deviations.max()])
-    gaps = live[1:] / live[:-1]
+    sizes = np.sort(deviations[deviations > _FLAT * deviations.max()])
+    gaps = sizes[1:] / sizes[:-1]
     if not (gaps > _UNIT_GAP).any():
         return
     n_small = gaps.argmax() + 1
-    if n_small == 1 and len(live) > 2:
+    if n_small == 1 and len(sizes) > 2:
         return  # one dead channel, such as a reference
-    muted = np.where(deviations <= live[n_small - 1], trials[0], trials)
-    seen = transform(trials)
-    influence = np.linalg.norm(transform(muted) - seen)
+    small_held_constant = np.where(deviations <= sizes[n_small - 1], trials[0], trials)
+    transformed = transform(trials)
+    influence = np.linalg.norm(transform(small_held_constant) - transformed)
     # No influence at all is a choice: a step selected other channels.
-    if 0 < influence < np.linalg.norm(seen - seen.mean(axis=0)) / _UNIT_GAP:
+    if 0 < influence < np.linalg.norm(transformed - transformed.mean(axis=0)) / _UNIT_GAP:
         raise ValueError(
             f"{n_small} of the {deviations.size} channels are at least {gaps.max():.0e} times "
             "smaller than the others, as tesla are beside volts, and the estimator does not scale "

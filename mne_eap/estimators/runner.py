@@ -26,7 +26,7 @@ from .window_fitters import CovarianceFitter
 
 _TASK_WORK = 8e8  # in the units of _plan_blocks: about 10 ms, twenty times the Python of a task
 _CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS windows
-_MOST_OUTPUTS = 2**16  # of models on test trials, that are held at once when generalizing
+_MAX_OUTPUTS = 2**16  # of models on test trials, that are held at once when generalizing
 _MIN_TASKS = 16  # to share among workers, if the work allows it
 _SVMS_PER_WINDOW = 128  # in a task whose permutations share a Gram matrix, which costs about five
 _TARGETS_PER_WINDOW = 1024  # the same if they share a factorisation
@@ -59,7 +59,9 @@ class Fold(NamedTuple):
             pooled = regress_out(pooled, self.confounds.train[self.train.ravel()])
         return self._replace(whitener=fit_whitener(pooled))
 
-    def clean(self, block: np.ndarray, confounds: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
+    def remove_confounds(
+        self, block: np.ndarray, confounds: np.ndarray, trained_on: np.ndarray
+    ) -> np.ndarray:
         """Remove ``confounds`` from a block, by their slopes in the fold's own training trials."""
         assert self.confounds is not None
         return regress_out(block, confounds, (trained_on, self.confounds.train[self.train.ravel()]))
@@ -69,7 +71,9 @@ class Fold(NamedTuple):
         """The confounds of each test example."""
         return None if self.confounds is None else self.confounds.test[self.test].mean(axis=1)
 
-    def after_moving(self, train_order: np.ndarray | None, test_order: np.ndarray | None) -> Fold:
+    def reorder_confounds(
+        self, train_order: np.ndarray | None, test_order: np.ndarray | None
+    ) -> Fold:
         """Return the fold for trials that were reordered, and took their confounds along."""
         if self.confounds is None:
             return self
@@ -116,9 +120,13 @@ class Task(NamedTuple):
             values = self.train[block]
             tested = values if self.test is self.train or self.test is None else self.test[block]
             if fold.confounds is not None:
-                trained_on, is_one = values[:, fold.train.ravel()], tested is values
-                values = fold.clean(values, fold.confounds.train, trained_on)
-                tested = values if is_one else fold.clean(tested, fold.confounds.test, trained_on)
+                trained_on, same_trials = values[:, fold.train.ravel()], tested is values
+                values = fold.remove_confounds(values, fold.confounds.train, trained_on)
+                tested = (
+                    values
+                    if same_trials
+                    else fold.remove_confounds(tested, fold.confounds.test, trained_on)
+                )
             windows = np.repeat(np.arange(block.start, block.stop), values.shape[2])
             request = self.patterns and self.patterns.take(windows)
             fitted = self._fit(fold, fold.examples(values, fold.train), request, train_orders)
@@ -200,7 +208,9 @@ class Task(NamedTuple):
             values = windows[block]
             if fold.confounds is not None and self.all_train is not None:
                 trained_on = self.all_train.of_trials(fold.train.ravel())[block]
-                values = fold.clean(values, fold.confounds.test[fold.test.ravel()], trained_on)
+                values = fold.remove_confounds(
+                    values, fold.confounds.test[fold.test.ravel()], trained_on
+                )
             test = self._test_examples(fold, values, members)[np.newaxis]
             every_pair = self.transfer and orders is not None
             predict = predict_sets(
@@ -234,7 +244,7 @@ def split_test_windows(fitter: Fitter, n_models: int, windows: WindowedData) -> 
     if not fitter.releases_gil:
         return windows.blocks(len(windows))
     n_outputs = n_models * len(windows.rows) * count_pairs(fitter)
-    return windows.blocks(min(BLOCK_WINDOWS, _MOST_OUTPUTS // n_outputs))
+    return windows.blocks(min(BLOCK_WINDOWS, _MAX_OUTPUTS // n_outputs))
 
 
 def run(
@@ -285,13 +295,21 @@ def run(
     """
     tested = test if all_test is None else all_test
     transfer = tested is not None and tested is not train
-    given = by_label if trial_orders is None else trial_orders
-    pools = whiten or folds[0].fitter.whitens
-    if pools and trial_orders is None and len(feature_sets) == 1 and folds_of_set is None:
+    orders = by_label if trial_orders is None else trial_orders
+    needs_all_windows = whiten or folds[0].fitter.whitens
+    if (
+        needs_all_windows
+        and trial_orders is None
+        and len(feature_sets) == 1
+        and folds_of_set is None
+    ):
         # With the whiteners at hand, the windows of a fold can go to several workers.
-        calls = [(fold, train.of_features(np.array(feature_sets))) for fold in folds]
-        folds, pools = list(run_tasks(Fold.with_whitener, calls, len(calls), n_jobs, True)), False
-    n_permutations = 1 if given is None else len(given)
+        arguments = [(fold, train.of_features(np.array(feature_sets))) for fold in folds]
+        folds, needs_all_windows = (
+            list(run_tasks(Fold.with_whitener, arguments, len(arguments), n_jobs, True)),
+            False,
+        )
+    n_permutations = 1 if orders is None else len(orders)
     n_svms = (
         _TARGETS_PER_WINDOW
         if all(each.fitter.shares_factors for each in folds)
@@ -300,28 +318,28 @@ def run(
     runs = split_evenly(
         n_permutations, 1 if by_label is None else n_svms // count_pairs(folds[0].fitter)
     )
-    alone = all_test is not None or folds_of_set is not None
-    plan = _plan_blocks(folds, feature_sets, train, runs, alone, pools)
+    one_set_per_task = all_test is not None or folds_of_set is not None
+    plan = _plan_blocks(folds, feature_sets, train, runs, one_set_per_task, needs_all_windows)
 
     def load(windows: WindowedData, sets: np.ndarray, span: slice, order: np.ndarray | None) -> Any:
-        own = windows.of_features(np.array([feature_sets[k] for k in sets])).of_windows(span)
-        return own if order is None else own.of_trials(order)
+        selected = windows.of_features(np.array([feature_sets[k] for k in sets])).of_windows(span)
+        return selected if order is None else selected.of_trials(order)
 
     def tasks() -> Iterator[tuple[Task]]:
         for (sets, span, blocks), permutations in product(plan, runs):
             order = None if trial_orders is None else trial_orders[permutations.start]
             train_order, all_train = None if transfer else order, None
-            own_train = load(train, sets, span, train_order)
+            task_train = load(train, sets, span, train_order)
             if all_test is not None and folds[0].confounds is not None:
                 all_train = load(train, sets, slice(None), train_order)
-            own_test = None if test is None else load(test, sets, span, order)
+            task_test = None if test is None else load(test, sets, span, order)
             if len(folds) > 1 and len(blocks) == 1:
-                own_train = own_train[:]  # made once for all the folds
+                task_train = task_train[:]  # made once for all the folds
             for fold in folds if folds_of_set is None else folds_of_set(sets[0]):
                 task = Task(
-                    fold=fold.after_moving(train_order, order),
-                    train=own_train,
-                    test=own_train if test is train else own_test,
+                    fold=fold.reorder_confounds(train_order, order),
+                    train=task_train,
+                    test=task_train if test is train else task_test,
                     all_test=all_test and load(all_test, sets, slice(None), order),
                     all_train=all_train,
                     blocks=blocks,
@@ -335,10 +353,10 @@ def run(
 
     n_tasks = len(plan) * len(runs) * len(folds)
     results = run_tasks(Task.run, tasks(), n_tasks, n_jobs, folds[0].fitter.releases_gil)
-    places = zip(product(plan, runs), zip(*[results] * len(folds), strict=True), strict=True)
+    task_results = zip(product(plan, runs), zip(*[results] * len(folds), strict=True), strict=True)
     n_fits = len(folds) * n_permutations * len(feature_sets) * len(train)
     with progress_bar(progress[0], n_fits, *progress[1:]) as bar:
-        for ((sets, span, blocks), permutations), by_fold in places:
+        for ((sets, span, blocks), permutations), by_fold in task_results:
             for block, found in zip(blocks, zip(*by_fold, strict=True), strict=True):
                 windows = slice(span.start + block.start, span.start + block.stop)
                 yield (sets, windows, permutations), found
@@ -352,8 +370,8 @@ def _plan_blocks(
     feature_sets: list[np.ndarray],
     train: WindowedData,
     runs: list[slice],
-    alone: bool,
-    pools: bool,
+    one_set_per_task: bool,
+    needs_all_windows: bool,
 ) -> list[tuple[np.ndarray, slice, list[slice]]]:
     """Split the feature sets and the windows into tasks; give each its sets, windows and blocks.
 
@@ -372,17 +390,17 @@ def _plan_blocks(
         if train.kind == "covariance":  # a tangent vector for each trial, and eigenvectors
             work += (8 * n_trials + 300 * n_shared) * n_channels**3
         # A task needs enough fits to outweigh its Python, and may have more if tasks are plenty.
-        least, most = 1, BLOCK_WINDOWS
+        min_fits, max_fits = 1, BLOCK_WINDOWS
         if fitter.releases_gil:
-            least = math.ceil(_TASK_WORK / work)
-            most = max(most, min(2 * least, _CACHE_VALUES // n_values))
-        n_fits = max(least, min(most, n_windows * n_passes // _MIN_TASKS))
+            min_fits = math.ceil(_TASK_WORK / work)
+            max_fits = max(max_fits, min(2 * min_fits, _CACHE_VALUES // n_values))
+        n_fits = max(min_fits, min(max_fits, n_windows * n_passes // _MIN_TASKS))
         n_fits = min(n_fits, BLOCK_VALUES // n_values)
         # An even number of tasks. Windows that differ in length share no array.
         spans = split_evenly(n_windows, 1 if train.is_ragged else n_fits, 1 + n_passes % 2)
-        count = 1 if alone else n_fits // math.ceil(n_windows / len(spans))
+        count = 1 if one_set_per_task else n_fits // math.ceil(n_windows / len(spans))
         for part in split_evenly(len(members), count):
-            if pools:
+            if needs_all_windows:
                 plan.append((members[part], slice(0, n_windows), spans))
             else:
                 plan += [

@@ -48,10 +48,9 @@ def resolve_scorer(scoring: Any, classes: np.ndarray | None, positive: Any = Non
     if classes is not None and len(classes) > 2 and scoring == "roc_auc":
         return pairwise_auc
     if classes is not None and len(classes) == 2 and scoring in ONE_SIDED:
-        graded = scoring == "average_precision"
         return metrics.make_scorer(
             getattr(metrics, f"{scoring}_score"),
-            response_method=("decision_function", "predict_proba") if graded else "predict",
+            response_method=_RESPONSES if scoring == "average_precision" else "predict",
             pos_label=choose_positive(classes, positive),
         )
     return scoring
@@ -137,7 +136,7 @@ def predict_sets(
     """
     predict = fitter.predictor(fitted, test.reshape(len(test), -1, *test.shape[3:]))
     if confounds is not None and fitted.has_decisions:
-        predict, every_pair = partial(_without_confounds, predict, fitter.classes, confounds), True
+        predict, every_pair = _without_confounds(predict, fitter.classes, confounds), True
 
     def unflatten(values: np.ndarray) -> np.ndarray:
         values = values.reshape(*values.shape[:2], *test.shape[1:3], *values.shape[3:])
@@ -146,14 +145,14 @@ def predict_sets(
         by_variant = enumerate(orders)
         return np.array([values[k % len(values)].take(order, axis=2) for k, order in by_variant])
 
-    whole = cache(lambda method: unflatten(predict(method)))
+    predict_all = cache(lambda method: unflatten(predict(method)))
 
     def look_up(method: str, labels: np.ndarray | None = None) -> np.ndarray:
         if labels is None or fitter.classes is None or len(fitter.classes) == 2:
-            return whole(method)
+            return predict_all(method)
         pairs = own_pairs(labels, len(fitter.classes))
         if every_pair or not fitted.svms:
-            return whole(method)[..., np.arange(len(labels))[:, np.newaxis], pairs]
+            return predict_all(method)[..., np.arange(len(labels))[:, np.newaxis], pairs]
         wanted = pairs[np.newaxis] if orders is None else pairs[np.argsort(orders, axis=1)]
         return unflatten(predict(method, np.tile(wanted, (1, test.shape[1], 1))))
 
@@ -161,14 +160,23 @@ def predict_sets(
 
 
 def _without_confounds(
-    predict: Predict, classes: np.ndarray | None, confounds: np.ndarray, method: str
-) -> np.ndarray:
-    if method == "predict_proba":
-        return predict(method)
-    values = predict("pairwise")
+    predict: Predict, classes: np.ndarray | None, confounds: np.ndarray
+) -> Predict:
+    """Return a predictor whose decision values and labels have the confounds regressed out."""
     remove = regress_out if classes is None else regress_out_of_ranks
-    left = remove(values.reshape(-1, len(confounds), values.shape[-1]), confounds)
-    return predict_from(SVC(), classes, left.reshape(values.shape), method)
+
+    @cache
+    def decisions() -> np.ndarray:
+        values = predict("pairwise")
+        by_set = values.reshape(-1, len(confounds), values.shape[-1])
+        return remove(by_set, confounds).reshape(values.shape)
+
+    def corrected(method: str) -> np.ndarray:
+        if method == "predict_proba":
+            return predict(method)
+        return predict_from(SVC(), classes, decisions(), method)
+
+    return corrected
 
 
 def score(
@@ -265,8 +273,8 @@ def own_scoring(model: BaseEstimator) -> Any:
     last = steps_of(
         model if search is None else getattr(search, "best_estimator_", search.estimator)
     )[-1][1]
-    usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
-    return usual.get(getattr(type(last), "score", None))
+    default_scorings = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+    return default_scorings.get(getattr(type(last), "score", None))
 
 
 def _check_known(y: np.ndarray, classes: np.ndarray) -> None:

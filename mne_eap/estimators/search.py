@@ -86,7 +86,7 @@ class SearchFitter(CompiledFitter):
             if not checked or not checked.issuperset(map(repr, changes.items())):
                 checked.update(map(repr, changes.items()))
                 try:
-                    check_params(svms[-1], design.classes)
+                    check_params(svms[-1])
                 except ValueError as error:
                     raise UnsupportedSearch from error
         if not svms:
@@ -175,16 +175,20 @@ class SearchFitter(CompiledFitter):
             models.append(
                 fit_svms(trials, list(zip(kernels, fitter.problems, strict=True)), gram_budget())
             )
-        middle, held_out = time.perf_counter(), block.take(test, axis=1)[:, np.newaxis]
+        fit_end, held_out = time.perf_counter(), block.take(test, axis=1)[:, np.newaxis]
         for members, svms in zip(self.by_kernel, zip(*models, strict=True), strict=True):
-            own = fitted._replace(svms=svms, candidates=np.outer(members, np.ones(len(block), int)))
-            scores = score([metric], fitter, own, held_out, predict_sets(fitter, own, held_out))
+            kernel_fit = fitted._replace(
+                svms=svms, candidates=np.outer(members, np.ones(len(block), int))
+            )
+            scores = score(
+                [metric], fitter, kernel_fit, held_out, predict_sets(fitter, kernel_fit, held_out)
+            )
             table[:, 0, members] = scores.reshape(len(members), len(block)).T
             fitted.converged[:] &= np.concatenate(
                 [each.solution.converged.all(axis=1) for each in svms]
             )
         # Shared work is split evenly.
-        table[:, 1], table[:, 2] = np.diff([start, middle, time.perf_counter()]) / table[:, 0].size
+        table[:, 1], table[:, 2] = np.diff([start, fit_end, time.perf_counter()]) / table[:, 0].size
         return table, fitted.converged
 
     def _assemble(

@@ -24,7 +24,7 @@ from ..io.windows import WindowedData
 from .adaptive import or_default
 from .budget import has_room
 from .factory import make_window_fitter
-from .fitter import NOT_SOUGHT, BlockResult, Fitter
+from .fitter import NOT_REQUESTED, BlockResult, Fitter
 from .inspection import PatternError, is_kernel_machine, restrict_scalers, unwrap
 from .kernel_model import Seed, draw_seeds, with_pattern
 from .parallel import progress_bar, run_tasks
@@ -46,7 +46,7 @@ from .window_fitters import take_samples
 type Data = mne.BaseEpochs | ArrayLike
 
 _MAPS_PER_PAIR = 10  # the parts and the pre-images, and their copies while windows are joined
-_TOO_MANY = PatternError(
+_TOO_MANY_PAIRS = PatternError(
     "The patterns of so many pairs of classes would take too much memory, so none were made. Fit "
     "the classes that you want to map, or name their pairs in decode(patterns=[('a', 'b')])."
 )
@@ -55,7 +55,7 @@ _TOO_MANY = PatternError(
 def _base_has(name: str) -> Callable[[EAPSlidingEstimator], bool]:
     def check(self: EAPSlidingEstimator) -> bool:
         is_fitted = hasattr(self, "_blocks")
-        return hasattr(self._example if is_fitted else or_default(self.base_estimator), name)
+        return hasattr(self._first_model if is_fitted else or_default(self.base_estimator), name)
 
     return check
 
@@ -218,24 +218,26 @@ class EAPSlidingEstimator(SlidingEstimator):
         windows = layout.extract(trial_data)
         seeds = draw_seeds(self.rng, len(windows), self.method)
         n_values = _MAPS_PER_PAIR * len(windows) * math.prod(layout.pattern_shape)
-        fits = has_room(count_pairs(fitter), n_values, windows)
+        has_memory = has_room(count_pairs(fitter), n_values, windows)
         results = run(
             [Fold.of_all_trials(fitter)],
             layout.feature_sets(),
             windows,
-            patterns=Request(True, seeds, N_COMPONENTS) if fits else None,
+            patterns=Request(True, seeds, N_COMPONENTS) if has_memory else None,
             keep=["models"],
             n_jobs=self.n_jobs,
             progress=(f"Fitting {type(self).__name__}", self.verbose, self.position),
         )
         blocks = [(span, fitted) for (_, span, _), (fitted,) in results]
-        found = _join_patterns([each.patterns for _, each in blocks]) if fits else _TOO_MANY
+        found = (
+            _join_patterns([each.patterns for _, each in blocks]) if has_memory else _TOO_MANY_PAIRS
+        )
         converged = np.concatenate([each.converged for _, each in blocks])
         warn_unless_converged(converged, found, self.method)
 
-        for name in ("estimators_", "_courses"):
+        for name in ("estimators_", "_time_courses"):
             self.__dict__.pop(name, None)
-        self._blocks = [(span, each._replace(patterns=NOT_SOUGHT)) for span, each in blocks]
+        self._blocks = [(span, each._replace(patterns=NOT_REQUESTED)) for span, each in blocks]
         self._fitter, self._layout, self._patterns = fitter, layout, found
         self._y, self._classes = fitter.y, fitter.classes
         self.times_, self.info_ = layout.windows.times, layout.info
@@ -277,7 +279,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         """
         if kind is not None:
             require_parts(self.method)
-        (patterns, axes), shifts = self._courses, self._arrange(self._explained.shifts)
+        (patterns, axes), shifts = self._time_courses, self._arrange(self._explained.shifts)
         about = describe_contrast(self._y, self._classes, contrast, kind)
         about = about.for_part(self._layout, kind, component)
         each_axis = [self._arrange(each) for each in np.moveaxis(axes, 2, 0)]
@@ -370,7 +372,7 @@ class EAPSlidingEstimator(SlidingEstimator):
 
     def transform(self, X: Data) -> np.ndarray:
         """Apply the base estimator's ``transform``, or else its ``predict``, to each window."""
-        has_transform = hasattr(self._example, "transform")
+        has_transform = hasattr(self._first_model, "transform")
         result = self._predict("transform" if has_transform else "predict", X, squeeze=False)
         return result.astype(np.float64) if result.dtype.kind in "biuf" else result
 
@@ -393,7 +395,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         scores : ndarray, shape (n_windows,)
             The score of each window.
         """
-        example, trial_data = self._example, self._read(X)
+        example, trial_data = self._first_model, self._read(X)
         labels = trial_data.labels(y)
         labels = labels if self._classes is None else check_labels(labels)
         metric = make_metric(self.scoring, example, self._classes, labels)
@@ -407,9 +409,9 @@ class EAPSlidingEstimator(SlidingEstimator):
         if is_covariance := self._layout.features == "covariance":
             models = list(map(take_samples, models))
         # A linear model keeps its own attributes, as in MNE, if they are of the sensors.
-        is_ours = is_covariance or is_kernel_machine(unwrap(models[0])[-1][1])
-        if isinstance(self._patterns, Patterns) and is_ours:
-            models = list(map(with_pattern, models, self._courses[0], strict=True))
+        uses_our_pattern = is_covariance or is_kernel_machine(unwrap(models[0])[-1][1])
+        if isinstance(self._patterns, Patterns) and uses_our_pattern:
+            models = list(map(with_pattern, models, self._time_courses[0], strict=True))
         return np.fromiter(models, object)
 
     @property
@@ -424,12 +426,12 @@ class EAPSlidingEstimator(SlidingEstimator):
     @property
     def classes_(self) -> np.ndarray:
         """The sorted labels."""
-        return self._example.classes_
+        return self._first_model.classes_
 
     @property
     def patterns_(self) -> np.ndarray:
         """The patterns, in the units of the input."""
-        return self._arrange(self._courses[0])
+        return self._arrange(self._time_courses[0])
 
     @property
     def pattern_kinds_(self) -> np.ndarray:
@@ -439,7 +441,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     @property
     def preimages_(self) -> np.ndarray:
         """The pre-image of each class, in the units of the input."""
-        require_finite(self._explained.preimages, unwrap(self._example)[:-1])
+        require_finite(self._explained.preimages, unwrap(self._first_model)[:-1])
         return self._arrange(self._explained.preimages)
 
     @property
@@ -453,20 +455,20 @@ class EAPSlidingEstimator(SlidingEstimator):
         return {key: _pairs_first(each) for key, each in self._explained.diagnose().items()}
 
     @cached_property
-    def _courses(self) -> tuple[np.ndarray, np.ndarray]:
+    def _time_courses(self) -> tuple[np.ndarray, np.ndarray]:
         """The part that carries each window, and the axes, with signs that do not flicker."""
         found, sliding = self._explained.flatten(), self._layout.sliding
         scales = find_scales(found.deviations, sliding)
         axes, signs = np.empty(found.axes.shape), np.empty((*found.shifts.shape[:2], 1))
         for pair in range(signs.shape[1]):
-            own = (found.shifts[:, pair], found.axes[:, pair], found.evidence[:, pair])
-            signs[:, pair], axes[:, pair] = join_windows(*own, scales, sliding)
+            parts = (found.shifts[:, pair], found.axes[:, pair], found.evidence[:, pair])
+            signs[:, pair], axes[:, pair] = join_windows(*parts, scales, sliding)
         maps = choose_part(found.shifts, found.axes, find_spreading(found.evidence))
         patterns = (signs * maps).reshape(self._explained.shifts.shape)
         return patterns, axes.reshape(self._explained.axes.shape)
 
     @property
-    def _example(self) -> BaseEstimator:
+    def _first_model(self) -> BaseEstimator:
         """The model of the first window."""
         check_is_fitted(self)
         return next(self._fitter.make_estimators(self._blocks[0][1]))

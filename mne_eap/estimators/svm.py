@@ -26,7 +26,7 @@ from .inspection import is_least_squares, libsvm_layout, libsvm_sign, solver_ker
 from .preprocessing import as_array
 
 
-def check_params(svm: BaseEstimator, classes: np.ndarray | None) -> None:
+def check_params(svm: BaseEstimator) -> None:
     """Have scikit-learn check a model's parameters, by its own rules and in its own words."""
     params = svm.get_params()
     if isinstance(svm, KernelRidge):
@@ -40,7 +40,7 @@ def check_params(svm: BaseEstimator, classes: np.ndarray | None) -> None:
     if isinstance(params.get("class_weight"), dict):  # weigh_classes checks those
         params["class_weight"] = None
     try:
-        (SVR if classes is None else SVC)(**params).fit(np.zeros((2, 1)), [0, 1])
+        (SVC if is_classifier(svm) else SVR)(**params).fit(np.zeros((2, 1)), [0, 1])
     except ValueError as error:
         if not is_least_squares(svm):
             raise
@@ -60,36 +60,34 @@ def make_problem(
     svms: list[BaseEstimator], class_weights: list[np.ndarray], design: Design
 ) -> Dual | LeastSquares:
     """Return the problems of ``design`` for each of ``svms`` in turn."""
-    if not is_least_squares(svms[0]):
-        return _make_dual(svms, class_weights, design)
-    weights, is_ridge = np.tile(design.weights, (len(svms), 1)), design.classes is None
-    if not is_ridge:
-        weights *= np.take(class_weights, design.values, axis=1)
-    return LeastSquares(
-        starts=starts_of(np.tile(np.diff(design.starts), len(svms))),
-        rows=np.tile(design.rows, len(svms)),
-        targets=np.tile(design.values if is_ridge else 2.0 * design.groups - 1, len(svms)),
-        weights=weights.ravel(),
-        costs=np.repeat(
-            [1 / svm.alpha if is_ridge else float(svm.C) for svm in svms], design.n_svms
-        ),
-        has_intercept=not is_ridge,
-        unit=design.unit,
+    is_regression = design.classes is None
+    starts = starts_of(np.tile(np.diff(design.starts), len(svms)))
+    rows = np.tile(design.rows, len(svms))
+    targets = np.tile(design.values if is_regression else 2.0 * design.groups - 1, len(svms))
+    class_factors = (
+        np.ones((len(svms), 1)) if is_regression else np.take(class_weights, design.values, axis=1)
     )
-
-
-def _make_dual(svms: list[BaseEstimator], class_weights: list[np.ndarray], design: Design) -> Dual:
-    costs = np.outer([svm.C for svm in svms], design.weights)
-    if design.classes is None:
-        targets, lower, upper = design.values, -costs, costs
+    if is_least_squares(svms[0]):
+        return LeastSquares(
+            starts=starts,
+            rows=rows,
+            targets=targets,
+            weights=(design.weights * class_factors).ravel(),
+            costs=np.repeat(
+                [1 / svm.alpha if is_regression else float(svm.C) for svm in svms], design.n_svms
+            ),
+            has_intercept=not is_regression,
+            unit=design.unit,
+        )
+    costs = np.outer([svm.C for svm in svms], design.weights) * class_factors
+    if is_regression:
+        lower, upper = -costs, costs
     else:
-        costs *= np.take(class_weights, design.values, axis=1)
-        targets = 2.0 * design.groups - 1
         lower, upper = np.where(design.groups, 0.0, -costs), np.where(design.groups, costs, 0.0)
     return Dual(
-        starts=starts_of(np.tile(np.diff(design.starts), len(svms))),
-        rows=np.tile(design.rows, len(svms)),
-        targets=np.tile(targets, len(svms)),
+        starts=starts,
+        rows=rows,
+        targets=targets,
         lower=lower.ravel(),
         upper=upper.ravel(),
         epsilon=np.repeat([float(svm.epsilon) for svm in svms], design.n_svms),
@@ -114,8 +112,11 @@ def decide_variants(
         values = model.decide(test, quick)
     else:
         assert isinstance(model, DualModel)
-        firsts = np.arange(0, len(model.coefs.starts) - 1, n_pairs).reshape(-1, 1, 1)
-        values, width = model.decide(test, quick, np.hstack([*wanted + firsts])), wanted.shape[2]
+        first_svms = np.arange(0, len(model.coefs.starts) - 1, n_pairs).reshape(-1, 1, 1)
+        values, width = (
+            model.decide(test, quick, np.hstack([*wanted + first_svms])),
+            wanted.shape[2],
+        )
     return values.reshape(*values.shape[:2], values.shape[2] // width, width).transpose(2, 0, 1, 3)
 
 
@@ -173,7 +174,7 @@ class CompiledSVM(BaseEstimator):
         )
         if (design := read(y := check(y), sample_weight)) is None:
             raise ValueError("y is the same for every trial, so there is nothing to decode.")
-        check_params(self, design.classes)
+        check_params(self)
         trials, class_weight = normalize(values[np.newaxis]), weigh_classes(self, design.classes, y)
         setting = (
             solver_kernel(self, trials, design),
@@ -279,8 +280,8 @@ def make_fitted(
     class_weight: np.ndarray,
 ) -> BaseEstimator:
     """Return a model with the parameters of ``template``, and the solution of one window."""
-    kinds = {SVC: CompiledSVC, SVR: CompiledSVR}
-    svm = kinds.get(type(template), type(template))(**template.get_params())
+    compiled_types = {SVC: CompiledSVC, SVR: CompiledSVR}
+    svm = compiled_types.get(type(template), type(template))(**template.get_params())
     if isinstance(svm, CompiledSVM):
         return svm.set_fitted(model, y, classes, class_weight)
     svm.X_fit_, svm.dual_coef_ = _support_vectors(model), _support_coefs(model)

@@ -11,9 +11,9 @@ from ..core.spread import ledoit_wolf_ridge
 from ..io.windows import BLOCK_VALUES, WindowedData
 
 # Windows are pooled until they give this many trials for each feature, within these limits.
-_TRIALS_PER_FEATURE, _LEAST_WINDOWS, _MOST_WINDOWS = 20, 8, 32
+_TRIALS_PER_FEATURE, _MIN_WINDOWS, _MAX_WINDOWS = 20, 8, 32
 # With more features, as in source space, only the strongest axes are whitened.
-_MOST_FEATURES, _N_AXES = 512, 128
+_MAX_FEATURES, _N_AXES = 512, 128
 
 
 class Whitener(NamedTuple):
@@ -65,8 +65,8 @@ def pool_windows(windows: WindowedData | np.ndarray, rows: np.ndarray) -> np.nda
     """Return some trials of a few evenly spaced windows, (n_windows, n_trials, n_sets, ...)."""
     shape = windows.features.shape if isinstance(windows, WindowedData) else windows.shape[2:]
     size = math.prod(shape[1:])
-    count = max(_TRIALS_PER_FEATURE * size // len(rows), _LEAST_WINDOWS)
-    count = min(count, _MOST_WINDOWS, len(windows), max(1, 2 * BLOCK_VALUES // (size * len(rows))))
+    count = max(_TRIALS_PER_FEATURE * size // len(rows), _MIN_WINDOWS)
+    count = min(count, _MAX_WINDOWS, len(windows), max(1, 2 * BLOCK_VALUES // (size * len(rows))))
     chosen = np.linspace(0, len(windows) - 1, count).round().astype(int)
     if isinstance(windows, WindowedData):
         return windows.of_trials(rows).of_windows(chosen)[:]
@@ -85,13 +85,13 @@ def fit_whitener(block: np.ndarray, ridge: float | None = None) -> Whitener:
     # window is then brought to one size too, so that an artefact in one does not set the metric.
     deviations = np.sqrt(variance.mean(axis=1, keepdims=True))
     factor = divide(np.ones(mean.shape), deviations).reshape(-1, size)
-    known = (mean.reshape(-1, size), variance.reshape(-1, size))
-    points = normalize(values.reshape(-1, n_trials, size), known, factor=factor).points
+    known_moments = (mean.reshape(-1, size), variance.reshape(-1, size))
+    points = normalize(values.reshape(-1, n_trials, size), known_moments, factor=factor).points
     points = points.reshape(values.shape)
     squares = np.vecdot(points, points).astype(np.float64)
     total = np.maximum(squares.sum(axis=(1, 2)), 1)[:, np.newaxis]  # a flat window adds nothing
     pooled = points.reshape(n_sets, -1, size)
-    if size <= _MOST_FEATURES:
+    if size <= _MAX_FEATURES:
         products = points.mT @ points
         variances, axes = np.linalg.eigh(products.sum(axis=1, dtype=float) / total[..., np.newaxis])
     else:
@@ -102,8 +102,8 @@ def fit_whitener(block: np.ndarray, ridge: float | None = None) -> Whitener:
     # The shrinkage is that of one window, because the windows hold the same trials.
     fourth_moments = np.sum(squares**2, axis=(1, 2)) / total[:, 0]
     powers = np.vecdot(products, products).sum(axis=(1, 2), dtype=float) / total[:, 0] / n_trials
-    n_live = np.maximum(np.count_nonzero(deviations, axis=(1, 2)), 1)
-    statistics = zip(fourth_moments, powers, n_live, strict=True)
+    n_varying = np.maximum(np.count_nonzero(deviations, axis=(1, 2)), 1)
+    statistics = zip(fourth_moments, powers, n_varying, strict=True)
     ridges = np.array(
         [
             ledoit_wolf_ridge(moment, power, n_trials, n) if ridge is None else ridge / n
@@ -113,12 +113,12 @@ def fit_whitener(block: np.ndarray, ridge: float | None = None) -> Whitener:
     variances = np.maximum(variances, 0) + ridges[:, np.newaxis]
     floor = variances.min(axis=1, keepdims=True)
     # Scaled so that the features have a variance near 1, which an estimator may count on.
-    level = np.sqrt(floor[:, 0] * n_live / (1 + n_live * ridges)).reshape(-1, 1, 1)
+    level = np.sqrt(floor[:, 0] * n_varying / (1 + n_varying * ridges)).reshape(-1, 1, 1)
     if ridge is not None:  # so large a ridge leaves far less than that
         kept = 1 - np.sum((variances - ridges[:, np.newaxis]) * (1 - floor / variances), axis=1)
         level = np.sqrt(kept).reshape(-1, 1, 1)
     gains = np.sqrt(floor / variances)[:, np.newaxis]
     whitener = Whitener(deviations * level, axes, gains, None)
-    if size > _MOST_FEATURES:
+    if size > _MAX_FEATURES:
         return whitener
     return whitener._replace(matrix=whitener.whiten(np.tile(np.eye(size), (n_sets, 1, 1))))

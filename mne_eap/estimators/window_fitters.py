@@ -107,9 +107,12 @@ class SamplesFitter(_WindowFitter):
         for index, model in enumerate(self._fitter_for(np.prod(shape)).make_estimators(fitted)):
             steps = []
             if whitener is not None:
-                own = whitener.of_window(index)
-                both = (partial(_by_channel, each) for each in (own.whiten, own.restore))
-                steps.append(("whitener", FunctionTransformer(*both, check_inverse=False)))
+                window_whitener = whitener.of_window(index)
+                functions = (
+                    partial(_by_channel, each)
+                    for each in (window_whitener.whiten, window_whitener.restore)
+                )
+                steps.append(("whitener", FunctionTransformer(*functions, check_inverse=False)))
             if self.flatten:
                 steps.append(("vectorizer", Vectorizer().fit(np.zeros((1, *shape)))))
             yield _prepend(steps, model)
@@ -153,16 +156,16 @@ class CovarianceFitter(_WindowFitter):
         axes, evidence = find_topographies(
             space, block, features, *patterns.select(design, outputs), patterns.n_components
         )
-        none = np.zeros(evidence.shape[:2], int)
+        zeros = np.zeros(evidence.shape[:2], int)
         found = Patterns(
             shifts=np.zeros(axes[:, :, 0].shape),
             axes=axes,
             preimages=axes[:, :, :2],
             deviations=space.deviations,
             evidence=np.insert(evidence, 0, NO_SHIFT, axis=2),
-            n_artefacts=none,
-            n_iter=none,
-            converged=none == 0,
+            n_artefacts=zeros,
+            n_iter=zeros,
+            converged=zeros == 0,
         )
         return fitted._replace(patterns=found)
 
@@ -177,8 +180,8 @@ class CovarianceFitter(_WindowFitter):
         for index, model in enumerate(
             self._fitter_for(space.centre.shape[1]).make_estimators(fitted)
         ):
-            own = partial(_to_tangent_vectors, space.of_window(index % len(space.centre)))
-            yield _prepend([("tangentspace", FunctionTransformer(own))], model)
+            transform = partial(_to_tangent_vectors, space.of_window(index % len(space.centre)))
+            yield _prepend([("tangentspace", FunctionTransformer(transform))], model)
 
 
 def _to_tangent_vectors(space: TangentSpace, roots: np.ndarray) -> np.ndarray:
@@ -200,5 +203,9 @@ def _prepend(steps: list[tuple[str, Any]], model: BaseEstimator) -> BaseEstimato
     """Return ``model`` after some fitted ``steps``."""
     if not steps:
         return model
-    own = model.steps if type(model) is Pipeline else [(type(model).__name__.lower(), model)]
-    return Pipeline([(name + "_" * (name in dict(own)), step) for name, step in steps] + own)
+    model_steps = (
+        model.steps if type(model) is Pipeline else [(type(model).__name__.lower(), model)]
+    )
+    return Pipeline(
+        [(name + "_" * (name in dict(model_steps)), step) for name, step in steps] + model_steps
+    )
