@@ -46,15 +46,15 @@ def read_bands(bands: Any, sfreq: float | None, n_times: int) -> list[Band]:
     for name, (low, high) in zip(names, pairs, strict=True):
         if not 0 <= low < high < sfreq / 2:
             raise ValueError(
-                f"The band {name!r} must rise from low to high between 0 and {sfreq / 2:g} Hz, "
-                f"half the sampling rate; got {low:g} to {high:g} Hz."
+                f"The band {name!r} must run from low to high and lie between 0 and {sfreq / 2:g} "
+                f"Hz (half the sampling rate); got {low:g} to {high:g} Hz."
             )
         n_taps = len(_design_filter(low, high, sfreq))
         if n_taps > n_times:
             raise ValueError(
                 f"The epochs are too short for the band {name!r}: its filter is "
-                f"{n_taps / sfreq:.3g} s long, and they are {n_times / sfreq:.3g} s. Cut longer "
-                "epochs, or filter the continuous recording and leave out "
+                f"{n_taps / sfreq:.3g} s long, but the epochs last {n_times / sfreq:.3g} s. Cut "
+                "longer epochs, or filter the continuous recording and leave out "
                 f"{advise('bands', '--band')}."
             )
         found.append(Band(name, float(low), float(high), n_taps / sfreq))
@@ -71,14 +71,16 @@ def _design_filter(low: float, high: float, sfreq: float) -> np.ndarray:
 
 
 def filter_bands(windows: WindowedData, bands: list[Band], sfreq: float) -> WindowedData:
-    """Return the trials as ``Epochs.filter`` gives them, with features (n_channels, n_bands).
+    """Filter the trials as ``Epochs.filter`` would, giving features (n_channels, n_bands).
 
-    MNE would transform each channel of each trial on its own, and again for each band.
+    This is faster than MNE, which would compute a separate FFT for each channel, trial and band.
     """
     n_channels, n_times = windows.features.size, windows.data.shape[-1]
     shape = (len(windows.rows), n_channels, len(bands), n_times)
     request = f"Filtering into {len(bands)} bands"
-    check_memory(np.prod(shape) / 4, request, "Decode fewer at a time, or resample the epochs.")
+    check_memory(
+        np.prod(shape) / 4, request, "Decode fewer bands at a time, or resample the epochs."
+    )
     filters = [_design_filter(band.low, band.high, sfreq) for band in bands]
     margin = max(map(len, filters)) // 2
     size = fft.next_fast_len(n_times + 2 * margin, real=True)
@@ -87,7 +89,8 @@ def filter_bands(windows: WindowedData, bands: list[Band], sfreq: float) -> Wind
     for trials in split_evenly(len(filtered), _CACHE_VALUES // (n_channels * size)):
         signals = windows.data[windows.rows[trials, np.newaxis], windows.features]
         padded = np.pad(signals.astype(np.float64), [(0, 0), (0, 0), (margin, margin)], "edge")
-        # Filtered apart, an offset leaves no rounding error, so that a flat channel stays flat.
+        # Filter the offset separately, so that it causes no rounding error and a flat channel stays
+        # flat.
         offsets = padded[..., :1]
         spectra = fft.rfft((padded - offsets).astype(np.float32), size)
         for index, taps in enumerate(filters):

@@ -10,13 +10,14 @@ from scipy.stats import rankdata
 from ..core.normalization import divide
 from .trials import TrialData
 
-_ROUNDING = 1e-8  # of standardised confounds: what is left of one that a fold holds constant
-_N_ROUNDS = 3  # ranking the residuals brings back a little of what was removed
-_TRIALS_PER_CONFOUND = 3  # of a test fold; with fewer, the fit would take most of a true effect
+_ROUNDING = 1e-8  # a standardised confound that varies less than this in a fold counts as constant
+_N_ROUNDS = 3  # ranking the residuals restores a little of the confound, so the removal is repeated
+# With fewer test trials for each confound, the regression would remove most of a true effect.
+_TRIALS_PER_CONFOUND = 3
 
 
 class Confounds(NamedTuple):
-    """The standardised confounds of the trials that folds train on, and of those that they test."""
+    """The standardised confounds of the training trials and of the test trials."""
 
     train: np.ndarray  # (n_trials, n_columns)
     test: np.ndarray
@@ -25,12 +26,13 @@ class Confounds(NamedTuple):
 def read_confounds(
     confounds: Any, sets: list[tuple[TrialData, np.ndarray]]
 ) -> tuple[Confounds, list[str]]:
-    """Return the confounds of some rows of a training and a test set, and their names.
+    """Return the confounds of the training and test trials, and the confounds' names.
 
-    A column that is not numeric becomes one column for each of its values.
+    ``sets`` holds the data and the selected rows of the training set, then of the test set. A
+    column that is not numeric is dummy-coded.
     """
     names = [confounds] if isinstance(confounds, str) else confounds
-    # As many texts as trials are the values of one confound.
+    # A list with a string for every trial holds the values of one confound, not column names.
     is_short = isinstance(names, list | tuple) and 0 < len(names) < len(sets[0][1])
     are_columns = is_short and all(isinstance(each, str) for each in names)
     if not are_columns and sets[0][0] is not sets[1][0]:
@@ -62,23 +64,23 @@ def read_confounds(
 
 
 def check_separable(confounds: np.ndarray, y: np.ndarray, classify: bool) -> None:
-    """Refuse confounds that tell the labels exactly."""
+    """Refuse confounds that predict ``y`` exactly."""
     targets = 1.0 * (y[:, np.newaxis] == np.unique(y)) if classify else y[:, np.newaxis]
     left = regress_out(targets[np.newaxis], confounds)
     if left[0].var(axis=0).sum() < 1e-6 * targets.var(axis=0).sum():
         raise ValueError(
-            "The confounds predict y exactly, so nothing would be left to decode. It takes trials "
-            "in which they disagree to tell their effects apart."
+            "The confounds predict y exactly, so nothing would be left to decode. Their effects "
+            "can only be separated if there are trials in which the confounds and y disagree."
         )
 
 
 def check_test_size(confounds: np.ndarray) -> None:
-    """Refuse a test fold with too few examples to remove these (n_examples, n_columns) from."""
+    """Refuse a test set that is too small to regress out ``confounds`` (n_examples, n_columns)."""
     if len(confounds) <= (needed := _TRIALS_PER_CONFOUND * confounds.shape[1]):
         raise ValueError(
-            f"The confounds make {confounds.shape[1]} column(s), and removing them takes more than "
-            f"{needed} test trials in each fold; one has {len(confounds)}. Use fewer folds, or "
-            "fewer confounds."
+            f"The confounds have {confounds.shape[1]} column(s), so removing them needs more than "
+            f"{needed} test trials in each fold, but one fold has {len(confounds)}. Use fewer "
+            "folds, or fewer confounds."
         )
 
 
@@ -87,10 +89,10 @@ def regress_out(
     confounds: np.ndarray,
     fitted_to: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
-    """Remove from ``values`` (n_windows, n_trials, ...) what varies with their ``confounds``.
+    """Regress ``confounds`` out of ``values`` (n_windows, n_trials, ...).
 
-    The slopes come from the other values and confounds that they are ``fitted_to``, if given. The
-    mean of those stays as it is.
+    ``fitted_to`` is another pair of values and confounds, such as the training set's, on which to
+    estimate the slopes. The mean of the values that the slopes are estimated on is preserved.
     """
     sample, known = fitted_to or (values, confounds)
     centre = known.mean(axis=0)
@@ -101,10 +103,12 @@ def regress_out(
 
 
 def regress_out_of_ranks(values: np.ndarray, confounds: np.ndarray) -> np.ndarray:
-    """Deal ``values`` (n_sets, n_trials, n_pairs) out again, by their ranks less the confounds'.
+    """Regress ``confounds`` out of the ranks of ``values`` (n_sets, n_trials, n_pairs).
 
-    Decision values that follow a variance are skewed, and equal means would leave their medians
-    apart. This way the set of values stays as it is, and with it the number on each side of zero.
+    The original values are then reassigned to the trials in the order of the new ranks. Ranks are
+    used because decision values that depend on a variance are skewed, so making their means equal
+    would leave their medians different. Reassigning keeps the set of values, and therefore the
+    numbers of positive and negative decisions.
     """
     ranks, ordered = rankdata(values, axis=1), np.sort(values, axis=1)
     for _ in range(_N_ROUNDS):

@@ -1,4 +1,4 @@
-"""EEGLAB epochs, described by the event that each is locked to."""
+"""Reading EEGLAB epochs, each named after the event that it is time-locked to."""
 
 import re
 from pathlib import Path
@@ -16,13 +16,16 @@ from .text import list_some
 _NO_EVENT = "no event"
 _BINS = re.compile(r"(B\d+(?:,B?\d+)*)\((.*)\)")  # ERPLAB's B1,3(11): bins 1 and 3, code 11
 _VARIABLES = ["EEG", "epoch", "event", "reject", "trials", "pnts", "srate", "xmin"]
-# bini is among these because a query of it would miss the epochs that are in several bins.
+# These fields are left out of the metadata. A query on bini would miss epochs in several bins.
 _BOOKKEEPING = ["latency", "lag", "epoch", "event", "urevent", "bini"]
 _LONGEST_DELAY = 100  # ms, from a trigger to its stimulus
 
 
 def read_eeglab(file: Path) -> mne.BaseEpochs:
-    """Read a ``.set`` file. MNE would name an epoch after all its events, the next trial's too."""
+    """Read a ``.set`` file, and name each epoch after its event at time zero.
+
+    MNE's reader would name an epoch after all the events in it, even those of the next trial.
+    """
     content = read_mat(file, variable_names=_VARIABLES)
     content = content.get("EEG", content)
     if (n_trials := int(content["trials"])) < 2:
@@ -49,13 +52,13 @@ def read_eeglab(file: Path) -> mne.BaseEpochs:
 def _find_locking(events: pd.DataFrame, content: dict[str, Any]) -> pd.DataFrame:
     """Return the events within a sample of time zero, with their ``lag`` from it in samples."""
     sample, start = 1e3 / content["srate"], 1e3 * content["xmin"]
-    # MNE's export puts the event on the nearest sample if the epochs leave out time zero.
+    # If the epochs do not include time zero, MNE's export puts the event on the nearest sample.
     zero = np.clip(0, start, start + (content["pnts"] - 1) * sample)
     nearest = events["latency"].loc[events["latency"].abs().groupby(events["epoch"]).idxmin()]
     if np.ptp(nearest) < sample and -_LONGEST_DELAY <= nearest.mean() < 0:
         zero = nearest.mean()  # the times were corrected for a delay of the stimulus
     events = events.assign(lag=(events["latency"] - zero).abs() / sample)
-    locking = events[events["lag"] < 1.001]  # resampling can move an event so far
+    locking = events[events["lag"] < 1.001]  # resampling can move an event by up to one sample
     if locking.empty:
         raise ValueError(
             "no epoch has an event at 0 ms, so their conditions are unknown. EEGLAB drops that "
@@ -65,7 +68,10 @@ def _find_locking(events: pd.DataFrame, content: dict[str, Any]) -> pd.DataFrame
 
 
 def _gather_fields(locking: pd.DataFrame) -> pd.DataFrame:
-    """Return the fields of each epoch's nearest event. Where several tie, they must agree."""
+    """Return the fields of each epoch's event nearest to time zero.
+
+    If simultaneous events differ in a field, that field gets a column for each type of event.
+    """
     tied = locking[locking["lag"] < locking.groupby("epoch")["lag"].transform("min") + 1e-6]
     values = tied.drop(columns=_BOOKKEEPING, errors="ignore").groupby(tied["epoch"])
     fields, disagree = values.first(), values.nunique().drop(columns="type") > 1
@@ -75,8 +81,8 @@ def _gather_fields(locking: pd.DataFrame) -> pd.DataFrame:
         fields = fields.join(by_type.add_prefix(f"{name}_"))
     if names:
         warn(
-            f"Simultaneous events at 0 ms differ in the fields {list_some(names)}. The metadata "
-            "have a column FIELD_TYPE for each type of event."
+            f"Simultaneous events at 0 ms differ in the fields {list_some(names)}. For each such "
+            "field, the metadata have one column for each type of event, named FIELD_TYPE."
         )
     return fields
 
@@ -104,7 +110,7 @@ def _list_events(content: dict[str, Any]) -> pd.DataFrame:
 
 
 def _listed(value: Any, count: int) -> list[Any]:
-    """Return a value for each event of an epoch. Reading squeezes a list of one."""
+    """Return a value for each event of an epoch. ``read_mat`` unwraps a list of one item."""
     has_each = count > 1 and isinstance(value, list | np.ndarray) and len(value) == count
     return list(value) if has_each else [value] * count
 
@@ -118,7 +124,7 @@ def _scalar(value: Any) -> Any:
 
 
 def _list_tags(event: pd.Series) -> list[str]:
-    """Return an event's type, after any bins and code of ERPLAB's."""
+    """Return an event's tags: its ERPLAB bins and code, if it has any, and then its type."""
     name = spell(event["type"])
     match = _BINS.fullmatch(name) or _BINS.fullmatch(str(event.get("binlabel")))
     if match is None:

@@ -18,9 +18,9 @@ _KIT = (".sqd", ".con", ".raw")
 _LATER_PART = re.compile(r"(?P<stem>.*)-[1-9]\d*(?P<end>\.fif(\.gz)?)")
 _LATER_BIDS_PART = re.compile(r"(?<=_split-)(?!0*1_)\d+(?=_)")
 
-_DIRECTORY_ENTRY = 128  # the byte that says where the acquisition's settings are
+_DIRECTORY_ENTRY = 128  # the position in a KIT file of the offset of the acquisition settings
 _SETTINGS = np.dtype([("kind", "<i4"), ("sfreq", "<f8"), ("n_times", "<i4"), ("n_before", "<i4")])
-_EPOCHS = 3  # the kind of acquisition
+_EPOCHS = 3  # the value of "kind" in a file of epochs
 
 
 def read_epochs(fname: FileName, *, events: FileName | None = None) -> mne.BaseEpochs:
@@ -29,22 +29,23 @@ def read_epochs(fname: FileName, *, events: FileName | None = None) -> mne.BaseE
     Parameters
     ----------
     fname : path-like
-        The file, whose ending tells its format.
+        The file to read. Its extension determines the format.
 
-        - ``.fif``, ``.fif.gz``: MNE. Of a split file, name the first part.
-        - ``.set``: EEGLAB. An epoch is named by its event at 0 ms, with ERPLAB's bins as tags such
-          as ``"B1"``. That event's other fields are the ``metadata``.
-        - ``.mat``: FieldTrip. An epoch is named by the first column of ``trialinfo``, and the
-          ``metadata`` have all of them, as ``trialinfo1``, ``trialinfo2`` and so on.
-        - ``.sqd``, ``.con``, ``.raw``: KIT. An epoch is named by its code in ``events``.
+        - ``.fif``, ``.fif.gz``: MNE. If the file is split, give the first part.
+        - ``.set``: EEGLAB. Each epoch is named after its event at 0 ms, and ERPLAB's bins become
+          tags such as ``"B1"``. The other fields of that event become the ``metadata``.
+        - ``.mat``: FieldTrip. Each epoch is named after the first column of ``trialinfo``. The
+          ``metadata`` hold all the columns, as ``trialinfo1``, ``trialinfo2`` and so on.
+        - ``.sqd``, ``.con``, ``.raw``: KIT. Each epoch is named after its code in ``events``.
     events : path-like | None
-        For KIT, a file that ``mne.read_events`` reads, with a row for each epoch. None looks for
-        ``NAME-eve.txt``, ``NAME-eve.fif`` or ``NAME.eve`` beside the epochs.
+        For KIT only: a file that ``mne.read_events`` can read, with one row for each epoch. If
+        None, ``NAME-eve.txt``, ``NAME-eve.fif`` or ``NAME.eve`` is looked for in the same folder,
+        where ``NAME`` is ``fname`` without its extension.
 
     Returns
     -------
     epochs : mne.Epochs
-        In memory, in volts and tesla.
+        The epochs, loaded into memory, in volts and tesla.
     """
     file = Path(fname).expanduser()
     kit = partial(read_kit, events=None if events is None else Path(events).expanduser())
@@ -62,7 +63,7 @@ def read_epochs(fname: FileName, *, events: FileName | None = None) -> mne.BaseE
     try:
         with mne.use_log_level("error"):
             return reader(file)
-    except Exception as error:  # a damaged file can trip MNE's readers anywhere
+    except Exception as error:  # MNE's readers can raise any exception on a damaged file
         raise ValueError(
             f"{file} cannot be read as epochs: {str(error).rstrip('.')}. {_list_files(file.parent)}"
         ) from error
@@ -77,18 +78,18 @@ def _list_files(folder: Path) -> str:
 
 
 def read_fif(file: Path) -> mne.BaseEpochs:
-    """Read all the parts, given the first."""
+    """Read a FIF file of epochs. If it is split, ``file`` must be the first part."""
     try:
         epochs = mne.read_epochs(file)
     except FileNotFoundError as error:
         raise ValueError(f"it is split, and its part {error.filename} is missing") from error
     except Exception as error:
-        # mne.what takes damaged epochs for a file of no evoked responses.
+        # mne.what reports damaged epochs as "evoked", although the file holds no evoked response.
         kind = mne.what(file)
         if kind in ("unknown", "epochs") or (kind == "evoked" and not mne.read_evokeds(file)):
             raise
         raise ValueError(f"it holds {kind} data") from error
-    # A later part does not refer to the one before it, but it logs those trials as ignored.
+    # A later part has no link to earlier parts, but its drop log lists their trials as ignored.
     n_earlier = epochs.drop_log[: epochs.selection.min()].count(("IGNORED",))
     if n_earlier >= len(epochs) and (first := _name_first_part(file)) is not None:
         raise ValueError(f"it is a later part of a split file. Name the first part, {first}")
@@ -96,7 +97,7 @@ def read_fif(file: Path) -> mne.BaseEpochs:
 
 
 def _name_first_part(file: Path) -> str | None:
-    """Return the first part's name, if that of ``file`` is what MNE gives a later one."""
+    """Return the name of the first part, if ``file`` is named like a later part of a split file."""
     if _LATER_BIDS_PART.search(file.name):
         return _LATER_BIDS_PART.sub("01", file.name)
     if match := _LATER_PART.fullmatch(file.name):

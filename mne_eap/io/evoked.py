@@ -15,7 +15,7 @@ from .windows import Windows
 
 
 class Measure(NamedTuple):
-    """What a map without units shows, and its value where there is nothing to show."""
+    """The name of a unitless quantity, such as a score, and its chance level if it has one."""
 
     name: str
     chance: float | None = None
@@ -24,7 +24,8 @@ class Measure(NamedTuple):
         """Return ``cmap`` and ``vlim`` that span ``values``, with chance in white."""
         if self.chance is None:
             return {"cmap": "viridis", "vlim": (np.nanmin(values), np.nanmax(values))}
-        # Such a score is never negative, so these are differences, from chance or from another.
+        # A score with a positive chance level is never negative, so negative values must be
+        # differences between scores, or from chance. These are centred on zero.
         centre = 0.0 if np.nanmin(values) < 0 < self.chance else self.chance
         reach = np.nanmax(np.abs(values - centre)) or 1.0
         return {"cmap": "RdBu_r", "vlim": (centre - reach, centre + reach)}
@@ -35,9 +36,10 @@ class Measure(NamedTuple):
 
 
 class UnitlessEvoked(mne.EvokedArray):
-    """An ``EvokedArray`` whose plots are unscaled, labelled by its measure, and centred on chance.
+    """An ``EvokedArray`` of unitless values, such as scores.
 
-    Any argument of a plot that is given takes precedence.
+    Its plots are not scaled to µV or fT, are labelled with the name of the measure, and centre
+    their colours on chance. Arguments that are passed to a plotting method override these defaults.
     """
 
     measure = Measure("AU")
@@ -85,7 +87,8 @@ class UnitlessEvoked(mne.EvokedArray):
 
     def _trace_options(self) -> dict[str, Any]:
         options = self._units()
-        if self.ch_names == [as_ascii(self.measure.name)]:  # no sensor, whatever its type says
+        # The one channel holds a score, and is not a sensor.
+        if self.ch_names == [as_ascii(self.measure.name)]:
             options["titles"] = self._for_each_type("Score")
         return options | ({} if self.measure.chance is None else {"hline": [self.measure.chance]})
 
@@ -94,15 +97,15 @@ class UnitlessEvoked(mne.EvokedArray):
 
 
 class UnitlessTFR(AverageTFRArray):
-    """An ``AverageTFR`` whose plots are centred on chance, unless they are told otherwise."""
+    """An ``AverageTFR`` of unitless values. By default its plots centre on chance."""
 
     measure = Measure("AU")
 
     def copy(self) -> UnitlessTFR:
-        """Return a copy, with the measure that MNE's would forget."""
-        twin = super().copy()
-        twin.measure = self.measure
-        return twin
+        """Return a copy that keeps ``measure``, which MNE's ``copy`` would drop."""
+        copied = super().copy()
+        copied.measure = self.measure
+        return copied
 
     def plot(self, *args: Any, **options: Any) -> Any:
         """Draw frequencies by times, as :meth:`mne.time_frequency.AverageTFR.plot` does."""
@@ -113,7 +116,7 @@ class UnitlessTFR(AverageTFRArray):
         return super().plot_topomap(*args, **self.measure.topomap_options(self.data) | options)
 
     def plot_joint(self, **options: Any) -> Any:
-        """Draw both, as :meth:`mne.time_frequency.AverageTFR.plot_joint` does."""
+        """Draw an image and maps, as :meth:`mne.time_frequency.AverageTFR.plot_joint` does."""
         colours = self.measure.colours(self.data)
         maps = colours | {"contours": 0} | (options.get("topomap_args") or {})
         return super().plot_joint(**colours | options | {"topomap_args": maps})
@@ -125,9 +128,9 @@ class UnitlessTFR(AverageTFRArray):
 
 
 class ContrastInfo(NamedTuple):
-    """What a map is of."""
+    """The contrast that a pattern shows, and how to select it from a result's arrays."""
 
-    pair: Any  # its index among the pairs
+    pair: Any  # the index that selects this pair of classes from an array of patterns
     sign: int
     name: str
     nave: int
@@ -137,12 +140,12 @@ class ContrastInfo(NamedTuple):
     component: int = 0
 
     def for_part(self, layout: FeatureLayout, kind: str | None, component: int) -> ContrastInfo:
-        """Check that these features have such a part, and name it."""
+        """Check that ``kind`` and ``component`` exist for these features; name the pattern."""
         is_covariance = layout.features == "covariance"
         if is_covariance and kind == "shift":
             raise ValueError(
-                "A covariance holds no mean, so there is no shift. Ask for kind='spread', or "
-                "decode with features='mean'."
+                "Covariances do not contain the mean, so there is no shift (difference between the "
+                "conditions' means). Ask for kind='spread', or decode with features='mean'."
             )
         if not isinstance(component, Integral) or component < 0:
             raise ValueError(f"component must be a whole number, 0 or more; got {component!r}.")
@@ -157,7 +160,7 @@ class ContrastInfo(NamedTuple):
         return self._replace(name=name, component=component)
 
     def take(self, kind: str | None, patterns: Any, shifts: Any, axes: Any) -> np.ndarray:
-        """Return one ``kind`` of map of this contrast; ``axes`` has one for each sorted class."""
+        """Select this contrast's pattern of one ``kind``. ``axes`` follows the sorted classes."""
         values = {None: patterns, "shift": shifts, "spread": axes}[kind]
         if values is None:
             raise ValueError(f"This result was saved before its {kind} was kept; decode again.")
@@ -165,8 +168,9 @@ class ContrastInfo(NamedTuple):
             return self.sign * values[self.pair]
         if not values.any():
             raise ValueError(
-                "There is no pattern of spread: the model cannot see one, as no linear model can, "
-                "or the trials do not vary."
+                "There is no pattern of spread (difference in trial-to-trial variance). Either the "
+                "model cannot detect one, which is true of every linear model, or the trials do "
+                "not vary."
             )
         if 2 * self.component >= len(values):
             raise ValueError(f"component must be below {len(values) // 2}; got {self.component}.")
@@ -183,8 +187,8 @@ def describe_contrast(
         ends = tuple(contrast) if isinstance(contrast, list | tuple) else contrast
         if ends not in (None, ("high", "low"), ("low", "high")):
             raise ValueError(
-                "A regression has no contrast but ('high', 'low'), the default, and its reverse; "
-                f"got {contrast!r}."
+                "For a regression, contrast must be ('high', 'low'), which is the default, or "
+                f"('low', 'high'); got {contrast!r}."
             )
         rises = ends != ("low", "high")
         name = f"{kind or 'change'} per unit of {'y' if rises else '-y'}"
@@ -201,16 +205,17 @@ def describe_contrast(
 
 
 def name_kinds(spreading: np.ndarray) -> np.ndarray:
-    """Return the ``kind`` of the part that carries each window."""
+    """Return ``"shift"`` or ``"spread"`` for each window: the part that carries its effect."""
     return np.where(np.rint(spreading) == 0, "shift", "spread")
 
 
 def select_pattern(
     maps: np.ndarray, layout: FeatureLayout, interval: int | None, band: str | None = None
 ) -> tuple[np.ndarray, FeatureLayout, str]:
-    """Narrow ``maps`` (n_channels, [n_samples, ][n_freqs, ]n_windows) to what one object holds.
+    """Select from ``maps`` (n_channels, [n_samples, ][n_freqs, ]n_windows) for one MNE object.
 
-    Return them with no axis of samples, the layout of just those, and words for the comment.
+    Return the selected maps, their layout, and text to append to the object's comment. If there is
+    an axis of samples, the windows' waveforms are joined into one time axis.
     """
     words, windows = "", layout.windows
     if band is not None:
@@ -236,10 +241,11 @@ def select_pattern(
         return maps[..., chosen], replace(layout, windows=windows), words
     if (spans[1:, 0] > spans[:-1, 1]).any():
         raise ValueError(
-            "The windows leave gaps, so their waveforms do not join. Ask for one, by its index "
-            "as interval."
+            "The windows leave gaps, so their waveforms cannot be joined. Select one window by "
+            "passing its index as interval."
         )
-    # Each sample comes from one window, because a mean of several could mix shifts with spreads.
+    # Take each sample from the nearest window, because a mean over windows could mix shifts with
+    # spreads.
     samples = np.arange(spans[0, 0], spans[-1, 1])
     centres = (spans.sum(axis=1) - 1) / 2
     nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, samples)
@@ -266,7 +272,7 @@ def make_pattern(
     measure: Measure | None = None,
     band: str | None = None,
 ) -> Any:
-    """Wrap values that are shaped as patterns; see :func:`select_pattern` and :func:`make_map`."""
+    """Select patterns with :func:`select_pattern`, and wrap them with :func:`make_map`."""
     maps, layout, words = select_pattern(maps, layout, interval, band)
     return make_map(maps, layout, None, comment + words, nave, measure)
 
@@ -279,19 +285,20 @@ def make_map(
     nave: int,
     measure: Measure | None = None,
 ) -> Any:
-    """Wrap ``maps`` (n_channels, [n_freqs, ]n_windows), or one interval, in MNE's object for them.
+    """Wrap ``maps`` (n_channels, [n_freqs, ]n_windows) in an Evoked, a TFR or a source estimate.
 
-    They are in the units of the input, unless they show a ``measure``.
+    If intervals were decoded, ``interval`` selects one. The values are in the units of the input,
+    or unitless if ``measure`` is given.
     """
     if layout.sfreq is None:
         raise ValueError(
             "An Evoked needs channel names and a sampling rate: fit on Epochs, or pass info and "
-            "tmin with the array. The bare values are in the patterns and scores attributes."
+            "tmin with the array. The plain arrays are in the patterns and scores attributes."
         )
     if maps.ndim != 1 + len(layout.grid):
         raise ValueError(
-            f"An Evoked holds channels by times, but these maps have shape {maps.shape}. The "
-            "bare values are in the patterns attribute."
+            f"An Evoked holds channels by times, but these maps have shape {maps.shape}. The plain "
+            "array is in the patterns attribute."
         )
     windows = layout.windows
     chosen = windows.select(interval)
@@ -299,8 +306,8 @@ def make_map(
     if layout.sources is not None:
         if layout.bands is not None:
             raise ValueError(
-                "A source estimate has no axis of frequencies. Ask for one band's pattern by "
-                "band=, or use the patterns and scores attributes."
+                "A source estimate has no axis of frequencies. Select one band's pattern with the "
+                "band parameter, or use the patterns and scores attributes."
             )
         return layout.sources.make_estimate(maps, times[0], windows.stride)
     if windows.intervals is not None:
@@ -311,12 +318,13 @@ def make_map(
     info = info.copy()
     # read_evokeds would apply a projector that the decoder's data never went through.
     info["projs"][:] = [each for each in info["projs"] if each["active"] and measure is None]
-    # MNE finds a time by rounding it to a multiple of the step. From exactly halfway between two,
-    # it would often draw the window beside the one that was asked for.
+    # MNE finds a time by rounding it to a multiple of the step. For times exactly halfway between
+    # two multiples it would often plot the neighbouring window, so move them slightly.
     if np.isclose(times[0] * layout.sfreq / windows.stride % 1, 0.5, rtol=0, atol=1e-9):
         times = times + 1e-10
-    # EvokedArray rounds tmin to its grid, and decimate() forgets a shift_time() unless a change
-    # of rate follows. So the time axis is made on zeros, by way of a higher rate.
+    # EvokedArray rounds tmin to a whole sample, and decimate() undoes shift_time() unless the
+    # sampling rate changes in between. So build the time axis on zeros, by resampling up and then
+    # down.
     zeros = np.zeros((len(maps), len(times) * windows.stride))
     kind = mne.EvokedArray if measure is None else UnitlessEvoked
     with mne.use_log_level("error"):
@@ -336,7 +344,7 @@ def make_course(
     scores: np.ndarray, layout: FeatureLayout, interval: int | None, nave: int, measure: Measure
 ) -> Any:
     """Wrap ``scores`` ([n_freqs, ]n_windows), which belong to no sensor, as one channel."""
-    # A time-frequency plot needs a type that MNE counts as data, and does not scale it.
+    # Time-frequency plots need a data channel type, and they do not scale its values.
     name, kind = as_ascii(measure.name), "misc" if layout.freqs is None else "eeg"
     info = None if layout.sfreq is None else mne.create_info([name], layout.sfreq, kind)
     alone = replace(layout, info=info, sources=None)

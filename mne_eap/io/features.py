@@ -30,10 +30,11 @@ class FeatureLayout:
     request: tuple[Any, Any, Any]  # the window, step and intervals that were asked for
     all_names: list[str]  # of the channels before picking; empty for a bare array
     freqs: np.ndarray | None
-    sources: Sources | None  # those that are picked, in place of info
-    with_references: mne.Info | None = None  # the same and the sensors that compensate them
-    features: str = "mean"  # what a window gives the model
-    bands: list[Band] | None = None  # to filter into; ``freqs`` are then their centres
+    sources: Sources | None  # the picked sources, if the input has sources instead of channels
+    # The picked channels plus the reference sensors of CTF compensation.
+    with_references: mne.Info | None = None
+    features: str = "mean"  # "mean", "samples" or "covariance"
+    bands: list[Band] | None = None  # the bands to filter into; ``freqs`` then holds their centres
 
     sfreq, names = SFREQ, NAMES
 
@@ -48,15 +49,16 @@ class FeatureLayout:
         features: str = "mean",
         bands: Any = None,
     ) -> FeatureLayout:
-        """Resolve the channels and the windows, once."""
+        """Make the layout of ``trial_data`` from the user's choice of channels and windows."""
         shape = trial_data.data.shape[1:]
         indices, info = resolve_picks(trial_data.info, picks, shape[0])
         request, freqs = (window, step, intervals), trial_data.freqs
         windows = make_windows(shape[-1], trial_data.tmin, trial_data.sfreq, *request, features)
         if len(shape) > 2 and (features == "covariance" or bands is not None):
             raise ValueError(
-                "Covariances and bands need the signals themselves, as channels by times, but "
-                f"these trials have shape {shape}. In place of an EpochsTFR, pass its Epochs."
+                "Covariances and bands need time-domain signals, as channels by times, but these "
+                f"trials have shape {shape}. Instead of an EpochsTFR, pass the Epochs that it was "
+                "computed from."
             )
         if len(shape) > 2 and features == "samples" and freqs is None:
             raise ValueError(f"features='samples' needs channels by times; got shape {shape}.")
@@ -84,8 +86,8 @@ class FeatureLayout:
         for band in self.bands or []:
             if self.features == "mean" and band.low * self.windows.widths.max() >= self.sfreq:
                 warn(
-                    f"A window's mean removes the oscillations of the band {band.name!r}. To "
-                    "decode their power, give "
+                    f"Averaging over a window removes the oscillations of the band {band.name!r}. "
+                    "To decode their power, pass "
                     + advise("features='covariance'.", "--features covariance.")
                 )
                 return
@@ -94,11 +96,11 @@ class FeatureLayout:
         """Refuse covariances between more channels than memory can hold."""
         if self.features == "covariance":
             request = f"The covariances of {n_channels} channels in {n_trials} trials"
-            fix = f"Choose fewer with {option('picks')}, or run a searchlight."
+            fix = f"Choose fewer channels with {option('picks')}, or run a searchlight."
             check_memory((n_trials + 8) * n_channels**2, f"{request}, in one window,", fix)
 
     def check_one_length(self, other: FeatureLayout) -> None:
-        """Refuse to test a model of samples on windows of another length."""
+        """With ``features="samples"``, refuse training and test windows of different lengths."""
         widths = np.union1d(self.windows.widths, other.windows.widths).tolist()
         if self.features == "samples" and len(widths) > 1:
             raise ValueError(
@@ -114,12 +116,12 @@ class FeatureLayout:
 
     @property
     def n_features(self) -> int:
-        """The most features that all the channels give a model."""
+        """The largest number of features that a window of all the picked channels has."""
         return count_features(self.features, self.feature_sets()[0].size, self.windows.spans)
 
     @property
     def sliding(self) -> Sliding | None:
-        """How each window's pattern follows that before. Intervals are no neighbours."""
+        """How consecutive windows line up in time; None for intervals, which do not slide."""
         if self.windows.intervals is not None:
             return None
         return Sliding(
@@ -133,13 +135,14 @@ class FeatureLayout:
 
     @property
     def grid(self) -> tuple[int, ...]:
-        """The shape of what is decoded apart: ([n_freqs, ]n_windows)."""
+        """The shape of the grid of separately decoded cells: ([n_freqs, ]n_windows)."""
         return (*(() if self.freqs is None else self.freqs.shape), len(self.windows.spans))
 
     def feature_sets(self, patches: list[np.ndarray] | None = None) -> list[np.ndarray]:
-        """List what is decoded apart in a window: each patch, of one frequency after another.
+        """List the sets of features that are decoded separately within a window.
 
-        Each set indexes the picked features, flattened. None is one patch of all the channels.
+        There is a set for each frequency and patch, ordered by frequency first. Each set indexes
+        the flattened picked features. If ``patches`` is None, all the channels form one patch.
         """
         shape = (len(self.picks), *(self.shape[1:-1] if self.freqs is None else self.freqs.shape))
         features = np.arange(math.prod(shape)).reshape(shape)
@@ -172,20 +175,20 @@ class FeatureLayout:
         return np.concatenate([values, np.zeros((n_more, *values.shape[1:]), values.dtype)])
 
     def take(self, rows: np.ndarray) -> FeatureLayout:
-        """Narrow to some of the picked channels."""
+        """Return the layout of a subset of the picked channels."""
         info = None if self.info is None else mne.pick_info(self.info, rows, verbose="error")
         sources = None if self.sources is None else self.sources.take(rows)
         return replace(self, picks=self.picks[rows], info=info, sources=sources)
 
     def at_times_of(self, trial_data: TrialData) -> FeatureLayout:
-        """Lay windows of the same kind over a recording that may start and end elsewhere."""
+        """Apply the same window settings to trials that may start and end at other times."""
         n_times = trial_data.data.shape[-1]
         tmin = self.tmin if self.sfreq is None or trial_data.sfreq is None else trial_data.tmin
         windows = make_windows(n_times, tmin, self.sfreq, *self.request, self.features)
         return replace(self, shape=(*self.shape[:-1], n_times), tmin=tmin, windows=windows)
 
     def extract(self, trial_data: TrialData, rows: np.ndarray | None = None) -> WindowedData:
-        """Find this layout's channels and windows in ``rows`` of the trials, all finite."""
+        """Return this layout's channels and windows for the trials ``rows``; refuse NaN or inf."""
         data, channels = trial_data.data, self.match_channels(trial_data)
         rows = np.arange(len(data)) if rows is None else rows
         if data.shape[2:] != self.shape[1:]:
@@ -200,11 +203,11 @@ class FeatureLayout:
         return WindowedData(flat, rows, features, self.windows.spans, self.features)
 
     def filter(self, windows: WindowedData) -> WindowedData:
-        """Filter what :meth:`extract` found into the bands, if there are any."""
+        """Filter the output of :meth:`extract` into the bands, if there are any."""
         return windows if self.bands is None else filter_bands(windows, self.bands, self.sfreq)
 
     def match_channels(self, trial_data: TrialData) -> np.ndarray:
-        """Return where other trials have the picked channels."""
+        """Return the index in ``trial_data`` of each picked channel."""
         if trial_data.info is not None and self.info is not None:
             check_still_good(self.info, trial_data.info)
         if (wanted := self.names) is not None and (offered := trial_data.names) is not None:
@@ -237,10 +240,12 @@ class FeatureLayout:
             )
 
     def _check_finite(self, data: np.ndarray, rows: np.ndarray, channels: np.ndarray) -> None:
-        used = np.full(data.shape[-1], self.bands is not None)  # a filter spreads any sample
+        # A filter would spread a NaN from any sample into the windows.
+        used = np.full(data.shape[-1], self.bands is not None)
         for start, stop in self.windows.spans:
             used[start:stop] = True
-        # A sum finds them in one pass, with no array the size of the input.
+        # A sum over trials finds NaN and infinity in one pass, without a mask as large as the
+        # input.
         with np.errstate(invalid="ignore", over="ignore"):
             suspects = np.argwhere(~np.isfinite(data.sum(axis=0)[channels]) & used)
         for row, *rest in suspects:
@@ -268,10 +273,10 @@ def resolve_picks(
             f"info describes {info['nchan']} channels, but X has {n_channels}. Pick the same "
             "channels in both, for instance with epochs.pick() before get_data()."
         )
-    carrier = mne.EvokedArray(np.zeros((n_channels, 1)), info, verbose="error")
+    dummy = mne.EvokedArray(np.zeros((n_channels, 1)), info, verbose="error")
     if picks is None:
         picks = _good_data_channels(info)
-    picked = carrier.pick(picks, exclude="bads", verbose="error").info
+    picked = dummy.pick(picks, exclude="bads", verbose="error").info
     return match_names(picked.ch_names, info.ch_names), picked
 
 
@@ -321,7 +326,7 @@ def match_names(wanted: list[str], offered: list[str]) -> np.ndarray:
 
 
 def check_still_good(wanted: mne.Info, offered: mne.Info) -> None:
-    """Refuse channels that have gone bad since the decoder was fitted on them."""
+    """Refuse new data that mark as bad a channel that was good when the decoder was fitted."""
     if bad := sorted(set(wanted.ch_names) & set(offered["bads"]) - set(wanted["bads"])):
         raise ValueError(
             f"The decoder was fitted on channels that these Epochs mark as bad: {bad}. "
@@ -338,5 +343,5 @@ def keep_references(info: mne.Info | None, picks: np.ndarray) -> mne.Info | None
 
 
 def as_ascii(name: str) -> str:
-    """Spell a channel's name so that FIF can hold it."""
+    """Convert a channel name to ASCII, which the FIF format requires."""
     return unicodedata.normalize("NFKC", name).encode("ascii", "backslashreplace").decode()

@@ -54,7 +54,7 @@ def check_writable(folder: Path) -> None:
 
 
 class SaveMixin:
-    """What :func:`read_result` can open again."""
+    """Adds ``save`` to a result, which :func:`read_result` can then open."""
 
     def save(self, fname: FileName, *, overwrite: bool = False) -> None:
         """Write the whole result as HDF5, for :func:`read_result`.
@@ -62,9 +62,9 @@ class SaveMixin:
         Parameters
         ----------
         fname : path-like
-            The file, by convention ending in ``.h5``.
+            The file to write. By convention its name ends in ``.h5``.
         overwrite : bool
-            Whether to replace a file that exists. If writing fails, that file stays as it was.
+            Whether to replace an existing file. If writing fails, the existing file is unchanged.
         """
         file = Path(fname).expanduser().resolve()
         if file.is_dir():
@@ -75,7 +75,7 @@ class SaveMixin:
             raise FileNotFoundError(f"There is no folder {file.parent}.")
         serialized = serialize(self)
         content = {"format": FORMAT, "result": serialized, "checksum": checksum(serialized)}
-        # HDF5 cannot close a file on a full disk, and crashes at exit. So it writes to memory.
+        # On a full disk HDF5 cannot close its file and crashes at exit, so write to memory first.
         with h5py.File(buffer := io.BytesIO(), "w") as image:
             h5io.write_hdf5(image, content, title=_TITLE)
         with drafts_for(file.parent) as scratch:
@@ -93,7 +93,7 @@ def read_result(fname: FileName) -> Any:
     Returns
     -------
     result : DecodingResult | SearchlightResult | GroupResult | other result
-        Of the kind that was saved.
+        The result, of the same class as the one that was saved.
     """
     file = Path(fname).expanduser()
     if not file.is_file():
@@ -116,7 +116,10 @@ def read_result(fname: FileName) -> Any:
 
 
 def stored[Class: type](tag: str) -> Callable[[Class], Class]:
-    """Register, under its name in files, a class whose parameters are also its attributes."""
+    """Register a class for saving, under the name ``tag`` in files.
+
+    Each parameter of the class's constructor must also be an attribute of its instances.
+    """
 
     def register(cls: Class) -> Class:
         _STORED[tag] = cls
@@ -126,7 +129,7 @@ def stored[Class: type](tag: str) -> Callable[[Class], Class]:
 
 
 def serialize(value: Any) -> Any:
-    """Return what HDF5 can hold. A dict says what it stands for under ``"type"``."""
+    """Convert ``value`` to types that HDF5 can hold. Each dict names the original ``"type"``."""
     for tag, kind in _STORED.items():
         if isinstance(value, kind):
             names = signature(kind).parameters
@@ -142,10 +145,11 @@ def serialize(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return _serialize_array(value)
     if isinstance(value, mne.Info):
-        # FIF would refuse some names and dates. As bytes, the text gets compressed.
+        # JSON is used because FIF refuses some names and dates. It is stored as bytes to get
+        # compressed.
         text = json.dumps(value.to_json_dict())
         return {"type": "json info", "bytes": np.frombuffer(text.encode(), np.uint8)}
-    if isinstance(value, dict):  # HDF5 would sort the keys, and take a slash for a path
+    if isinstance(value, dict):  # HDF5 would sort the keys, and read a slash as a path
         return {"type": "dict", "keys": serialize([*value]), "values": serialize([*value.values()])}
     if isinstance(value, tuple):
         return {"type": "tuple", "items": serialize(list(value))}
@@ -220,7 +224,7 @@ def deserialize(serialized: Any) -> Any:
 
 
 def checksum(serialized: Any, running: int = 0) -> int:
-    """Return the CRC-32 of all that :func:`serialize` made. HDF5 itself would not notice damage."""
+    """Return the CRC-32 of the output of :func:`serialize`. HDF5 itself does not detect damage."""
     if isinstance(serialized, dict):
         serialized = [part for key in sorted(serialized) for part in (key, serialized[key])]
     if isinstance(serialized, list):

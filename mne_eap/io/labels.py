@@ -24,7 +24,7 @@ class LabelledTrials(NamedTuple):
 
     layout: FeatureLayout
     windows: WindowedData
-    signals: WindowedData  # unfiltered, to recognise a trial by
+    signals: WindowedData  # the unfiltered data, used to find copies and overlaps
     rows: np.ndarray  # their indices in the input
     y: np.ndarray
     conditions: list[Any] | None  # the contrast's labels, in its own order
@@ -40,15 +40,15 @@ class LabelledTrials(NamedTuple):
         labels: np.ndarray,
         conditions: list[Any] | None,
     ) -> LabelledTrials:
-        """Window some rows of the trials, which have these labels."""
-        # The trials of an array are taken in the order in which they come.
+        """Select the trials ``rows`` of ``data``, with their labels, and cut them into windows."""
+        # An array has no events, so its trials are assumed to be in order of recording.
         events = np.outer(rows, [1, 1, 0]) if data.events is None else data.events[rows]
         windows = layout.extract(data, rows)
         both = (layout.filter(windows), replace(windows, kind="mean"))
         return cls(layout, *both, rows, labels, conditions, events, data.has_true_onsets)
 
     def of_trials(self, trials: np.ndarray) -> LabelledTrials:
-        """Narrow to some of the trials."""
+        """Return a subset of the trials."""
         return self._replace(
             windows=self.windows.of_trials(trials),
             signals=self.signals.of_trials(trials),
@@ -77,7 +77,7 @@ def check_complete(values: np.ndarray, name: str, rows: np.ndarray | None = None
     rows = np.arange(len(values)) if rows is None else rows
     listed = values[rows].tolist()
     for trial, value in zip(rows, listed, strict=True):
-        # By spelling, which is all that is left of NaN in an array of strings.
+        # Compare as text, because in an array of strings NaN has become "nan".
         if value is None or str(value) in ("nan", "<NA>"):
             raise ValueError(f"{name} has no label (NaN or None) for trial {trial}.")
     return np.array(listed) if values.dtype.kind == "O" else values[rows]
@@ -112,7 +112,7 @@ def count_classes(labels: np.ndarray) -> dict[Any, int]:
 
 
 def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> Design:
-    """Return the design for ``labels``, of two classes or more that each have some weight."""
+    """Return the design for ``labels``, which need two or more classes of non-zero weight."""
     names, indices = np.unique(labels, return_inverse=True)
     if len(names) < 2:
         raise ValueError(
@@ -177,7 +177,7 @@ def select_trials(
     labels = trial_data.labels(y).reshape(len(everything))
     pools = [[each] if np.ndim(each) == 0 else list(each) for each in contrast]
     names = [name_pool(pool) for pool in pools]
-    members = np.array([_find(pool, labels, trial_data.metadata) for pool in pools])
+    members = np.array([_match_conditions(pool, labels, trial_data.metadata) for pool in pools])
     if (shared := members.sum(axis=0) > 1).any():
         first, second = np.flatnonzero(members[:, shared.argmax()])[:2]
         raise ValueError(
@@ -191,15 +191,15 @@ def select_trials(
 def select_test_trials(
     trial_data: TrialData, y: ArrayLike | None, test_contrast: Any, conditions: list[Any] | None
 ) -> tuple[np.ndarray, np.ndarray, list[Any]]:
-    """Select another contrast, and label its trials as the ``conditions`` in the same places."""
+    """Select the trials of ``test_contrast``, and relabel them by position as ``conditions``."""
     if (
         conditions is None
         or isinstance(test_contrast, str)
         or len(test_contrast) != len(conditions)
     ):
         raise ValueError(
-            "test_contrast needs a contrast with as many conditions, each of which it stands in "
-            f"for, as in contrast=('a', 'b'), test_contrast=('c', 'd'); got {test_contrast!r}."
+            "test_contrast needs a contrast with as many conditions, because they are matched by "
+            f"position, as in contrast=('a', 'b'), test_contrast=('c', 'd'); got {test_contrast!r}."
         )
     rows, labels, names = select_trials(trial_data, y, test_contrast, True)
     assert names is not None
@@ -207,13 +207,13 @@ def select_test_trials(
 
 
 def name_pool(condition: Any) -> Any:
-    """Return the label of a condition, which may be a list of several."""
+    """Return the label of a condition. A list of pooled conditions is labelled "a + b"."""
     if np.ndim(condition) == 0:
         return condition
     return condition[0] if len(condition) == 1 else " + ".join(map(str, condition))
 
 
-def _find(pool: list[Any], labels: np.ndarray, metadata: Any) -> np.ndarray:
+def _match_conditions(pool: list[Any], labels: np.ndarray, metadata: Any) -> np.ndarray:
     """Mark the trials of any condition in ``pool``: a label, its tags or a metadata query."""
     values, marked = labels.tolist(), np.zeros(len(labels), bool)
     names = [value for value in set(values) if isinstance(value, str)]
@@ -229,7 +229,10 @@ def _find(pool: list[Any], labels: np.ndarray, metadata: Any) -> np.ndarray:
                 hint = f" As a query of the metadata it fails: {error}."
         if not found.any():
             counts = count_classes(labels.astype(str) if labels.dtype.kind == "O" else labels)
-            raise ValueError(f"No trial matches the condition {key!r}; there are {counts}.{hint}")
+            raise ValueError(
+                f"No trial matches the condition {key!r}; the labels and their counts are "
+                f"{counts}.{hint}"
+            )
         marked |= found
     return marked
 

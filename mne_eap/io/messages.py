@@ -14,15 +14,18 @@ Verbose = bool | str | int | None
 
 logger = logging.getLogger("mne")
 
-# A call can reach this package through any of the others.
+# Warnings skip the stack frames of these packages, through which a user's call may arrive.
 _LIBRARIES = ("mne_eap", "mne", "sklearn", "joblib", "contextlib")
 
-# The command sets this to its option for each parameter.
+# The command line sets this to map each parameter to its option, such as cv to --folds.
 command_options: ContextVar[Mapping[str, str] | None] = ContextVar("command_options", default=None)
 
 
 def at_level(verbose: Verbose) -> mne.use_log_level:
-    """Return a context for ``verbose``. None keeps the level, which MNE 1.12's would reset."""
+    """Return a context that sets MNE's log level to ``verbose``.
+
+    None keeps the current level, which ``mne.use_log_level(None)`` would reset in MNE 1.12.
+    """
     return mne.use_log_level(logger.level if verbose is None else verbose)
 
 
@@ -46,12 +49,12 @@ def option(parameter: str, value: object = None) -> str:
 
 
 def advise(in_python: str, in_command: str) -> str:
-    """Return the advice that the user can follow."""
+    """Return the advice for Python or for the command line, whichever is in use."""
     return in_python if command_options.get() is None else in_command
 
 
 def check_memory(n_values: float, request: str, fix: str) -> None:
-    """Refuse a ``request`` for that many numbers of 8 bytes, with room to work on a copy."""
+    """Refuse a ``request`` if ``n_values`` float64 numbers and one copy would not fit in memory."""
     needed, total = 2 * 8 * n_values, psutil.virtual_memory().total
     if needed > total:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Pairs of classes as results name them, and their places among the pairs that are fitted.
+"""Pairs of classes as results name them, and their positions among the fitted pairs.
 
 Models are fitted to the sorted classes, and a fitted pair is its second class minus its first.
 """
@@ -16,14 +16,14 @@ type Pair = tuple[Any, Any]
 
 
 class Places(NamedTuple):
-    """Where some named pairs stand among those of a list of classes."""
+    """The positions of some named pairs among all the pairs of a list of classes."""
 
     indices: np.ndarray
     signs: np.ndarray  # 1 if the class that is named first comes later in that list, or else -1
 
 
 def name_pairs(classes: np.ndarray | None, conditions: list[Any] | None) -> list[Pair]:
-    """List the pairs of a contrast's ``conditions``; without those, as they are fitted."""
+    """List the pairs of a contrast's ``conditions`` or, if it is None, the fitted pairs."""
     if conditions is not None:
         return list(combinations(conditions, 2))
     names = [] if classes is None else classes.tolist()
@@ -31,12 +31,12 @@ def name_pairs(classes: np.ndarray | None, conditions: list[Any] | None) -> list
 
 
 def read_pair(classes: np.ndarray, contrast: Any) -> Pair:
-    """Return the two labels that a user's ``contrast`` names; None suits only two classes."""
+    """Return the two labels that ``contrast`` names. It may be None if there are two classes."""
     names = classes.tolist()
     if contrast is None and len(names) == 2:
         return names[1], names[0]
     if np.iterable(contrast) and not isinstance(contrast, str):
-        # Beside a pool, whose name is text, a number became text too.
+        # The label of pooled conditions is a string, which turns numeric labels into strings too.
         as_text = classes.dtype.kind == "U" and any(" + " in name for name in names)
         labels = [str(name_pool(each)) if as_text else name_pool(each) for each in contrast]
         if len(labels) == 2 and labels[0] != labels[1] and all(each in names for each in labels):
@@ -48,7 +48,7 @@ def read_pair(classes: np.ndarray, contrast: Any) -> Pair:
 
 
 def locate_pairs(classes: np.ndarray, pairs: list[Pair]) -> Places:
-    """Find ``pairs`` among those of ``classes``."""
+    """Return the index and the sign of each of ``pairs`` among all the pairs of ``classes``."""
     place = {name: index for index, name in enumerate(classes.tolist())}
     first, second = np.array([[place[name] for name in pair] for pair in pairs]).T
     return Places(pair_indices(first, second, len(classes)), np.sign(first - second))

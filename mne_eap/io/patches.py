@@ -33,7 +33,7 @@ class Patches(NamedTuple):
 def make_patches(
     layout: FeatureLayout, info: mne.Info | None, radius: Any, adjacency: Any, lists: Any, src: Any
 ) -> Patches:
-    """Lay patches over the picked channels; ``info`` describes all those of the input."""
+    """Make the patches of the picked channels; ``info`` describes all the input's channels."""
     if sum(each is not None for each in (radius, adjacency, lists)) > 1:
         raise ValueError("Give one of radius, adjacency and patches, not several.")
     if src is not None and layout.sources is None:
@@ -81,7 +81,7 @@ def _rows_in(src: Any, layout: FeatureLayout) -> np.ndarray:
     if not isinstance(src, mne.SourceSpaces):
         raise ValueError(
             "A searchlight over source estimates needs their source space as src, such as "
-            "inverse_operator['src']; or else adjacency or patches."
+            "inverse_operator['src']. Alternatively, pass adjacency or patches."
         )
     subjects = {each for each in (layout.sources.subject, src[0].get("subject_his_id")) if each}
     used = [(space, vertex) for space, each in enumerate(src) for vertex in each["vertno"].tolist()]
@@ -98,16 +98,19 @@ def _rows_in(src: Any, layout: FeatureLayout) -> np.ndarray:
 def _within(radius: Any, positions: np.ndarray, kinds: np.ndarray) -> sparse.coo_array:
     if not (isinstance(radius, Real) and 0 <= float(radius) <= _MAX_RADIUS):
         raise ValueError(
-            f"radius is in metres and must lie between 0 and {_MAX_RADIUS}, as 0.04 does for 4 "
-            f"cm; got {radius!r}."
+            f"radius is in metres and must lie between 0 and {_MAX_RADIUS} (for 4 cm, pass 0.04); "
+            f"got {radius!r}."
         )
     if (width := np.ptp(positions, axis=0).max()) > 1:
         raise ValueError(f"Positions must be in metres, but these span {width:.3g}.")
-    # On a grid, rounding would otherwise decide about the points at just that distance.
+    # The margin keeps rounding errors from excluding grid points that lie exactly at the radius.
     pairs = KDTree(positions).query_pairs(float(radius) * (1 + 1e-4), output_type="ndarray")
     pairs = pairs[kinds[pairs[:, 0]] == kinds[pairs[:, 1]]]
     if radius and (alone := len(positions) - len(np.unique(pairs))) > len(positions) / 2:
-        warn(f"radius={radius} m leaves {alone} of {len(positions)} channels alone in their patch.")
+        warn(
+            f"radius={radius} m leaves {alone} of {len(positions)} channels alone in their patch. "
+            "Use a larger radius to include their neighbours."
+        )
     return _matrix_of(np.vstack([pairs, pairs[:, ::-1]]), len(positions))
 
 
@@ -134,14 +137,17 @@ def _sensor_adjacency(layout: FeatureLayout, info: mne.Info | None) -> sparse.co
     for kind in np.unique(kinds).tolist():
         if kind not in ("eeg", "mag", "grad"):
             raise ValueError(f"MNE has no adjacency for {kind} channels. Pass a radius.")
-        # The axes of a sensor share its neighbours. MNE itself knows of pairs of gradiometers.
+        # The axes of a multi-axis sensor get the same neighbours. MNE already handles gradiometer
+        # pairs.
         members = (
             np.diag(kinds == kind)[kinds == kind]
             if kind == "grad"
             else find_places(layout.info, kind)
         )
         own = members.argmax(axis=1)
-        # MEG templates are chosen by the whole array. Others are triangulated without their gaps.
+        # MNE chooses a MEG template from the full set of sensors, so it is given all of them. Other
+        # channels are triangulated from the picked ones only, so that missing channels leave no
+        # holes.
         has_template = kind == "grad" or (
             kind == "mag" and find_places(info, kind).sum(axis=1).max() == 1
         )
@@ -195,9 +201,10 @@ def _read_adjacency(adjacency: Any, layout: FeatureLayout) -> sparse.csr_array:
 def read_regions(
     lists: Any, layout: FeatureLayout
 ) -> tuple[np.ndarray, list[np.ndarray], list[str]]:
-    """Return the centres, members and names of the patches, among the picked channels.
+    """Return the centres, members and names of user-defined patches, among the picked channels.
 
-    A patch around each channel goes when that channel is not picked. A region stays.
+    If there is a patch around each channel, a patch is dropped when its centre is not picked. Any
+    other patch is a region, and is kept with those of its channels that are picked.
     """
     all_names = layout.all_names or list(map(str, range(layout.shape[0])))
     index: dict[Any, int] = {key: k for k, name in enumerate(all_names) for key in (k, name)}
@@ -231,13 +238,14 @@ def read_regions(
 
 
 def _find_channels(channels: Any, index: dict[Any, int]) -> list[int]:
-    """Return indices in the input."""
-    if isinstance(channels, mne.Label):  # has every vertex of the surface, not only the sources
+    """Return the indices, among all the input's channels, of one patch's channels."""
+    # A Label lists all its surface vertices, not only those that are sources.
+    if isinstance(channels, mne.Label):
         names = (f"{channels.hemi} {vertex}" for vertex in channels.vertices)
         return [index[name] for name in names if name in index]
     if np.ndim(channels) != 1:
         raise ValueError(f"Each of patches must be a list of channels; got {channels!r}.")
     for each in channels:
         if isinstance(each, bool) or not isinstance(each, str | Integral) or each not in index:
-            raise ValueError(f"patches has {each!r}, which is no channel's name or index.")
+            raise ValueError(f"patches contains {each!r}, which is not a channel's name or index.")
     return [index[each] for each in channels]

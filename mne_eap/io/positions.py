@@ -1,4 +1,4 @@
-"""Sensor positions, and one value for each of them, which is what a topomap needs."""
+"""Sensor positions, and merging the channels at one position into one value for a topomap."""
 
 import mne
 import numpy as np
@@ -7,8 +7,10 @@ from scipy.spatial.distance import cdist
 
 from ..core.normalization import divide
 
-_SAME_PLACE = 0.002  # metres: the axes of one sensor are this close, and no two sensors are
-_LEAST_RADIAL = 0.7  # of the array's usual cosine: an axis beyond 45 degrees is tangential
+_SAME_PLACE = 0.002  # metres; channels closer than this are axes of the same sensor
+# An axis is tangential if its cosine with the radius is below this share of the sensors' median
+# (about 45 degrees).
+_LEAST_RADIAL = 0.7
 
 
 def read_positions(info: mne.Info) -> tuple[np.ndarray, np.ndarray]:
@@ -18,7 +20,7 @@ def read_positions(info: mne.Info) -> tuple[np.ndarray, np.ndarray]:
 
 
 def find_places(info: mne.Info, kind: str) -> np.ndarray:
-    """Mark the channels of one type at each place that has any, shape (n_places, n_channels)."""
+    """Group the channels of one type by position, as a mask of shape (n_places, n_channels)."""
     positions, placed = read_positions(info)
     rows = np.flatnonzero(placed & (np.array(info.get_channel_types()) == kind))
     count, places = connected_components(cdist(positions[rows], positions[rows]) < _SAME_PLACE)
@@ -28,7 +30,7 @@ def find_places(info: mne.Info, kind: str) -> np.ndarray:
 
 
 def spans_a_map(info: mne.Info, kind: str) -> bool:
-    """Whether MNE can map the channels of a type. It fails on four or more along one line."""
+    """Whether MNE can draw a topomap of one channel type. Four or more on a line make it fail."""
     places = read_positions(info)[0][find_places(info, kind).argmax(axis=1), :2]
     if len(places) < 4:
         return len(places) > 1
@@ -38,11 +40,13 @@ def spans_a_map(info: mne.Info, kind: str) -> bool:
 def merge_places(
     evoked: mne.Evoked, kind: str, mask: np.ndarray | None, is_field: bool
 ) -> tuple[mne.EvokedArray, np.ndarray | None]:
-    """Return one value for each place that has channels of ``kind``, and the mask of any of them.
+    """Merge the channels of type ``kind`` that share a position, and merge ``mask`` likewise.
 
-    Of a field, that is the RMS of a pair of gradiometers, and the most radial axis of an optically
-    pumped magnetometer. Anything else is the mean. Gradiometers come back typed as magnetometers,
-    since MNE would always take their RMS, and would drop one whose partner is missing.
+    If the values are a magnetic field (``is_field``), a pair of gradiometers gives its RMS, and an
+    optically pumped magnetometer gives its most radial axis. All other values are averaged. A
+    position is marked in the mask if any of its channels is. Gradiometers are returned as
+    magnetometers, because MNE would always take their RMS, and would drop one whose partner is
+    missing.
     """
     members = find_places(evoked.info, kind)
     if is_field and kind == "mag" and members.sum() > len(members):
@@ -59,7 +63,7 @@ def merge_places(
 
 
 def find_radial_axes(info: mne.Info, members: np.ndarray) -> np.ndarray:
-    """Narrow each place of ``members`` to its radial axis. One that has lost it drops out."""
+    """Keep only the radial axis of each sensor in ``members``; drop sensors that lack one."""
     locations = np.nan_to_num([channel["loc"] for channel in info["chs"]])
     places = locations[members.argmax(axis=1), :3]
     sphere = np.linalg.lstsq(np.c_[2 * places, np.ones(len(places))], np.vecdot(places, places))[0]

@@ -6,7 +6,6 @@ from typing import Any
 
 import mne
 import numpy as np
-import pandas as pd
 
 from ..core.normalization import divide
 from .features import match_names
@@ -30,7 +29,10 @@ def pool_subjects(subjects: Mapping[Any, Any], info: mne.Info | None, tmin: floa
     in_all = set(channels[0]).intersection(*channels)
     shared = [name for name in channels[0] if name in in_all]
     if not shared or (first.names is None and len(set(map(len, channels))) > 1):
-        raise ValueError("The subjects' channels cannot be matched. Give them like names.")
+        raise ValueError(
+            "The subjects' channels cannot be matched. Give the channels the same names in every "
+            "subject."
+        )
     rows = [match_names(shared, own) for own in channels]
     counts = [len(each.data) for each in parts]
     shape = (sum(counts), len(shared), *first.data.shape[2:])
@@ -41,9 +43,9 @@ def pool_subjects(subjects: Mapping[Any, Any], info: mne.Info | None, tmin: floa
     for out, part, own in zip(np.split(data, np.cumsum(counts)[:-1]), parts, rows, strict=True):
         out[:] = part.data[:, own]
 
-    def join(name: str, function: Any = np.concatenate) -> Any:
+    def join(name: str) -> Any:
         values = [getattr(part, name) for part in parts]
-        return None if any(each is None for each in values) else function(values)
+        return None if any(each is None for each in values) else np.concatenate(values)
 
     if (info := first.info) is not None:
         info = pool_infos([part.info for part in parts if part.info is not None])
@@ -55,7 +57,7 @@ def pool_subjects(subjects: Mapping[Any, Any], info: mne.Info | None, tmin: floa
         sources=first.sources and first.sources.take(rows[0]),
         event_names=join("event_names"),
         survivors=join("survivors"),
-        metadata=join("metadata", pd.concat),
+        tables=tuple(table for part in parts for table in part.tables),
         events=join("events"),
         has_true_onsets=all(part.has_true_onsets for part in parts),
         subjects=np.repeat(names, counts),
@@ -72,16 +74,18 @@ def _describe_axes(trials: TrialData) -> str:
 
 
 def have_one_label(subjects: np.ndarray, y: np.ndarray) -> list[tuple[str, bool]]:
-    """Say of each subject whether all its trials have one label."""
+    """Return each subject's name, and whether all of that subject's trials have one label."""
     names = np.unique(subjects).tolist()
     return [(name, len(np.unique(y[subjects == name])) == 1) for name in names]
 
 
 def scale_subjects(trials: TrialData, rows: np.ndarray, centre: bool, size: Any = None) -> Any:
-    """Bring each subject's ``rows`` of pooled trials to one ``size`` in each channel, in place.
+    """Scale each subject's trials in ``rows`` to a common standard deviation, in place.
 
-    No label is used. A subject's mean response is not scaled; ``centre`` removes it. The ``size``
-    is by default the subjects' mean, so that the trials keep their units; it is returned.
+    Each channel is scaled separately, and no labels are used. Only the deviations from a subject's
+    mean response are scaled; if ``centre`` is true, that mean is removed. ``size`` is the target
+    standard deviation, and is returned. It defaults to the mean over the subjects, so that the
+    trials keep their units.
     """
     assert trials.subjects is not None
     members = [rows[trials.subjects[rows] == name] for name in np.unique(trials.subjects[rows])]

@@ -12,7 +12,7 @@ from .bands import name_band
 from .features import FeatureLayout
 
 _SENSORS = {"eeg": "EEG channel", "mag": "magnetometer", "grad": "gradiometer"}
-MOST_NAMED = 4  # conditions
+MOST_NAMED = 4  # with more conditions than this, text gives their number instead of their names
 
 
 def count(number: int, noun: str) -> str:
@@ -21,17 +21,17 @@ def count(number: int, noun: str) -> str:
 
 
 def join(parts: list[str]) -> str:
-    """List ``parts`` as a sentence does."""
+    """Join ``parts`` as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def list_some(names: list[str], most: int = 20) -> str:
-    """List the first of many names."""
+    """Join the first ``most`` names with commas, and add "..." if there are more."""
     return (", ".join(names[:most]) or "none") + ", ..." * (len(names) > most)
 
 
 def name_time(layout: FeatureLayout, time: float) -> str:
-    """Give a time its unit."""
+    """Format a time in milliseconds, or in samples if the sampling rate is unknown."""
     return f"sample {time:.0f}" if layout.sfreq is None else f"{1e3 * time:.0f} ms"
 
 
@@ -64,7 +64,7 @@ def describe_counts(classes: np.ndarray, y: np.ndarray) -> str:
 
 
 def name_freq(layout: FeatureLayout, index: int) -> str:
-    """Name a band, or give a frequency its unit."""
+    """Return a band's name, or a frequency in Hz as text."""
     assert layout.freqs is not None
     return layout.bands[index].name if layout.bands else f"{layout.freqs[index]:.3g} Hz"
 
@@ -107,7 +107,10 @@ def describe_windows(layout: FeatureLayout) -> str:
 
 
 def make_frame(axes: list[dict[str, Any]], columns: Mapping[str, Any]) -> pd.DataFrame:
-    """Return a row for each cell of arrays; each of ``axes`` has the columns that label it."""
+    """Return a long-format table with one row for each element of the arrays in ``columns``.
+
+    ``axes`` has a dict for each axis of those arrays, which holds the columns that label the axis.
+    """
     positions = np.indices([len(next(iter(axis.values()))) for axis in axes])
     labels = {
         name: np.asarray(values)[index.ravel()]
@@ -115,13 +118,16 @@ def make_frame(axes: list[dict[str, Any]], columns: Mapping[str, Any]) -> pd.Dat
         for name, values in axis.items()
     }
     if clashes := set(labels) & set(columns):
-        raise ValueError(f"A metric is named {min(clashes)!r}, as one of the table's columns is.")
+        raise ValueError(
+            f"A metric is named {min(clashes)!r}, which is also the name of another column of the "
+            "table. Rename the metric by passing scoring as a dict."
+        )
     values = {name: np.ravel(each) for name, each in columns.items() if each is not None}
     return pd.DataFrame(labels | values)
 
 
 def html_table(title: str, rows: Mapping[str, Any]) -> str:
-    """Return names beside their values, all as text."""
+    """Return an HTML table with one row for each name and its value."""
     cell = '<{0} style="text-align: left; padding-right: 1em">{1}</{0}>'.format
     lines = (
         f"<tr>{cell('th', escape(name))}{cell('td', escape(str(value)))}</tr>"

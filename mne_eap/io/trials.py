@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -15,14 +16,14 @@ from sklearn.utils import check_array
 from .hdf5 import SCALAR_ESTIMATES, stored
 from .messages import option
 
-# Kept as they are, so that a large input is not copied.
+# Arrays of these dtypes are not converted, so that a large input is not copied.
 _DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16]
 
 
 @stored("Sources")
 @dataclass(frozen=True)
 class Sources:
-    """The vertices of a source estimate, which stand where channels otherwise do."""
+    """The vertices of a source estimate, which take the place of channels."""
 
     kind: type
     subject: str | None
@@ -41,18 +42,18 @@ class Sources:
 
     @property
     def names(self) -> list[str]:
-        """A name for each point, such as ``"lh 841"``, that stands for a channel's."""
+        """A name for each source, such as ``"lh 841"``, to use like a channel name."""
         surfaces = [] if self.kind is mne.VolSourceEstimate else ["lh", "rh"]
         spaces = surfaces + [f"volume {k}" for k in range(self.n_spaces - len(surfaces))]
         return [f"{spaces[space]} {vertex}" for space, vertex in self.points.tolist()]
 
     @property
     def order(self) -> np.ndarray:
-        """The points in the rising order that a source estimate insists on."""
+        """The indices that sort the sources by space and vertex, as a source estimate requires."""
         return np.lexsort(self.points.T[::-1])
 
     def take(self, rows: np.ndarray) -> Sources:
-        """Narrow to some of the points."""
+        """Return a subset of the sources."""
         return replace(self, points=self.points[rows])
 
     def make_estimate(self, maps: np.ndarray, tmin: float, stride: int) -> Any:
@@ -74,7 +75,7 @@ def _get_names(self: Any) -> list[str] | None:
     return None if self.sources is None else self.sources.names
 
 
-# For what has channels by ``info`` or points by ``sources``. A bare array has neither.
+# Properties for any class with ``info`` and ``sources``. Both are None for a plain array.
 SFREQ = property(_get_sfreq, doc="The sampling rate.")
 NAMES = property(_get_names, doc="The name of each channel or source.")
 
@@ -87,27 +88,34 @@ class TrialData:
     info: mne.Info | None = None
     tmin: float = 0.0
     event_names: np.ndarray | None = None  # None unless the input was Epochs
-    survivors: np.ndarray | None = None  # mask over the events, if loading rejected some
+    # A mask of the events that were not rejected when the Epochs were loaded.
+    survivors: np.ndarray | None = None
     was_2d: bool = False
-    is_fold: bool = False  # it came from a cross-validation of Epochs
-    metadata: Any = None  # the table of the Epochs
+    is_fold: bool = False  # the input was a list of one-trial Epochs, as cross-validation makes
+    tables: tuple[Any, ...] = (None,)  # the metadata of each Epochs object in the input
     freqs: np.ndarray | None = None  # of the third axis, if the input was an EpochsTFR
     sources: Sources | None = None  # in place of info
-    # Of each trial: its onset, its number among all the events (ignored ones too), and its code.
+    # For each trial: its onset, its index among all the events (including ignored ones), and its
+    # code.
     events: np.ndarray | None = None
-    # Only Epochs that were cut from a recording have true onsets for certain. concatenate_epochs,
-    # EpochsArray and the readers of other formats make them up.
+    # Onsets are only certain to be real in Epochs that were cut from a recording.
+    # concatenate_epochs, EpochsArray and the readers of other formats fill in placeholders.
     has_true_onsets: bool = False
     subjects: np.ndarray | None = None  # of each trial, if several were pooled
 
     sfreq, names = SFREQ, NAMES
 
+    @cached_property
+    def metadata(self) -> Any:
+        """The metadata of all the trials as one table, or None if any trials have none."""
+        return None if any(each is None for each in self.tables) else pd.concat(self.tables)
+
     def column(self, column: str, name: str) -> Any:
-        """Return a column of the metadata, which the parameter ``name`` asks for."""
+        """Return a column of the metadata. ``name`` is the parameter to cite in an error."""
         columns = [] if self.metadata is None else list(self.metadata)
         if column not in columns:
             raise ValueError(
-                f"{option(name, repr(column))} is no column of the metadata; they have "
+                f"{option(name, repr(column))} is not a column of the metadata, whose columns are: "
                 f"{columns or 'none'}."
             )
         return self.metadata[column].reset_index(drop=True)
@@ -140,15 +148,15 @@ class TrialData:
         return self.event_names
 
     def training_labels(self, y: ArrayLike | None) -> np.ndarray:
-        """Return :meth:`labels`, unless they show that a cross-validation ignored them."""
+        """Return :meth:`labels`, but refuse a fold that looks unstratified for lack of ``y``."""
         labels = self.labels(y)
         if y is None and self.is_fold:
             shares = np.unique(labels, return_counts=True)[1] / len(labels)
-            # Under a quarter of the changes of class that shuffled trials would have.
+            # The class changes less than a quarter as often as it would in shuffled trials.
             if np.mean(labels[1:] != labels[:-1]) < (1 - shares @ shares) / 4:
                 raise ValueError(
                     "The trials come in blocks of one class, and a cross-validation cannot "
-                    "stratify its folds without y. Pass it, for instance epochs.events[:, 2]."
+                    "stratify its folds without y. Pass y, for instance epochs.events[:, 2]."
                 )
         return labels
 
@@ -213,7 +221,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
     for part in parts:
         if part.ch_names != first.ch_names or not np.array_equal(part.times, first.times):
             raise ValueError("The Epochs in X differ in their channels or times.")
-        # Loading drops rejected trials, which is not ours to do to the caller's object.
+        # Loading drops rejected trials, so load a copy to leave the caller's Epochs unchanged.
         loaded = part if part.preload else part.copy().load_data()
         if len(loaded.events) == 0:
             raise ValueError("The Epochs hold no trials; epochs.drop_log says what dropped them.")
@@ -223,7 +231,6 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
         names += [name_of[code] for code in loaded.events[:, 2]]
         survivors.append(np.isin(part.selection, loaded.selection))
     data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-    tables = [each.metadata for each in all_loaded]
     if np.iscomplexobj(data):
         raise ValueError("The Epochs are complex. Decode their envelope or their real part.")
     return TrialData(
@@ -233,13 +240,17 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
         np.array(names),
         np.concatenate(survivors),
         is_fold=len(parts) == len(data) > 1,
-        metadata=None if any(each is None for each in tables) else pd.concat(tables),
+        tables=tuple(each.metadata for each in all_loaded),
         **_read_events(all_loaded),
     )
 
 
 def _read_events(parts: list[Any]) -> dict[str, Any]:
-    """Return the events of Epochs. Those not picked from one list of events follow each other."""
+    """Return the fields ``events`` and ``has_true_onsets`` for one or more Epochs objects.
+
+    If the objects were not selected from the same list of events, their onsets are offset so that
+    each object follows the one before.
+    """
     events = [np.array(part.events, np.int64) for part in parts]
     numbers = np.concatenate([part.selection for part in parts])
     are_distinct = len(set(numbers)) == len(numbers)
@@ -265,14 +276,16 @@ def read_trials(X: Any, info: mne.Info | None = None, tmin: float = 0.0) -> Tria
     if not (isinstance(X, EpochsTFR) or (listed and hasattr(X[0], "vertices"))):
         return read_epochs_or_array(X, info=info, tmin=tmin)
     if info is not None or tmin != 0:
-        raise ValueError("info and tmin describe an array. These trials bring their own.")
+        raise ValueError(
+            "info and tmin are only for arrays, and these trials have their own. Leave them out."
+        )
     return _read_estimates(X) if listed else _read_power(X)
 
 
 def _read_power(tfr: EpochsTFR) -> TrialData:
     if np.iscomplexobj(tfr.data) or tfr.data.ndim != 4:
         raise ValueError(
-            "The EpochsTFR is complex or keeps its tapers apart. Compute it with output='power'."
+            "The EpochsTFR is complex or has an axis of tapers. Compute it with output='power'."
         )
     if len(tfr.data) == 0:
         raise ValueError("The EpochsTFR holds no trials.")
@@ -284,8 +297,8 @@ def _read_power(tfr: EpochsTFR) -> TrialData:
             "Give it an info with their sampling rate."
         )
     if stride > 1:  # an EpochsTFRArray of decimated power, with the info of the Epochs
-        carrier = mne.EvokedArray(np.zeros((info["nchan"], stride)), info, verbose="error")
-        info = carrier.decimate(stride, verbose="error").info
+        dummy = mne.EvokedArray(np.zeros((info["nchan"], stride)), info, verbose="error")
+        info = dummy.decimate(stride, verbose="error").info
     name_of = {code: name for name, code in tfr.event_id.items()}
     names = np.array([name_of[code] for code in tfr.events[:, 2]])
     freqs = np.array(tfr.freqs)
@@ -294,7 +307,7 @@ def _read_power(tfr: EpochsTFR) -> TrialData:
         info,
         tfr.times[0],
         names,
-        metadata=tfr.metadata,
+        tables=(tfr.metadata,),
         freqs=freqs,
         **_read_events([tfr]),
     )
@@ -305,8 +318,8 @@ def _read_estimates(estimates: Any) -> TrialData:
     for trial, each in enumerate(estimates):
         if not isinstance(each, SCALAR_ESTIMATES) or np.iscomplexobj(each.data):
             raise TypeError(
-                f"Trial {trial} is a {type(each).__name__} with no real number for each source. "
-                "Use pick_ori='normal', or take the magnitude."
+                f"Trial {trial} is a {type(each).__name__} that does not have one real number for "
+                "each source and time. Use pick_ori='normal', or take the magnitude."
             )
         if not (
             each.data.shape == first.data.shape

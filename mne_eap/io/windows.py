@@ -1,4 +1,4 @@
-"""Time windows, and the place where a window of samples becomes a trial's features."""
+"""Time windows, and the conversion of each window's samples into features."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ BLOCK_VALUES = 2**22
 @stored("Windows")
 @dataclass(frozen=True)
 class Windows:
-    """Spans of samples that are decoded apart."""
+    """The time windows, as ranges of samples that are decoded separately."""
 
     spans: np.ndarray  # (n_windows, 2): the first sample and the one after the last
     times: np.ndarray  # (n_windows,): their centres, in seconds
@@ -32,11 +32,11 @@ class Windows:
 
     @property
     def widths(self) -> np.ndarray:
-        """The number of samples in each."""
+        """The number of samples in each window."""
         return np.diff(self.spans).ravel()
 
     def select(self, interval: int | None) -> slice:
-        """Return the windows that make one ``Evoked``: all that slide, or one interval."""
+        """Return the windows of one ``Evoked``: all the sliding windows, or one interval."""
         if self.intervals is None:
             if interval is not None:
                 raise ValueError(f"interval={interval!r} was given, but no intervals were fitted.")
@@ -52,7 +52,7 @@ class Windows:
 
 
 def are_same_times(times: np.ndarray, others: np.ndarray) -> bool:
-    """Whether two time axes differ by no more than storage in FIF would make them."""
+    """Whether two time axes are equal, up to the rounding caused by saving as FIF."""
     return times.shape == others.shape and np.allclose(times, others, atol=1e-6)
 
 
@@ -65,7 +65,10 @@ def make_windows(
     intervals: ArrayLike | None,
     features: str = "mean",
 ) -> Windows:
-    """Round times to the nearest sample. With no ``sfreq``, times count samples."""
+    """Make sliding windows or intervals, with times rounded to the nearest sample.
+
+    If ``sfreq`` is None, times are counted in samples.
+    """
     if not isinstance(features, str) or features not in FEATURES:
         raise ValueError(f"features must be one of {FEATURES}; got {features!r}.")
     if sfreq is None and any(value is not None for value in (window, step, intervals)):
@@ -84,7 +87,9 @@ def make_windows(
         width = _count_samples(window, "window", n_times, sfreq)
         if features == "samples" and window is None:
             if step is not None:
-                raise ValueError(f"To slide over waveforms, give {option('window')} with the step.")
+                raise ValueError(
+                    f"With features='samples', {option('step')} also needs {option('window')}."
+                )
             width = n_times
         stride = _count_samples(step, "step", n_times, sfreq)
         spans = np.arange(0, n_times - width + 1, stride)[:, np.newaxis] + [0, width]
@@ -98,8 +103,9 @@ def make_windows(
         spans = np.array([_span(start, stop, n_times, tmin, sfreq) for start, stop in given])
     if features == "covariance" and np.diff(spans).min() < 2:
         raise ValueError(
-            "A covariance needs a window of several samples, best a few cycles of the oscillation: "
-            f"give {option('window', 0.5)} with a {option('step')}, or {option('intervals')}."
+            "A covariance needs a window of several samples, ideally a few cycles of the "
+            f"oscillation. Pass {option('window', 0.5)} with a {option('step')}, or pass "
+            f"{option('intervals')}."
         )
     return Windows(spans, tmin + (spans.sum(axis=1) - 1) / 2 / sfreq, stride, given)
 
@@ -132,7 +138,7 @@ def _read_intervals(intervals: ArrayLike, tmin: float, tmax: float) -> list[tupl
 
 
 def _span(start: float, stop: float, n_times: int, tmin: float, sfreq: float) -> tuple[int, int]:
-    # Counted from time zero, so that halves round as they do in Epochs.crop.
+    # Count from time zero, so that a time halfway between samples rounds as in Epochs.crop.
     origin = round(tmin * sfreq)
     lag = round(tmin * sfreq - origin, 3)
     first, last = (round(time * sfreq - lag) - origin for time in (start, stop))
@@ -146,7 +152,7 @@ def _span(start: float, stop: float, n_times: int, tmin: float, sfreq: float) ->
 
 @dataclass(frozen=True)
 class WindowedData:
-    """A recording's picked channels, from which the features of windows are made on demand."""
+    """The picked channels of some trials. Indexing computes the features of those windows."""
 
     data: np.ndarray  # (n_trials, n_all_features, n_times)
     rows: np.ndarray  # indices into its first axis
@@ -160,8 +166,9 @@ class WindowedData:
     def __getitem__(self, windows: slice) -> np.ndarray:
         """Return a new array of shape (n_windows, n_trials, *features.shape), in float64.
 
-        Samples add a last axis, so their windows must be of one length. Covariances are between the
-        channels along the last axis of ``features``, and come as their float32 roots.
+        For ``kind="samples"`` there is a last axis of samples, so the windows must have the same
+        length. For ``kind="covariance"``, the covariances are between the channels along the last
+        axis of ``features``, and are returned as matrix square roots in float32.
         """
         spans, shape = self.spans[windows], self.features.shape
         if self.kind == "covariance":
@@ -179,7 +186,7 @@ class WindowedData:
         return self.data[rows, self.features, start:stop]
 
     def count_values(self, n_channels: int) -> int:
-        """Return the most features that so many channels give in a window."""
+        """Return the largest number of features that ``n_channels`` channels give in a window."""
         return count_features(self.kind, n_channels, self.spans)
 
     @property
@@ -188,32 +195,32 @@ class WindowedData:
         return self.kind == "samples" and bool(np.ptp(np.diff(self.spans)))
 
     def levels(self) -> np.ndarray:
-        """Return a number for each feature that follows what is decoded: its mean or log power."""
+        """Return each channel's mean in each window or, for covariances, its log power."""
         if self.kind != "covariance":
             return replace(self, kind="mean")[:]
         powers = np.array([self._crop(*span).var(axis=-1, dtype=float) for span in self.spans])
         return np.log1p(100 * divide(powers, powers.mean(axis=1, keepdims=True)))
 
     def of_trials(self, trials: np.ndarray) -> WindowedData:
-        """Narrow to some of the trials, with no copy."""
+        """Select some of the trials, without copying the data."""
         return replace(self, rows=self.rows[trials])
 
     def of_windows(self, windows: slice | np.ndarray) -> WindowedData:
-        """Narrow to some of the windows, with no copy."""
+        """Select some of the windows, without copying the data."""
         return replace(self, spans=self.spans[windows])
 
     def thinned(self, most: int) -> WindowedData:
-        """Narrow to at most ``most`` windows, spread over the epoch."""
+        """Select at most ``most`` windows, evenly spaced over the epoch."""
         return self.of_windows(
             np.linspace(0, len(self) - 1, min(len(self), most)).round().astype(int)
         )
 
     def of_features(self, indices: np.ndarray) -> WindowedData:
-        """Narrow to some of the flattened features, in the shape of ``indices``, with no copy."""
+        """Select flattened features, in the shape of ``indices``, without copying the data."""
         return replace(self, features=self.features.take(indices))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Send another process only what these windows need, not the recording behind them."""
+        """Pickle only the data that these windows need, so that little is sent to workers."""
         if self.kind == "mean":
             data = np.moveaxis(self[:], 0, -1)
             spans = np.arange(len(self))[:, np.newaxis] + [0, 1]
@@ -225,20 +232,23 @@ class WindowedData:
         return WindowedData, (data, np.arange(len(data)), features, spans, self.kind)
 
     def blocks(self, most: int = BLOCK_WINDOWS) -> list[slice]:
-        """Split the windows into runs of at most ``most``, and of bounded memory."""
+        """Split the windows into blocks of at most ``most``, or fewer if memory requires it."""
         n_values = self.rows.size * self.count_values(self.features.size)
         return split_evenly(len(self), min(most, BLOCK_VALUES // n_values))
 
 
 def count_features(kind: str, n_channels: int, spans: np.ndarray) -> int:
-    """Return the most features that so many channels give in any of ``spans``."""
+    """Return the largest number of features that ``n_channels`` give in any of ``spans``."""
     if kind == "covariance":
         return n_channels * (n_channels + 1) // 2
     return n_channels * (int(np.diff(spans).max()) if kind == "samples" else 1)
 
 
 def split_evenly(count: int, size: int, multiple: int = 1) -> list[slice]:
-    """Split ``range(count)`` into runs of at most ``size``, a ``multiple`` of them if possible."""
+    """Split ``range(count)`` into nearly equal slices of at most ``size`` items.
+
+    If possible, the number of slices is a multiple of ``multiple``.
+    """
     n_runs = min(count, multiple * math.ceil(math.ceil(count / max(1, size)) / multiple))
     edges = np.arange(n_runs + 1) * count // n_runs
     return [slice(start, stop) for start, stop in pairwise(edges.tolist())]
@@ -260,7 +270,7 @@ def average_windows(
 def _average(
     data: np.ndarray, rows: np.ndarray, features: np.ndarray, spans: np.ndarray, out: np.ndarray
 ) -> None:
-    # Trial by trial: neighbouring windows then share the cache lines that the first one loads.
+    # Loop over trials first, so that neighbouring windows reuse the same cache lines.
     for trial, row in enumerate(rows):
         for window in range(len(spans)):
             start, stop = spans[window, 0], spans[window, 1]
