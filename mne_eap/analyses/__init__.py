@@ -1,1 +1,1 @@
-"""Whole analyses: cross-validation and its results."""
+"""The analyses that users call: cross-validated decoding, searchlights and subpatterns."""

@@ -48,10 +48,12 @@ from .trial_sets import TrialSets
 
 @dataclass(eq=False, repr=False)
 class Analysis(TrialSets):
-    """The arguments of :func:`decode`, and what follows from them. Nothing is fitted until ``run``.
+    """The checked arguments of :func:`decode`, and the folds and permutations made from them.
 
-    ``training`` and ``held_out`` are the trials that the folds index. In a cross-validation they
-    are one object, and so are ``dependence`` and ``test_dependence``.
+    Nothing is fitted until ``run`` is called. A fold's training indices refer to the trials in
+    ``training``, and its test indices to the trials in ``held_out``. In an ordinary
+    cross-validation these two are the same object, and so are ``dependence`` and
+    ``test_dependence``.
     """
 
     def __post_init__(self) -> None:
@@ -75,7 +77,7 @@ class Analysis(TrialSets):
 
     @property
     def shares_factors(self) -> bool:
-        """Whether the permutations of a window's scores share one factorisation in each fold."""
+        """Whether all permutations can reuse one matrix factorisation for each window and fold."""
         return (
             self.permutations is not None
             and self.permutations.fixed_folds
@@ -93,7 +95,7 @@ class Analysis(TrialSets):
         request: Request | None = None,
         keep: Sequence[str] = (),
     ) -> Iterator[tuple[Index, Sequence[BlockResult]]]:
-        """Hand ``folds`` to the runner. Those that have metrics are tested."""
+        """Fit ``folds`` with the runner, and score them if they have metrics."""
         n_channels = len(self.layout.picks) if patches is None else max(map(len, patches))
         self.layout.check_size(len(self.training.y), n_channels)
         test = all_test = None
@@ -126,27 +128,31 @@ class Analysis(TrialSets):
         )
 
     def choose_mapped(self, n_features: int, n_fits: int, n_components: int) -> list[Pair]:
-        """Return the pairs to map, given how many fits each window has of how many features."""
+        """Choose the pairs of classes whose patterns are computed, within the memory limit.
+
+        Each window has ``n_fits`` fits, each with a pattern of ``n_features`` values.
+        """
         if self.classes is None:
             return []
-        # Each fit's shift and axes, their mean, and the part of each that carries the effect.
+        # Each fit, and the mean of the fits, holds a shift, the axes of spread and copies of the
+        # part that carries the effect.
         n_axes = 2 * n_components if self.features == "covariance" else 2
         n_values = math.prod(self.layout.grid) * n_features * (n_fits + 1) * (n_axes + 3)
         if self.named_pairs is not None:
             request = f"Mapping {len(self.named_pairs)} pairs"
-            check_memory(len(self.named_pairs) * n_values, request, "Name fewer in patterns.")
+            check_memory(len(self.named_pairs) * n_values, request, "Name fewer pairs in patterns.")
             return self.named_pairs
         if not self.patterns or has_room(len(self.pairs), n_values, self.training.windows):
             return self.pairs
         with at_level(self.verbose):
             logger.info(
                 f"The patterns of {len(self.pairs)} pairs would take too much memory, so only "
-                f"{self.pairs[0]} is mapped. Name others in patterns=[...]."
+                f"{self.pairs[0]} is mapped. To map other pairs, name them in patterns=[...]."
             )
         return self.pairs[:1]
 
     def locate(self, pairs: list[Pair]) -> Places:
-        """Find ``pairs`` among those that are fitted. A regression has one SVM."""
+        """Return the index and sign of each pair among the fitted SVMs. A regression has one."""
         if self.classes is None:
             return Places(np.zeros(1, int), np.ones(1, int))
         return locate_pairs(self.classes, pairs)
@@ -170,7 +176,7 @@ class Analysis(TrialSets):
         )
 
     def _shares_fits(self, fold: Fold) -> bool:
-        """Whether permutations that leave the trials in their folds can share most of each fit."""
+        """Whether permutations that keep the folds fixed can reuse most of each fit."""
         if self.n_averaged > 1 or any(map(needs_model, fold.metrics)):
             return False
         moves_test_alone = self.held_out is not self.training and bool(fold.metrics)
@@ -179,7 +185,7 @@ class Analysis(TrialSets):
     def _narrow_scalers(
         self, folds: list[Fold], patches: list[np.ndarray], index: int
     ) -> list[Fold]:
-        """Return the folds for one feature set, with MNE's ``Scaler`` told of its channels."""
+        """Return the folds for one feature set, with MNE's ``Scaler`` limited to its channels."""
         model = inspection.narrow_scalers(
             self.model, patches[index % len(patches)], len(self.layout.picks)
         )
@@ -199,15 +205,16 @@ class Analysis(TrialSets):
         if size > 1 and not is_classifier(model):
             raise ValueError("pseudo_trials averages within classes, and a regressor has none.")
         check_features_method(self.method, self.features)
-        self.whiten = self.whiten and self.features != "covariance"  # their kernel whitens anyway
+        # The kernel for covariances always whitens.
+        self.whiten = self.whiten and self.features != "covariance"
         if self.whiten and inspection.scales_by_channel_type(model):
             raise ValueError(
-                "whiten=True frees the channels of their units, which the estimator's Scaler would "
-                "then take for volts and tesla. Leave it out, or use StandardScaler."
+                "whiten=True makes the channels unitless, but the estimator's Scaler assumes that "
+                "they are in volts and tesla. Leave out whiten, or use StandardScaler."
             )
 
     def _resolve_metrics(self) -> None:
-        """Tell the metrics of one class against the other, also in a search, which is positive."""
+        """Set the positive class of metrics such as F1, including those of a parameter search."""
         first = next(iter(self.scorers.values()))
         self.metric_name = standard_name(own_scoring(self.model) if first is None else first)
         positive = (self.training.conditions or [None])[0]
@@ -239,8 +246,8 @@ class Analysis(TrialSets):
         y, groups = self.training.y, self.dependence.groups if self.tunes_by_groups else None
         if self.classes is not None and len(np.unique(y[rows])) < len(self.classes):
             raise ValueError(
-                f"A fold would train on {count_classes(y[rows])} alone, out of "
-                f"{count_classes(y)}. Every class needs trials on the training side of each fold."
+                f"A fold would train on {count_classes(y[rows])} alone, out of {count_classes(y)}. "
+                "Every training set needs trials of each class, so choose other folds or groups."
             )
         return draw_examples(rows, y, self.n_averaged, self.random, groups)
 
@@ -254,20 +261,22 @@ class Analysis(TrialSets):
         return make_window_fitter(model, y, self.layout, params, check, self.whiten)
 
     def _draw_permutations(self, splits: list[Split]) -> Permutations:
-        """Draw those of the scores. With a test set, it is the test labels that are shuffled.
+        """Draw the permutations that test the scores.
 
-        Shuffling the others would ask whether the training trials hold an effect, not whether it
-        carries over.
+        If the test trials are a separate set, only their labels are shuffled. Shuffling the
+        training labels would test whether the training trials hold an effect, not whether that
+        effect transfers to the test trials.
         """
-        sides, times, y = [], None, self.held_out.y
+        subsets, times, y = [], None, self.held_out.y
         if self.held_out is not self.training:
-            sides = [] if self.is_transfer else [test for _, test in splits]
+            subsets = [] if self.is_transfer else [test for _, test in splits]
         else:
-            sides = [side for split in splits for side in split]
+            subsets = [subset for split in splits for subset in split]
             # The span of time that an unshuffled, stratified fold covers depends on the labels. If
             # the signal drifts, a permutation needs the folds that its own labels would get.
             in_order = self.dependence.groups is None and follows_order(self.cv, self.n_repeats)
-            # Power always drifts somewhere, and covariances find it where no channel shows it.
+            # Power always drifts in some source, and covariances pick that up even if no single
+            # channel shows it.
             drifts = self.features == "covariance"
             if self.classify and in_order and (drifts or is_autocorrelated(self.training)):
                 is_sorted = self.dependence.looks_sorted
@@ -281,7 +290,7 @@ class Analysis(TrialSets):
             y,
             self.classify,
             self.test_dependence,
-            sides,
+            subsets,
             self.n_permutations,
             self.random,
             times,
@@ -290,7 +299,7 @@ class Analysis(TrialSets):
 
 
 def _check_scorable(scorers: dict[str, Any], classes: np.ndarray | None, y: np.ndarray) -> None:
-    """Refuse test sides on which a metric would be undefined, or lose its level of chance."""
+    """Refuse a test set on which a metric would be undefined or have another chance level."""
     n_distinct = len(np.unique(y))
     if (
         classes is not None
@@ -299,11 +308,12 @@ def _check_scorable(scorers: dict[str, Any], classes: np.ndarray | None, y: np.n
     ):
         raise ValueError(
             f"balanced_accuracy needs test trials of each of the classes {classes.tolist()}, but a "
-            f"fold has {count_classes(y)}. Use fewer, stratified folds, or score accuracy."
+            f"fold has {count_classes(y)}. Use fewer, stratified folds, or scoring='accuracy'."
         )
     for name in ("r2", "pearson"):
         if n_distinct < 2 and name in scorers.values():
             raise ValueError(
-                f"{name} needs y to vary within each test fold, but the {len(y)} trial(s) of "
-                "one have a single value. Use fewer folds, or score 'neg_mean_squared_error'."
+                f"{name} needs y to vary within each test fold, but the {len(y)} test trial(s) of "
+                "one fold have the same value. Use fewer folds, or "
+                "scoring='neg_mean_squared_error'."
             )

@@ -1,4 +1,4 @@
-"""From the runner's blocks to whole arrays: scores, patterns and null distributions."""
+"""Joining the runner's blocks into whole arrays of scores, patterns and null distributions."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from .permutations import TooFewUnits, draw_permutations
 class Parts(NamedTuple):
     """The patterns of all folds. Each array starts with the axes (n_freqs, n_windows).
 
-    ``n_features`` counts those of one patch after another.
+    The features of all the patches are concatenated along the axis ``n_features``.
     """
 
     maps: np.ndarray  # (n_features, n_folds, n_pairs, n_parts): the shift, then the axes
@@ -31,7 +31,7 @@ class Parts(NamedTuple):
 
     @property
     def converged(self) -> np.ndarray:
-        """Whether each search for a pre-image did."""
+        """Whether each search for a pre-image converged."""
         return self.diagnostics["converged"]
 
 
@@ -39,17 +39,18 @@ class Collection(NamedTuple):
     """The results of all folds. Each array starts with the axes (n_freqs, n_windows, n_patches)."""
 
     patterns: Parts | PatternError
-    null_scores: np.ndarray | None  # (n_permutations,), alone: the largest mean score of each
+    # The largest mean score of each permutation. Its whole shape is (n_permutations,).
+    null_scores: np.ndarray | None
     solved: np.ndarray  # (n_folds,): whether the solver converged
     best_params: np.ndarray | None  # (n_folds,)
     scores: np.ndarray | None  # (n_folds, [n_test_windows, ]n_metrics)
-    # If they were to be kept, and for the sorted classes:
+    # The rest are None unless they were asked for. Their classes are in sorted order.
     decisions: np.ndarray | None  # (n_test_trials, n_pairs)
     aucs: np.ndarray | None  # (n_pairs,): the mean over the folds that test both classes
     confusions: np.ndarray | None  # (n_classes, n_classes): counts
 
     def choices(self, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
-        """Return what the model chose: for each parameter, the folds, the patches and the grid."""
+        """Return the chosen values of each tuned parameter, with shape (n_folds, *shape)."""
         if self.best_params is None:
             return {}
         columns = tabulate(self.best_params.transpose(3, 2, 0, 1).ravel().tolist())
@@ -78,16 +79,17 @@ def collect(
         tables[name][windows, columns] = values.reshape(-1, len(columns), *values.shape[1:])
 
     permutations = analysis.permutations if folds[0].metrics else None
-    # NaN yields to any number, and a permutation that has none counts against the effect.
+    # np.fmax replaces NaN by any score. A permutation that stays NaN counts against the effect.
     maxima, joint = np.full(1 + analysis.n_permutations, np.nan), None
     if permutations is not None and request is None and analysis.shares_factors:
-        joint = permutations.after_true_labels()  # which then need no factorisation of their own
-    for (indices, windows, own), results in analysis.run(
+        # The true labels and the permutations then share one factorisation.
+        joint = permutations.after_true_labels()
+    for (indices, windows, permuted), results in analysis.run(
         label, folds, patches, joint, request, keep
     ):
         if joint is not None:
-            _raise_maxima(maxima[own], results, analysis)
-        if own.start:
+            _update_maxima(maxima[permuted], results, analysis)
+        if permuted.start:
             continue
         if all(each.decisions is not None for each in results):
             if "decisions" not in tables:
@@ -115,8 +117,10 @@ def collect(
             put(name, values, windows, indices, len(sets))
 
     if permutations is not None and joint is None:
-        for (*_, own), results in analysis.run("Permuting scores", folds, patches, permutations):
-            _raise_maxima(maxima[1:][own], results, analysis)
+        for (*_, permuted), results in analysis.run(
+            "Permuting scores", folds, patches, permutations
+        ):
+            _update_maxima(maxima[1:][permuted], results, analysis)
 
     whole: dict[str, Any] = {
         name: each.reshape(n_windows, n_freqs, -1, *each.shape[2:]).swapaxes(0, 1)
@@ -177,15 +181,15 @@ def _by_feature(found: list[Patterns]) -> dict[str, np.ndarray]:
     }
 
 
-def _raise_maxima(maxima: np.ndarray, results: Sequence[Any], analysis: Analysis) -> None:
-    """Raise the ``maxima`` of some permutations to their largest mean score in one block."""
+def _update_maxima(maxima: np.ndarray, results: Sequence[Any], analysis: Analysis) -> None:
+    """Update each permutation's largest mean score in ``maxima`` with the scores of one block."""
     means = np.mean([each.scores for each in results], axis=0)[..., 0]
     check_scalar(means.ndim - 2 - bool(analysis.generalize))
     np.fmax(maxima, np.fmax.reduce(means.reshape(len(means), -1), axis=1), out=maxima)
 
 
 def check_scalar(n_value_axes: int) -> None:
-    """Refuse a metric whose value has axes."""
+    """Refuse a metric that returns an array instead of one number."""
     if n_value_axes:
         raise ValueError(
             "A searchlight or a permutation test needs a metric that gives one number, but "
@@ -194,9 +198,14 @@ def check_scalar(n_value_axes: int) -> None:
 
 
 def pattern_p_values(analysis: Analysis, request: Request) -> np.ndarray | None:
-    """Test the parts of all the trials' pattern, (n_freqs, n_windows, n_features, n_pairs, 3)."""
+    """Test the pattern of a model fitted to all trials, by permuting the labels.
+
+    Return corrected p-values of shape (n_freqs, n_windows, n_features, n_pairs, 3), for the shift
+    and the two axes of spread. Return None if too few trials are independent.
+    """
     try:
-        # They cross the folds, since a shuffle within them would leave slow drift out of the null.
+        # Labels are shuffled across the folds. Shuffling within them would leave slow drift out of
+        # the null distribution.
         permutations = draw_permutations(
             analysis.training.y,
             analysis.classify,
@@ -205,7 +214,7 @@ def pattern_p_values(analysis: Analysis, request: Request) -> np.ndarray | None:
             analysis.n_permutations,
             analysis.random,
         )
-    except TooFewUnits as error:  # with a test set, its scores can still be tested
+    except TooFewUnits as error:  # the scores of a separate test set can still be tested
         warn(f"The pattern is not tested. For the training trials, {error}")
         return None
     folds, maxima = [analysis.fold_of_all_trials()], np.zeros(analysis.n_permutations)
@@ -222,20 +231,20 @@ def pattern_p_values(analysis: Analysis, request: Request) -> np.ndarray | None:
             )
         ]
     )
-    # An axis's largest z-score is its evidence, so a permutation can do without the axis.
+    # An axis's largest z-score equals its evidence, so permutations need not compute the axes.
     null = analysis.run(
         "Permuting patterns", folds, None, permutations, request._replace(axes=False)
     )
-    for (*_, own), (result,) in null:
+    for (*_, permuted), (result,) in null:
         if isinstance(found := result.patterns, PatternError):
-            maxima[own] = np.inf  # a pattern that cannot be inverted counts against the effect
+            maxima[permuted] = np.inf  # a pattern that cannot be inverted counts against the effect
         else:
             sizes = np.maximum(
                 _shift_z_scores(found, precisions).max(axis=-1),
                 found.evidence[..., 1:].max(axis=-1),
             )
-            sizes = sizes.reshape(len(sizes), own.stop - own.start, -1)
-            maxima[own] = np.maximum(maxima[own], sizes.max(axis=(0, 2)))
+            sizes = sizes.reshape(len(sizes), permuted.stop - permuted.start, -1)
+            maxima[permuted] = np.maximum(maxima[permuted], sizes.max(axis=(0, 2)))
     size = _count_features(analysis, sets[0])
     observed = np.empty((len(sets), len(analysis.training.windows), len(precisions), 3, size))
     for (indices, windows, _), (result,) in analysis.run(
@@ -249,10 +258,10 @@ def pattern_p_values(analysis: Analysis, request: Request) -> np.ndarray | None:
 
 
 def _z_scores(found: Patterns, precisions: np.ndarray) -> np.ndarray:
-    """Put both parts on one scale, (n_windows, n_svms, 3, n_features).
+    """Return z-scores of the shift and of both axes of spread, (n_windows, n_svms, 3, n_features).
 
-    A shift is in its standard errors under chance. An axis has its evidence at its strongest
-    feature, and less in proportion at the others.
+    The shift is divided by its standard error under the null hypothesis. An axis is scaled so that
+    its largest feature equals the z-score of the whole axis (its evidence).
     """
     shifts, axes = _shift_z_scores(found, precisions), np.abs(found.standardise()[1])
     axes = divide(axes, axes.max(axis=-1, keepdims=True)) * np.maximum(
@@ -262,6 +271,6 @@ def _z_scores(found: Patterns, precisions: np.ndarray) -> np.ndarray:
 
 
 def _shift_z_scores(found: Patterns, precisions: np.ndarray) -> np.ndarray:
-    flat = found.flatten()
-    sizes = divide(np.abs(flat.shifts), flat.deviations[:, np.newaxis])
+    """Return the size of each shift in standard errors, (n_windows, n_svms, n_features)."""
+    sizes = np.abs(found.standardise()[0])
     return sizes * np.resize(precisions, sizes.shape[1])[:, np.newaxis]

@@ -65,90 +65,117 @@ def decode(
     rng: Seed = None,
     verbose: Verbose = None,
 ) -> DecodingResult:
-    """Cross-validate a kernel SVM in each time window, and map what it found.
+    """Cross-validate a kernel SVM in each time window, and compute its activation patterns.
+
+    A pattern shows at which channels the conditions differ, and has two parts. The *shift* is a
+    difference between the conditions' means. The *spread* is a difference in trial-to-trial
+    variance, such as activity that is not phase-locked.
 
     Scaling, tuning and noise normalisation are fitted to the training trials of each fold, and
-    no average mixes training with test trials. Trials that depend on each other (copies,
-    overlapping epochs that share their label, and blocks of one condition) stay on one side of each
-    fold and are permuted together. If too few such sets are left, that is an error.
+    training trials are never averaged with test trials. Trials that depend on each other are
+    detected: copies, overlapping epochs with the same label, and blocks of one condition. A set of
+    such trials is never split between training and test, and is permuted as a whole. An error is
+    raised if there are too few independent sets.
 
     Parameters
     ----------
-    epochs : mne.Epochs | mne.time_frequency.EpochsTFR | list of mne.SourceEstimate | array
-        The trials; an array has shape (n_trials, n_channels, n_times). They are not changed. Each
-        frequency of an ``EpochsTFR`` is decoded apart. Sources stand where channels otherwise do.
-        A dict of any of these, one for each subject, is decoded across the subjects: each is
-        scaled apart, and folds leave out whole subjects.
+    epochs : mne.Epochs | mne.time_frequency.EpochsTFR | list of mne.SourceEstimate | array | dict
+        The trials, which are not modified. An array has shape (n_trials, n_channels, n_times). Each
+        frequency of an ``EpochsTFR`` is decoded separately. With source estimates, one for each
+        trial, the sources take the place of the channels. To decode across subjects, pass a dict
+        that maps each subject's name to any of these. Each subject's trials are then scaled
+        separately, and each fold tests on whole subjects that it was not trained on.
     y : array, shape (n_trials,) | str | None
-        The labels or a regressor's target, or a column of the metadata that holds them. None is the
-        event names of ``Epochs``.
+        The class label of each trial or, for a regressor, its continuous target. A string names the
+        column of the metadata that holds these values. If None, the event names of the epochs are
+        the labels.
     contrast : tuple | None
-        The conditions to decode, two or more; ``("a", "b")`` maps a minus b. Each selects trials
-        as it would in ``epochs[...]``: an event name, a tag, a list to pool or a metadata query.
-        With ``y``, they select among its labels. The result keeps their order. None decodes all
-        the labels, in sorted order.
+        The conditions to decode, two or more. With ``("a", "b")``, the pattern is a minus b. Each
+        condition selects trials as it would in ``epochs[...]``: it is an event name, a tag, a list
+        of these to pool, or a metadata query. If ``y`` is given, names and tags refer to the labels
+        in ``y``. The result lists the conditions in the order given. If None, all the labels are
+        decoded, in sorted order.
     estimator : estimator | None
-        A classifier or regressor, as for :class:`EAPSlidingEstimator`. None is
-        :class:`AdaptiveSVC`; :func:`make_grid_search` gives a tuned one.
+        The classifier or regressor to fit in each window, as for :class:`EAPSlidingEstimator`. If
+        None, :class:`AdaptiveSVC` is used. For an SVM with tuned hyperparameters, pass the result
+        of :func:`make_grid_search`.
     cv : int | splitter | iterable of (train, test)
-        A number of folds is stratified for classes, unshuffled, and grouped if there are
-        ``groups``. Indices count the trials that ``contrast`` selects.
+        The number of folds, a scikit-learn splitter, or the training and test indices of each fold.
+        Given a number, the folds are not shuffled, are stratified for a classifier, and keep any
+        ``groups`` together. Indices refer to the trials that ``contrast`` selects, not to all the
+        epochs.
     groups : array, shape (n_trials,) | str | None
-        Trials of one group, such as a run, stay on one side of each fold. A string names a column
-        of the metadata. A search whose own ``cv`` splits by groups gets them too.
+        The group of each trial, such as its run. The trials of one group are never split between
+        the training and the test set. A string names a column of the metadata. If the estimator is
+        a parameter search whose own ``cv`` splits by groups, it is given these groups too.
     n_repeats : int
-        How often to cross-validate. Above 1, a number of folds is shuffled anew each time, and
-        pseudo-trials are drawn anew.
+        The number of times to repeat the cross-validation. If it is above 1, each repeat draws new
+        pseudo-trials and, if ``cv`` is a number, new shuffled folds.
     scoring : str | callable | list | dict | None
-        A scikit-learn scorer, or ``"pearson"`` for the correlation of a regressor's predictions
-        with ``y``, or several. ``"auto"`` is ``"roc_auc"`` for a classifier and ``"pearson"`` for a
-        regressor. With more than two classes, ``"roc_auc"`` is the mean over the pairs. For
-        ``"f1"`` and its like, the positive class is the first of ``contrast``, or else 1, or else
-        the last in sorted order. None is the estimator's own score.
+        The metric: a scikit-learn scorer or its name, or ``"pearson"`` for the correlation of a
+        regressor's predictions with ``y``. A list or a dict gives several metrics. ``"auto"`` means
+        ``"roc_auc"`` for a classifier and ``"pearson"`` for a regressor. With more than two
+        classes, ``"roc_auc"`` is the mean over all pairs of classes. For metrics that have a
+        positive class, such as ``"f1"``, that class is the first condition of ``contrast``. Without
+        a contrast it is the label 1 or, if there is no such label, the last label in sorted order.
+        If None, the estimator's own ``score`` method is used.
     generalize : bool
-        Whether to test each window's model on every window.
+        Whether to test each window's model on every window (temporal generalization).
     patterns : bool | list of (label, label)
-        Whether to find the patterns. False gives the same scores sooner, and a result that has no
-        maps. True maps every pair of classes or, if that would take more than 1 GiB and more than
-        the trials do, the first pair alone. A list names the pairs to map.
+        Which patterns to compute. True computes them for every pair of classes. If that would take
+        more memory than both 1 GiB and the trials themselves, only the first pair gets a pattern. A
+        list names the pairs of classes to compute them for. False is faster and gives the same
+        scores, but the result has no patterns.
     n_permutations : int
-        How often to refit everything, tuning included, on labels that are shuffled within
-        ``groups``; groups that each have one label are exchanged whole. It gives corrected p-values
-        for the first metric and a mask for the pattern.
+        The number of permutations; 0 runs no test. Each permutation repeats the whole fit,
+        including any tuning, with shuffled labels. Labels are shuffled within ``groups``; if every
+        group has a single label, whole groups exchange their labels instead. The result then has
+        p-values for the first metric, corrected for multiple comparisons, and a mask of where the
+        pattern is significant.
     test : as ``epochs`` | None
-        Other trials to test on, in place of ``cv``: all of ``epochs`` then train the model.
-        ``contrast`` applies to both. With ``generalize`` or ``intervals`` they may start and end
-        at other times.
+        A separate set of trials to test on, instead of cross-validating. The model is then trained
+        on all of ``epochs``. ``contrast`` selects the trials of both sets. With ``generalize`` or
+        ``intervals``, the test epochs may start and end at other times than the training epochs.
     test_contrast : tuple | None
-        Other conditions to test on, each in place of the one of ``contrast`` at its position. They
-        are taken from ``test`` or else, by cross-validation, from ``epochs``.
+        Other conditions to test on (cross-decoding). Each is scored as the condition at the same
+        position in ``contrast``. Their trials are taken from ``test`` if it is given. Otherwise
+        they are taken from ``epochs``, with cross-validation.
     test_y, test_groups : array, shape (n_test_trials,) | str | None
-        The labels of ``test``, and the groups within which permutations shuffle them.
+        The label and the group of each trial of ``test``, in the same form as ``y`` and ``groups``.
+        Permutations shuffle the test labels within these groups.
     confounds : str | list of str | array, shape (n_trials[, n_confounds]) | None
-        Columns of the metadata, or values, to remove by linear regression inside each fold. Text
-        and categories count as classes. Patterns are of what is left. Not for covariances.
+        Variables whose effect is removed by linear regression within each fold, given as names of
+        metadata columns or as values. Text and categorical columns are dummy-coded. The patterns
+        describe the data after this removal. Confounds cannot be combined with
+        ``features="covariance"``.
     pseudo_trials : int | None
-        The number of trials of one class to average into each example, drawn at random on each
-        side of each fold. Trials that are left over are not used in that fold.
+        The number of trials of one class to average into each pseudo-trial. The trials are drawn at
+        random, separately from each fold's training set and test set. Trials that are left over are
+        not used in that fold. If None, single trials are decoded.
     whiten : bool
-        Whether to apply multivariate noise normalisation: to whiten the channels by the
-        Ledoit-Wolf covariance of the training trials, pooled over windows, before any estimator.
-        The default estimator does that itself where it helps. Samples are whitened more gently,
-        within each window, and covariances always are.
+        Whether to apply multivariate noise normalisation before the estimator. The channels are
+        whitened with the Ledoit-Wolf covariance of the training trials, pooled over windows. The
+        default estimator already does this where it helps. With ``features="samples"``, the
+        whitening is more strongly regularised and is fitted within each window. With
+        ``features="covariance"``, the channels are always whitened.
     info, tmin, picks, window, step, intervals, features, method, n_jobs, verbose
-        As for :class:`EAPSlidingEstimator`. ``info`` and ``tmin`` describe ``epochs``.
+        As for :class:`EAPSlidingEstimator`. ``info`` and ``tmin`` describe ``epochs`` if it is an
+        array.
     bands : dict | list of (float, float) | None
-        Frequency bands in Hz, such as ``{"alpha": (8, 13)}``. The epochs are filtered into each as
-        by ``epochs.filter``, and each is decoded apart, along an axis of frequencies. For their
-        power, pass ``features="covariance"``. A filter spreads each sample by half its length to
-        either side, and must not be longer than the epochs.
+        Frequency bands in Hz, such as ``{"alpha": (8, 13)}``. The epochs are filtered into each
+        band as by ``epochs.filter``, and each band is decoded separately, so the result has an axis
+        of frequencies. To decode the power in the bands, also pass ``features="covariance"``. A
+        filter smears each sample over half the filter's length, both forwards and backwards in
+        time. The epochs must be at least as long as each filter.
     rng : int | numpy.random.Generator | None
-        Seeds the repeats, the pseudo-trials, the permutations and ``method="paper"``.
+        The seed or generator for the shuffled folds of repeats, the pseudo-trials, the permutations
+        and the random starts of ``method="paper"``.
 
     Returns
     -------
     result : DecodingResult
-        Scores, held-out decision values, patterns, dissimilarities and confusions.
+        The scores, the decision values of the test trials, the patterns, the dissimilarities
+        between the classes and the confusion matrices.
     """
     analysis = Analysis(**locals())
     fields, layout, n_pairs = describe(analysis), analysis.layout, max(1, len(analysis.pairs))
@@ -164,7 +191,7 @@ def decode(
     warn_unless_converged(found.solved, found.patterns, method)
 
     def without_patches(values: Any) -> np.ndarray:
-        """Put the axis of folds or trials first, before the frequencies if there are any."""
+        """Drop the axis of patches, and move the axis of folds or trials to the front."""
         return np.moveaxis(values[:, :, 0], 2, 0)[:, 0 if layout.freqs is None else slice(None)]
 
     scores, decisions = np.moveaxis(without_patches(found.scores), -1, 0), None
@@ -208,7 +235,7 @@ def plan(*arguments: Any, **options: Any) -> Analysis:
 
 
 def _order_matrices(found: Collection, analysis: Analysis, classes: Any) -> dict[str, Any]:
-    """Return the RDM and the confusions in the order of ``classes``, or else why there are none."""
+    """Return the RDM and confusions in the order of ``classes``, or why each is missing."""
     if analysis.classes is None or (found.confusions is None and found.aucs is None):
         cause = "the test windows lie at other times" if analysis.classify else "y is continuous"
         return dict.fromkeys(["_rdm", "_confusion"], f"There is no matrix of classes: {cause}.")
@@ -233,23 +260,27 @@ def _average_folds(
     signs: np.ndarray,
     has_pairs: bool,
 ) -> dict[str, Any]:
-    """Average each part over the folds, and return the fields of the result that hold maps."""
+    """Average the shifts and the axes over the folds, and return the result's pattern fields."""
     scales, sliding = find_scales(found.deviations, layout.sliding), layout.sliding
     evidence = pool_folds(found.evidence[:, :, 0], axis=2)
     spreading, means = find_spreading(evidence), found.maps.mean(axis=3)
     by_fold = np.empty(found.maps.shape[:-1])
     for pair in range(by_fold.shape[-1]):
-        own = found.maps[..., pair, :].transpose(3, 0, 1, 4, 2)
-        shares = share_of_mean_axes(own[..., 1:, :], scales, has_shift(evidence))
-        mean = (own[..., 0, :].mean(axis=0), shares.mean(axis=0), evidence[..., pair, :])
-        turns, axes = join_windows(*mean, scales, sliding)
+        parts_by_fold = found.maps[..., pair, :].transpose(3, 0, 1, 4, 2)
+        shares = share_of_mean_axes(parts_by_fold[..., 1:, :], scales, has_shift(evidence))
+        mean = (parts_by_fold[..., 0, :].mean(axis=0), shares.mean(axis=0), evidence[..., pair, :])
+        flips, axes = join_windows(*mean, scales, sliding)
         means[..., pair, 1:] = axes.mT
         by_fold[..., pair] = np.moveaxis(
-            signs[pair] * turns * choose_part(own[..., 0, :], shares, spreading[..., pair]), 0, -1
+            signs[pair]
+            * flips
+            * choose_part(parts_by_fold[..., 0, :], shares, spreading[..., pair]),
+            0,
+            -1,
         )
 
     def arrange_maps(values: np.ndarray, has_pairs: bool = has_pairs) -> np.ndarray:
-        """Give the flat features before the pairs their shape again, and arrange the result."""
+        """Unflatten the features (the last axis but one), and order the axes as in a result."""
         shape = layout.pattern_shape
         return arrange(
             values.reshape(*values.shape[:-2], *shape, values.shape[-1]), layout, has_pairs

@@ -1,6 +1,7 @@
 """Trials that are not independent: copies, overlapping epochs and blocks of one condition.
 
-A unit is a set of such trials. It stays on one side of a fold, and is permuted whole.
+A *unit* is a set of trials that depend on each other, or a single independent trial. A unit is
+never split between a training and a test set, and is permuted as a whole.
 """
 
 from dataclasses import replace
@@ -15,46 +16,50 @@ from ..io.labels import LabelledTrials, count_classes
 from ..io.messages import advise
 from ..io.windows import WindowedData, split_evenly
 
-# Labels come in blocks if neighbours differ at most this often, relative to a random order, and
-# if a random order is this unlikely to do so.
+# Labels come in blocks if they change from one trial to the next at most _MOST_CHANGES times as
+# often as in a random order, and if so few changes have a probability below _ALPHA by chance.
 _MOST_CHANGES, _ALPHA = 0.75, 1e-4
-_MOST_TRIALS, _MOST_WINDOWS = 1000, 16  # that are searched for drift
-_LEAST_CORRELATION = 0.15  # from trial to trial; less does not disturb a permutation test
-_LONG_GAP = 1.75  # times a short one: another trial would fit in
-_FEW = 0.25  # of the gaps; rejected trials and breaks leave that many
+_MOST_TRIALS, _MOST_WINDOWS = 1000, 16  # the most that the search for drift uses
+# A lower correlation between consecutive trials does not disturb a permutation test.
+_LEAST_CORRELATION = 0.15
+_LONG_GAP = 1.75  # a gap this many times as long as a short gap has room for another trial
+_FEW = 0.25  # rejected trials and breaks can make up to this share of the gaps long
 _BLOCKS = "the conditions were recorded in blocks"
 _DRIFT = "the conditions come in blocks over which the signal drifts"
 
-_N_CHANNELS, _N_SAMPLES = 4, 10  # that are compared; so many values do not match by chance
+# Compared to find overlaps; this many values do not match by chance.
+_N_CHANNELS, _N_SAMPLES = 4, 10
 _N_HASHED = 32  # channels that identify a trial
-_TOLERANCE = 1e-3  # of a typical second difference, which leaves room for storage as float32
-_CHUNK = 2**14  # samples of one channel that are held at once
+_TOLERANCE = 1e-3  # relative to a typical second difference; it allows for rounding to float32
+_CHUNK = 2**14  # samples of one channel that are processed at once
 
 
 class Dependence(NamedTuple):
     """Which trials depend on each other, and why. Each array has an entry for each trial."""
 
-    units: np.ndarray  # counted from 0
-    groups: np.ndarray | None  # the user's; those that share a unit are joined
+    units: np.ndarray  # the unit of each trial, numbered from 0
+    groups: np.ndarray | None  # the user's groups; groups that share a unit are merged
     kept: np.ndarray  # False for an epoch that overlaps an earlier unit
-    is_copy: np.ndarray  # of an earlier trial
-    causes: list[str]  # of all that was found; empty if the units are the trials or the groups
-    looks_sorted: bool  # the labels come in blocks, but nothing shows that they were recorded so
+    is_copy: np.ndarray  # True for a copy of an earlier trial
+    # Why trials depend on each other; empty if the units are just the trials or the groups.
+    causes: list[str]
+    # The labels come in blocks, but nothing shows that they were recorded in blocks.
+    looks_sorted: bool
 
     @property
     def advice(self) -> str:
-        """What to add to a refusal, if the trials may only have been sorted."""
-        fix = advise("groups=np.arange(n_trials), or test_groups for a test set", "--randomised")
-        hint = f" If the conditions were randomised, and sorted afterwards, say so by {fix}."
+        """A hint to add to an error, in case the blocks only come from sorting the trials."""
+        fix = advise("groups=np.arange(n_trials) (test_groups for a test set)", "--randomised")
+        hint = f" If the conditions were randomised and only sorted afterwards, pass {fix}."
         return hint * (_BLOCKS in self.causes or _DRIFT in self.causes)
 
     @property
-    def has_lone_groups(self) -> bool:
+    def has_one_trial_per_group(self) -> bool:
         """Whether each trial was given a group of its own."""
         return self.groups is not None and len(np.unique(self.groups)) == len(self.groups)
 
     def of_trials(self, trials: np.ndarray) -> Dependence:
-        """Narrow to some of the trials."""
+        """Return the dependence among a subset of the trials."""
         return self._replace(
             units=np.unique(self.units[trials], return_inverse=True)[1],
             groups=None if self.groups is None else self.groups[trials],
@@ -71,7 +76,7 @@ def find_dependence(
     trials = np.arange(len(y))
     runs = 0 * trials if groups is None else np.unique(groups, return_inverse=True)[1]
     classes = as_classes(y, classify)
-    # Groups of one label each are the user's own word on which trials belong together.
+    # If each group has one label, the user has declared which trials belong together.
     declared = groups is not None and is_constant_within(y, runs)
     strata = 0 * runs if declared else runs
 
@@ -93,7 +98,8 @@ def find_dependence(
         between = _lie_between(overlaps, order, classes) & in_blocks
         units = join(np.c_[overlaps[:2], neighbours[:, between]])
         causes.append("overlapping epochs share their labels")
-        # An epoch that overlaps the next condition shows that the one followed the other.
+        # If epochs of two conditions overlap, the conditions really were recorded one after the
+        # other.
         crosses = bool((classes[earlier] != classes[later]).any())
 
     looks_sorted = False
@@ -111,15 +117,15 @@ def find_dependence(
         kept = ~np.isin(copies, copies[later[units[earlier] != units[later]]])
 
     if groups is not None and not is_constant_within(runs, units):
-        ties = [[trials, first_trials(each)[each]] for each in (runs, units)]
-        groups = runs = connect(np.hstack(ties))
+        links = [[trials, first_trials(each)[each]] for each in (runs, units)]
+        groups = runs = connect(np.hstack(links))
         causes.append("some copies lie in different groups, which therefore count as one")
     units = runs if declared else units
     return Dependence(units, groups, kept, is_copy, causes, looks_sorted)
 
 
 def _find_shared(windows: WindowedData) -> tuple[np.ndarray, np.ndarray]:
-    """Return a number that each trial shares with its copies, and the trials that only overlap."""
+    """Return an ID for each trial that its copies share, and the overlaps that are not copies."""
     overlaps, originals = find_overlaps(windows, windows), find_originals(windows)
     copies = connect(np.c_[[np.arange(len(originals)), originals], overlaps[:2, overlaps[2] == 0]])
     return copies, overlaps[:, overlaps[2] > 0]
@@ -132,16 +138,17 @@ def _nearest(overlaps: np.ndarray) -> np.ndarray:
 
 
 def _onsets_show_blocks(labelled: LabelledTrials, order: np.ndarray, classes: np.ndarray) -> bool:
-    """Whether the trials of a class that are neighbours in ``order`` were recorded so.
+    """Whether trials of one class that are adjacent in ``order`` were also recorded in a row.
 
-    Conditions that were picked out and concatenated leave gaps where the others lay.
+    If interleaved conditions were selected and then concatenated, the onsets of each condition have
+    gaps where the trials of the other conditions were.
     """
     if labelled.has_true_onsets:
         return True
     onsets, numbers, _ = labelled.events[order].T
     same_class = classes[order[1:]] == classes[order[:-1]]
     gaps, owners = np.abs(np.diff(onsets))[same_class], classes[order[1:]][same_class]
-    # Onsets on a grid may be made up.
+    # Onsets on a regular grid may be placeholders, not the real times.
     if not gaps.size or not gaps.all() or not (gaps % gaps.min()).any():
         return False
     has_room = (np.diff(numbers)[same_class] > 1) | (gaps > _LONG_GAP * np.quantile(gaps, 0.1))
@@ -154,12 +161,12 @@ def first_trials(units: np.ndarray) -> np.ndarray:
 
 
 def is_constant_within(values: np.ndarray, units: np.ndarray) -> bool:
-    """Whether the trials of each unit share one of ``values``."""
+    """Whether ``values`` is the same for all the trials of each unit."""
     return bool(np.all(values == values[first_trials(units)][units]))
 
 
 def connect(pairs: np.ndarray) -> np.ndarray:
-    """Give linked trials one number; every trial is in one of ``pairs`` (2, n_pairs)."""
+    """Label the connected components of ``pairs`` (2, n_pairs), which must include every trial."""
     graph = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (pairs.max() + 1,) * 2)
     return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
 
@@ -178,15 +185,16 @@ def come_in_blocks(pairs: np.ndarray, classes: np.ndarray, strata: np.ndarray) -
 
 
 def as_classes(y: np.ndarray, classify: bool) -> np.ndarray:
-    """Index the labels. A target whose values hardly repeat counts as high or low."""
+    """Return class indices. A continuous target with few ties is split at its median."""
     names, classes = np.unique(y, return_inverse=True)
     return classes if classify or 2 * len(names) <= len(y) else 1 * (y > np.median(y))
 
 
 def _lie_between(overlaps: np.ndarray, order: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Mark each step of ``order`` that lies between two overlapping trials of one block.
+    """Mark the adjacent pairs in ``order`` that lie between two overlapping trials of one block.
 
-    Decimated epochs can overlap in time and yet keep different samples.
+    Decimated epochs can overlap in time without sharing any sample, so some overlaps are not found
+    in the data.
     """
     places = np.zeros(len(classes), np.intp)
     places[order] = np.arange(len(order))
@@ -217,9 +225,10 @@ def _shows_drift(
     values = labelled.windows.of_trials(order).thinned(_MOST_WINDOWS).levels()
     values = np.moveaxis(values.reshape(len(values), len(order), -1), 0, -1)
     known = (runs[order, np.newaxis] == np.unique(runs[order])).astype(np.float64)
-    if not is_constant_within(y, classes):  # an effect of a target that is sorted is no drift
+    # If the trials are sorted by a continuous y, its effect must not count as drift.
+    if not is_constant_within(y, classes):
         known = np.c_[known, np.vander(stats.zscore(y[order]), 4)]
-    # A class may pool several kinds of event that were each sorted apart.
+    # A class may pool several event codes, each of which was sorted into its own block.
     kinds = np.unique([classes[order], codes], axis=1, return_inverse=True)[1].ravel()
     are_apart = number_blocks(kinds)[-1] == kinds.max() and np.bincount(kinds).min() > 3
     views = (values.reshape(len(order), -1), values.mean(axis=-1), values.std(axis=-1))
@@ -230,8 +239,8 @@ def _shows_drift(
 
 
 def fingerprint(windows: WindowedData) -> list[int | None]:
-    """Return a hash of each trial; None if its values are so few that they can recur by chance."""
-    windows = replace(windows, features=windows.features.flat[_spread(windows, _N_HASHED)])
+    """Return a hash of each trial, or None if it has too few distinct values to identify it."""
+    windows = replace(windows, features=windows.features.flat[_sample_channels(windows, _N_HASHED)])
     values = windows[:].swapaxes(0, 1).reshape(len(windows.rows), -1)
     low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
     varied = ((low < values) & (values < high)).any(axis=1)
@@ -239,24 +248,24 @@ def fingerprint(windows: WindowedData) -> list[int | None]:
 
 
 def find_originals(windows: WindowedData) -> np.ndarray:
-    """Return, for each trial, the index of the first that is the same."""
+    """Return, for each trial, the index of the first trial that is identical to it."""
     firsts: dict[int, int] = {}
     hashes = enumerate(fingerprint(windows.thinned(max(4, 4 * _N_HASHED // windows.features.size))))
     return np.array([k if each is None else firsts.setdefault(each, k) for k, each in hashes])
 
 
 def find_overlaps(earlier: WindowedData, later: WindowedData) -> np.ndarray:
-    """Find the last samples of each of the ``earlier`` trials in the ``later`` ones.
+    """Find overlaps, by searching ``later`` for the last samples of each trial of ``earlier``.
 
-    They are found in the data, since an array has no events. The result has shape (3, n_pairs): the
-    earlier trial, the later one, and the samples from the end of one to the end of the other.
+    The search uses the data, because an array has no events. The result has shape (3, n_pairs). Its
+    rows are the earlier trial, the later trial, and the number of samples between their ends.
     """
     n_times, none = later.data.shape[-1], np.empty((3, 0), np.intp)
     if min(n_times, earlier.data.shape[-1]) < _N_SAMPLES:
         return none
-    channels = _spread(earlier, _N_CHANNELS)
+    channels = _sample_channels(earlier, _N_CHANNELS)
     ends = _second_differences(earlier, earlier.rows, channels, slice(-_N_SAMPLES, None))
-    # One mixture of the channels, with weights that whole numbers cannot cancel.
+    # Mix the channels into one signal. With irrational weights, integer data do not cancel.
     weights = divide(np.sqrt(2.0 + channels), np.median(np.abs(ends), axis=(0, 2)))
     ends = weights @ ends
     tolerance = _TOLERANCE * np.median(np.abs(ends))
@@ -280,8 +289,8 @@ def find_overlaps(earlier: WindowedData, later: WindowedData) -> np.ndarray:
     return np.hstack(found)
 
 
-def _spread(windows: WindowedData, most: int) -> np.ndarray:
-    """Return the indices of a few channels from all over the head."""
+def _sample_channels(windows: WindowedData, most: int) -> np.ndarray:
+    """Return the indices of at most ``most`` channels, evenly spaced among all of them."""
     count = windows.features.size
     return np.linspace(0, count - 1, min(count, most)).astype(int)
 
@@ -289,13 +298,13 @@ def _spread(windows: WindowedData, most: int) -> np.ndarray:
 def _second_differences(
     windows: WindowedData, rows: np.ndarray, channels: np.ndarray, samples: slice
 ) -> np.ndarray:
-    """Return what neither baseline correction nor detrending changes in each epoch."""
+    """Return second differences in time, which baseline correction and detrending preserve."""
     values = windows.data[rows[:, np.newaxis], windows.features.flat[channels], samples]
     return np.diff(np.where(np.isfinite(values), values, 0).astype(np.float64), 2)
 
 
 def check_transfer(train: LabelledTrials, test: LabelledTrials, classify: bool) -> None:
-    """Refuse a test set with other labels than the training set, or with some of its trials."""
+    """Refuse a test set that has unknown labels, or that shares data with the training set."""
     if classify:
         known, found = (count_classes(each.y) for each in (train, test))
         if not set(found) <= set(known):

@@ -1,4 +1,4 @@
-"""What a result says of its analysis: the folds, the level of chance and the settings."""
+"""The fields of a result that describe its analysis: folds, chance level and settings."""
 
 from functools import cache
 from importlib.metadata import version
@@ -28,7 +28,7 @@ from .metrics import digest, find_chance
 
 
 def describe(analysis: Analysis) -> dict[str, Any]:
-    """Return the fields of a result that are known before any fit, and log what ties the trials."""
+    """Return the result's fields that are known before fitting; log filters and dependence."""
     train, test, model, folds = analysis.training, analysis.held_out, analysis.model, analysis.folds
     scorer = next(iter(analysis.scorers.values()))
     scorer = own_scoring(model) or "score" if scorer is None else scorer
@@ -57,7 +57,7 @@ def describe(analysis: Analysis) -> dict[str, Any]:
 
 
 def _count_independent(analysis: Analysis) -> float:
-    """Return the number of test trials in equal classes that would be as informative."""
+    """Return the effective number of test trials, as if they were independent and balanced."""
     tested = np.unique(np.concatenate([each.test.ravel() for each in analysis.folds]))
     firsts = tested[first_trials(analysis.test_dependence.units[tested])]
     counts = np.array([len(firsts)])
@@ -68,7 +68,7 @@ def _count_independent(analysis: Analysis) -> float:
 
 
 def _settings(analysis: Analysis) -> dict[str, Any]:
-    """Return, as plain values, what a result does not otherwise show."""
+    """Return the result's ``settings``: the options of the analysis, as plain Python values."""
     groups, dependence = analysis.dependence.groups, analysis.test_dependence
     n_units, permutations = int(dependence.units.max()) + 1, analysis.permutations
     return _describe_model(analysis.given_model, analysis.features) | {
@@ -111,17 +111,18 @@ def _describe_model(model: Any, features: str) -> dict[str, Any]:
                 texts = map(_describe_value, [values] if hasattr(values, "rvs") else values)
                 name = key.split("__")[-1]
                 tuned[name] = list(dict.fromkeys([*tuned.get(name, []), *texts]))
-    machine = steps[-1][1]
+    final_step = steps[-1][1]
     is_svm = (
-        isinstance(machine, SVC | NuSVC | SVR | NuSVR | LeastSquaresSVC) and "kernel" not in tuned
+        isinstance(final_step, SVC | NuSVC | SVR | NuSVR | LeastSquaresSVC)
+        and "kernel" not in tuned
     )
-    kernel = machine.kernel if is_svm and machine.kernel in KERNEL_NAMES else None
+    kernel = final_step.kernel if is_svm and final_step.kernel in KERNEL_NAMES else None
     grid = getattr(search, "param_grid", None)
     found = {
         "estimator": _one_line(model),
         "steps": [_one_line(step) for _, step in steps],
         "is_classifier": is_classifier(model),
-        "kernel": "rbf" if isinstance(machine, AdaptiveSVC) else kernel,
+        "kernel": "rbf" if isinstance(final_step, AdaptiveSVC) else kernel,
         "adaptive": _describe_adaptive(model) if features == "mean" else None,
         "tuned": tuned,
         "inner_cv": None if search is None else _describe_cv(search.cv),
@@ -129,12 +130,12 @@ def _describe_model(model: Any, features: str) -> dict[str, Any]:
     if features != "mean" and isinstance(grid, ChannelGrid):
         found["grid_channels"] = (grid.scaled.removeprefix("svc__"), int(grid.n_channels))
     if features != "mean" and type(model) is AdaptiveSVC:
-        found |= _describe_stand_in(model, features)
+        found |= _describe_default_svm(model, features)
     return found
 
 
-def _describe_stand_in(model: AdaptiveSVC, features: str) -> dict[str, Any]:
-    """Describe the SVM that stands for the default model on samples and on covariances."""
+def _describe_default_svm(model: AdaptiveSVC, features: str) -> dict[str, Any]:
+    """Describe the SVM that replaces the default model for samples and for covariances."""
     if features == "covariance":
         kernel, values = "linear", f"C={COVARIANCE_SVM['C'] * model.C:g} / n_features"
     else:
@@ -145,7 +146,7 @@ def _describe_stand_in(model: AdaptiveSVC, features: str) -> dict[str, Any]:
 
 
 def _describe_adaptive(model: BaseEstimator) -> dict[str, Any] | None:
-    """Return the settings of the default model on standardised, then on whitened channels."""
+    """Return the default model's settings; each list is for [standardised, whitened] channels."""
     if type(model) is not AdaptiveSVC:
         return None
     costs = [float(each * model.C) for each in COSTS]
@@ -153,7 +154,7 @@ def _describe_adaptive(model: BaseEstimator) -> dict[str, Any] | None:
 
 
 def _describe_value(value: Any) -> str:
-    if hasattr(value, "dist"):  # a distribution of SciPy's, whose repr is an address
+    if hasattr(value, "dist"):  # a SciPy distribution, whose repr is a memory address
         arguments = [*map(str, value.args), *(f"{key}={each}" for key, each in value.kwds.items())]
         return f"{value.dist.name}({', '.join(arguments)})"
     return f"{value:.3g}" if isinstance(value, float | np.number) else _one_line(value)
@@ -167,7 +168,7 @@ def _describe_cv(cv: Any) -> int | str:
 
 def _one_line(thing: Any) -> str:
     with config_context(print_changed_only=True):
-        # scikit-learn would cut a long grid short.
+        # By default scikit-learn would truncate the repr of a long grid.
         text = (
             thing.__repr__(N_CHAR_MAX=10_000) if isinstance(thing, BaseEstimator) else repr(thing)
         )

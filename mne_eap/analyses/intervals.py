@@ -21,28 +21,31 @@ def find_intervals(
     picks: Any = None,
     prominence: float = 0.1,
 ) -> list[tuple[float, float]]:
-    """Find the components of a response: the spans between local minima of its global field power.
+    """Find the components of an evoked response, as intervals between minima of its GFP.
 
-    The global field power is the standard deviation over EEG channels, and the RMS over channels of
-    any other type. Each type and subject is scaled to its own peak, and then they are averaged.
+    The global field power (GFP) is the standard deviation over EEG channels, and the RMS over
+    channels of any other type. The GFP of each channel type and subject is divided by its own peak,
+    and then all are averaged.
 
     Parameters
     ----------
     evoked : mne.Evoked | list of mne.Evoked
-        The response, or one for each subject. Average over all the conditions, as
-        ``epochs.average()`` does: intervals chosen from a difference would bias its decoding.
+        The evoked response, or one for each subject. It should be the average over all the
+        conditions, as from ``epochs.average()``. Intervals that are chosen from a difference
+        between conditions would bias the decoding of that difference.
     tmin, tmax : float | None
-        Where the peaks may lie, in seconds; None is an end of the epoch. Intervals are cut there.
+        The time range in which to look for peaks, in seconds. None means the start or the end of
+        the epoch. Intervals are cropped to this range.
     picks : str | array-like | slice | None
-        The channels to use. None is the good data channels.
+        The channels to use. If None, the good data channels are used.
     prominence : float
-        How far a peak must rise above the minima beside it, as a share of the highest power.
-        Smaller ripples neither make an interval nor split one.
+        How far a peak must rise above the minima on either side, as a fraction of the highest GFP.
+        Smaller peaks neither get an interval of their own nor split one.
 
     Returns
     -------
     intervals : list of (float, float)
-        The start and stop of each component in seconds, to pass as ``intervals``.
+        The start and stop of each component in seconds, to pass as ``intervals`` to :func:`decode`.
     """
     responses = list(evoked) if isinstance(evoked, Sequence) else [evoked]
     if not responses or not all(isinstance(each, mne.Evoked) for each in responses):
@@ -57,11 +60,13 @@ def find_intervals(
     power = np.mean([_field_power(each, picks, span) for each in responses], axis=0)
     ripple = prominence * power[span].max()
     peaks = find_peaks(power, prominence=ripple)[0]
-    fences, intervals = [0, *peaks, len(power) - 1], []
-    for before, peak, after in zip(fences[:-2], peaks, fences[2:], strict=True):
+    bounds, intervals = [0, *peaks, len(power) - 1], []
+    for before, peak, after in zip(bounds[:-2], peaks, bounds[2:], strict=True):
         if span.start <= peak < span.stop:
-            start = max(span.start, peak - _descend(power[before : peak + 1][::-1], ripple))
-            stop = min(span.stop - 1, peak + _descend(power[peak : after + 1], ripple))
+            start = max(
+                span.start, peak - _distance_to_minimum(power[before : peak + 1][::-1], ripple)
+            )
+            stop = min(span.stop - 1, peak + _distance_to_minimum(power[peak : after + 1], ripple))
             intervals.append((float(times[start]), float(times[stop])))
     return intervals
 
@@ -77,8 +82,8 @@ def _field_power(evoked: mne.Evoked, picks: Any, span: slice) -> np.ndarray:
     return divide(powers, powers[:, span].max(axis=1, keepdims=True)).mean(axis=0)
 
 
-def _descend(slope: np.ndarray, ripple: float) -> int:
-    """Count the samples from a peak to the first minimum within a ripple of the lowest."""
-    # A tail that falls for ever ends where the rest of its fall is too small to see.
+def _distance_to_minimum(slope: np.ndarray, ripple: float) -> int:
+    """Count the samples from a peak to the first minimum within ``ripple`` of the lowest value."""
+    # A steadily falling tail has no minimum, so it ends where the remaining fall is negligible.
     stops = (np.diff(slope, append=np.inf) >= 0) | (slope < slope.min() + ripple / 10)
     return int(np.argmax(stops & (slope < slope.min() + ripple)))

@@ -1,4 +1,4 @@
-"""The metrics of an analysis: their names, and what is known of the first."""
+"""The metrics of an analysis: their names, chance levels and checksums."""
 
 import zlib
 from collections.abc import Callable
@@ -14,11 +14,11 @@ from ..estimators.scoring import MADE_SCORER, resolve_scorer
 from ..results.result import RANGES
 
 _FIXED_CHANCE = {"roc_auc": 0.5, "pearson": 0.0}
-_EQUAL_SHARES = 0.02  # classes whose shares differ by less than this count as equal
+_EQUAL_SHARES = 0.02  # classes whose proportions differ by less than this count as balanced
 
 
 def name_metrics(scoring: Any, classify: bool) -> dict[str, Any]:
-    """Return one scorer or several by name."""
+    """Check ``scoring``, and return a dict from each metric's name to its scorer."""
     if isinstance(scoring, str) and scoring == "auto":
         scoring = "roc_auc" if classify else "pearson"
     if isinstance(scoring, dict):
@@ -34,14 +34,18 @@ def name_metrics(scoring: Any, classify: bool) -> dict[str, Any]:
         ]
         named = dict(zip(names, listed, strict=True))
         if len(named) < len(listed):
-            raise ValueError(f"Two metrics have one name in {names}. Pass a dict that names them.")
+            raise ValueError(
+                f"Two metrics have the same name in {names}. Pass scoring as a dict with distinct "
+                "names."
+            )
     if not named:
         raise ValueError("scoring is empty.")
     for each in named.values():
         get_scorer(resolve_scorer(each, None))  # refuses an unknown name
         if not classify and each in ("roc_auc", "accuracy", "balanced_accuracy"):
             raise ValueError(
-                f"scoring={each!r} is for classes. For a regressor pass another, such as 'pearson'."
+                f"scoring={each!r} is for classes. For a regressor, pass a regression metric such "
+                "as 'pearson'."
             )
     return named
 
@@ -59,19 +63,21 @@ def _known_digests() -> dict[str, str]:
 def find_chance(
     name: str | None, model: BaseEstimator, classes: np.ndarray | None, tests: list[np.ndarray]
 ) -> float | None:
-    """Return the mean score of a model that knows nothing, on folds with the labels ``tests``.
+    """Return the chance level of a metric, given the labels of each test set in ``tests``.
 
-    It is None where it depends on the model. R², for one, lies below 0 by what the model overfits.
+    Return None if the chance level depends on the model. R², for example, lies below 0 by an amount
+    that depends on how much the model overfits.
     """
     if classes is None or name not in ("accuracy", "balanced_accuracy"):
         return _FIXED_CHANCE.get(name or "")
     if name == "balanced_accuracy":
         return 1 / len(classes)
     by_fold = np.array([(y[:, np.newaxis] == classes).mean(axis=0) for y in tests])
-    if not by_fold.all():  # leaving out one class's trials turns the model against that class
+    # A test set that lacks a class biases the model against the classes that it holds.
+    if not by_fold.all():
         return None
     shares = by_fold.mean(axis=0)
-    # A model that weighs the classes does not fall back on naming the largest.
+    # Without information, a model with class weights does not just predict the largest class.
     weighs = any(
         key.endswith(("class_weight", "priors")) and value is not None
         for key, value in model.get_params().items()
@@ -80,17 +86,18 @@ def find_chance(
 
 
 def digest(scorer: Callable[..., Any]) -> str:
-    """Return a checksum of what a scorer computes, which tells apart those that share a name."""
-    return f"{zlib.crc32(_spell(scorer, ()).encode()):08x}"
+    """Return a checksum of a scorer's code, to tell apart scorers that have the same name."""
+    return f"{zlib.crc32(_as_text(scorer, ()).encode()):08x}"
 
 
-def _spell(value: Any, parents: tuple[int, ...]) -> str:
-    """Write out a function's code and settings, without addresses or line numbers."""
+def _as_text(value: Any, parents: tuple[int, ...]) -> str:
+    """Return a function's code and settings as text, without memory addresses or line numbers."""
     if isinstance(value, str | bytes | int | float | np.generic | None):
         return repr(value)
     parts: Any = value.tolist() if isinstance(value, np.ndarray) and value.ndim else []
     if isinstance(value, FunctionType):
-        if str(value.__module__).startswith(("sklearn.", "mne_eap.")):  # alike in every version
+        # Their names, unlike their code, are the same in every version.
+        if str(value.__module__).startswith(("sklearn.", "mne_eap.")):
             return value.__name__
         cells = [each.cell_contents for each in value.__closure__ or ()]
         parts = [value.__code__, value.__defaults__, value.__kwdefaults__, cells]
@@ -108,5 +115,5 @@ def _spell(value: Any, parents: tuple[int, ...]) -> str:
         parts = [repr(value), *filter(callable, vars(value).values())]
     elif callable(value):
         parts = [getattr(value, "__name__", None) or getattr(value, "__dict__", None)]
-    inner = (_spell(each, (*parents, id(value))) for each in parts if id(each) not in parents)
+    inner = (_as_text(each, (*parents, id(value))) for each in parts if id(each) not in parents)
     return f"{type(value).__name__}({', '.join(inner)})"

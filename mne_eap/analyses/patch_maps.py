@@ -1,4 +1,4 @@
-"""The whole-head maps of a searchlight, joined from those of its patches."""
+"""The whole-head patterns of a searchlight, combined from the patterns of its patches."""
 
 import math
 from dataclasses import replace
@@ -20,18 +20,20 @@ from ..io.windows import split_evenly
 from ..results.result import MeanPatterns, arrange, arrange_parts
 from .collect import Parts
 
-_PATCHES_AT_ONCE = 64  # whose sources, or overlaps with all the others, are held
-_N_NEIGHBOURS = 6  # that a patch may take its sign from; more add memory and nothing else
-_LARGEST_SOURCE = 5  # in median sizes, so that one artefact cannot set a sign
+_PATCHES_AT_ONCE = 64  # patches that are processed together, which bounds the memory
+_N_NEIGHBOURS = 6  # patches that a patch's sign is compared with; more would only cost memory
+# Sources are clipped at this many median absolute deviations, so that one artefact cannot set a
+# sign.
+_LARGEST_SOURCE = 5
 
 
 def average_patches(
     found: Parts, patches: Patches, training: LabelledTrials, classify: bool, pairs: Places
 ) -> dict[str, Any]:
-    """Give each channel the mean of each part over the patches that hold it."""
+    """Average each channel's shift and axes of spread over the patches that contain it."""
     layout, has_pairs = training.layout, classify and len(np.unique(training.y)) > 2
     maps, evidence = found.maps[:, :, :, 0], found.evidence[:, :, :, 0]
-    # Each sample of a channel counts as a channel, until the maps are arranged.
+    # With features="samples", each sample of a channel is treated as a channel until the end.
     width = math.prod(layout.pattern_shape[1:])
     members = [(width * each[:, np.newaxis] + np.arange(width)).ravel() for each in patches.members]
     patches = patches._replace(members=members)
@@ -42,29 +44,30 @@ def average_patches(
         for side in range(2):
             axes, hubs = maps[..., pair, 1 + side], evidence[..., pair, 1 + side].argmax(axis=-1)
             wider_first = classes[[side, 1 - side]]
-            ties = _covariations(axes * scales**2, hubs, matrix, training, wider_first)
-            free = np.split(axes * scales, matrix.indptr[1:-1], axis=-1)
-            signs = _agreeing_signs(free, patches, neighbours, sliding, hubs, ties)
+            covariations = _covariations(axes * scales**2, hubs, matrix, training, wider_first)
+            unitless = np.split(axes * scales, matrix.indptr[1:-1], axis=-1)
+            signs = _agreeing_signs(unitless, patches, neighbours, sliding, hubs, covariations)
             axes *= np.repeat(signs, sizes, axis=-1)
 
     channels, counts = np.unique(matrix.indices, return_counts=True)
     order, starts = np.argsort(matrix.indices, kind="stable"), np.cumsum(counts) - counts
     means = np.add.reduceat(maps[:, :, order], starts, axis=2) / counts.reshape(-1, 1, 1)
     deviations = np.add.reduceat(found.deviations[:, :, order], starts, axis=2) / counts
-    # The whole head has the evidence of its best patch, with Sidak's correction for their number.
+    # The whole head gets the z-score of its best patch, Sidak-corrected for the number of patches.
     best = evidence.max(axis=2)
     best = np.minimum(best, ndtri_exp(len(sizes) * log_ndtr(best)))
     spreading, scales = find_spreading(best), scales[..., order[starts]]
     patterns, patch_patterns = np.empty(means.shape[:-1]), np.empty(maps.shape[:-1])
     for pair, sign in enumerate(pairs.signs):
-        # With this sign on the first class's axis, swapping the classes flips every patch.
+        # The first class's axis is negated, so that swapping the classes flips the sign of every
+        # patch.
         whole, own = (each[..., pair, :].mT * [[1], [-1], [1]] for each in (means, maps))
         parts = (whole[..., 0, :], whole[..., 1:, :])
-        turns = course_signs(*parts, best[..., pair, :], scales, sliding)[..., np.newaxis]
-        patterns[..., pair] = sign * turns * choose_part(*parts, spreading[..., pair])
+        flips = course_signs(*parts, best[..., pair, :], scales, sliding)[..., np.newaxis]
+        patterns[..., pair] = sign * flips * choose_part(*parts, spreading[..., pair])
         sides = np.repeat(find_spreading(evidence[..., pair, :]), sizes, axis=-1)
         patch_patterns[..., pair] = sign * np.choose(
-            sides + 1, [turns * own[..., 1, :], own[..., 0, :], turns * own[..., 2, :]]
+            sides + 1, [flips * own[..., 1, :], own[..., 0, :], flips * own[..., 2, :]]
         )
 
     means[..., 0] *= pairs.signs
@@ -95,7 +98,7 @@ def average_patches(
 
 
 def _mark_pairs(y: np.ndarray, classify: bool, indices: np.ndarray) -> list[np.ndarray]:
-    """Mark the trials of some pairs of classes, or of low and high ``y``, (2, n_trials)."""
+    """Return a mask (2, n_trials) for each indexed pair of classes, or for low and high ``y``."""
     if not classify:
         return [np.array([y < y.mean(), y >= y.mean()])]
     members = np.unique(y)[:, np.newaxis] == y
@@ -108,13 +111,15 @@ def _agreeing_signs(
     neighbours: list[list[int]],
     sliding: Sliding | None,
     hubs: np.ndarray,
-    ties: np.ndarray,
+    covariations: np.ndarray,
 ) -> np.ndarray:
-    """Return the +1 or -1 for each patch's ``axes``, (n_freqs, n_windows, n_patches).
+    """Choose the sign of each patch's axis of spread, (n_freqs, n_windows, n_patches).
 
-    A patch agrees with itself at other times, and with its ``neighbours`` on their common channels.
-    Regions, types of channel and the two lobes of a dipole may share none, so each patch is also
-    linked to the window's hub, the patch with the most evidence, by its ``ties`` to that.
+    An axis has no sign of its own. Each is oriented to agree with the same patch in adjacent
+    windows, and with its ``neighbours`` on the channels that they share. Separate regions, channel
+    types and the two lobes of a dipole may share no channel. So each patch is also linked to the
+    window's hub, which is the patch with the highest z-score, by the ``covariations`` of their
+    sources.
     """
     votes = np.stack([np.vecdot(each**2, each) for each in axes], axis=-1)
     nodes, ends, links = np.arange(votes.size, dtype=np.int32).reshape(votes.shape), [], []
@@ -133,9 +138,9 @@ def _agreeing_signs(
     hub_nodes, hub_sizes = (
         np.take_along_axis(each, hubs[..., None], -1) for each in (nodes, sizes)
     )
-    # From the later node to the earlier, so that no link above is repeated.
+    # These links run from the higher node to the lower, so that none duplicates a link above.
     ends.append(np.reshape([np.maximum(nodes, hub_nodes), np.minimum(nodes, hub_nodes)], (2, -1)))
-    links.append((ties * sizes * hub_sizes * (nodes != hub_nodes)).ravel())
+    links.append((covariations * sizes * hub_sizes * (nodes != hub_nodes)).ravel())
     signs = follow_links(
         np.hstack(ends), np.concatenate(links), np.zeros(votes.size, bool), votes.ravel()
     )
@@ -149,15 +154,16 @@ def _covariations(
     training: LabelledTrials,
     classes: np.ndarray,
 ) -> np.ndarray:
-    """Return how much more each patch's source covaries with the hub's in one class than another.
+    """Return the covariance of each patch's source with the hub's, in one class minus the other.
 
-    ``filters`` (n_freqs, n_windows, n_features) give the sources, ``hubs`` (n_freqs, n_windows)
-    index patches, and ``classes`` (2, n_trials) mark trials. The result is (n_freqs, n_windows,
-    n_patches), and free of units.
+    A source is a patch's channels weighted by ``filters`` (n_freqs, n_windows, n_features).
+    ``hubs`` (n_freqs, n_windows) holds the index of the patch with the highest z-score, and
+    ``classes`` (2, n_trials) is a mask of each class's trials. The result is unitless, and has
+    shape (n_freqs, n_windows, n_patches).
     """
     found, weights = np.empty((*hubs.shape, matrix.shape[0])), matrix.copy()
     for window in range(len(training.windows)):
-        values = _observe(training, window)
+        values = _observations(training, window)
         shares = np.repeat(classes, values.shape[2] // classes.shape[1], axis=1)
         shares = shares / shares.sum(axis=1, keepdims=True)
         for freq, channels in enumerate(values):
@@ -169,10 +175,10 @@ def _covariations(
     return found
 
 
-def _observe(training: LabelledTrials, window: int) -> np.ndarray:
-    """Return the values that vary in a window, (n_freqs, n_features, n_observations).
+def _observations(training: LabelledTrials, window: int) -> np.ndarray:
+    """Return the observations of one window, (n_freqs, n_features, n_observations).
 
-    An observation is a trial or, where its covariance is decoded, each of its samples.
+    An observation is a trial or, with ``features="covariance"``, one sample of a trial.
     """
     windows = training.windows.of_features(np.array(training.layout.feature_sets()))
     kind = "mean" if windows.kind == "mean" else "samples"
@@ -187,7 +193,7 @@ def _observe(training: LabelledTrials, window: int) -> np.ndarray:
 
 
 def _standard_sources(sources: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Clip ``sources`` (n_patches, n_trials), take out the class means, and scale them."""
+    """Clip ``sources`` (n_patches, n_trials), subtract the class means, and standardise."""
     middle = np.median(sources, axis=1, keepdims=True)
     limit = _LARGEST_SOURCE * np.median(np.abs(sources - middle), axis=1, keepdims=True)
     sources = np.clip(sources - middle, -limit, limit)
@@ -196,7 +202,7 @@ def _standard_sources(sources: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def _find_neighbours(matrix: sparse.csr_array) -> list[list[int]]:
-    """Pair each patch with those that it overlaps most; a pair stands under its first patch."""
+    """List the patches that each patch overlaps most. A pair is listed under its lower index."""
     later: list[list[int]] = [[] for _ in range(matrix.shape[0])]
     transposed = matrix.T.tocsr()
     for run in split_evenly(len(later), _PATCHES_AT_ONCE):

@@ -1,4 +1,4 @@
-"""The permutations of a test, which keep together the trials that depend on each other."""
+"""The label permutations of a permutation test, which keep dependent trials together."""
 
 import copy
 from typing import NamedTuple
@@ -11,29 +11,36 @@ from ..io.messages import option
 from ..io.text import join
 from .dependence import Dependence, first_trials, is_constant_within
 
-_LEAST_FREEDOM = 0.9  # of the variance of y: with less to shuffle, the null would hold the effect
-_AMPLE_LABELLINGS = 1000  # a narrower shuffle that leaves this many loses nothing
-_MOST_PAIRS = 2**17  # of trials, among which exchanges are sought
-_LEAST_LABELLINGS = 20  # for p = 0.05
+# Shuffling must reach this share of the variance of y, or the null distribution would contain the
+# effect.
+_LEAST_FREEDOM = 0.9
+_AMPLE_LABELLINGS = 1000  # a restricted shuffle that allows this many labellings loses no power
+_MOST_PAIRS = 2**17  # the most pairs of trials that are searched for exchanges of labels
+_LEAST_LABELLINGS = 20  # with fewer labellings, p cannot reach 0.05
 
 
 class TooFewUnits(ValueError):
-    """So few sets of trials are independent that no permutation test could find anything."""
+    """There are too few independent sets of trials for a permutation test to be significant."""
 
 
 class Permutations(NamedTuple):
-    """In a permutation, trial ``order[k]`` gets label ``k`` and its place in the folds."""
+    """The permutations of a test, each as an order of the trials.
+
+    In a permutation, trial ``order[k]`` takes the label of trial ``k`` and its place in the folds.
+    """
 
     orders: np.ndarray  # (n_permutations, n_trials)
-    fixed_folds: bool  # if so, the trials keep their places, and each side its counts of labels
+    # If True, every trial stays in its folds, and each training and test set keeps its class
+    # counts.
+    fixed_folds: bool
     within_groups: bool
 
     def after_true_labels(self) -> Permutations:
-        """Return these after the permutation that moves nothing."""
+        """Return these permutations, preceded by the identity (the true labels)."""
         return self._replace(orders=np.vstack([np.arange(self.orders.shape[1]), self.orders]))
 
     def by_label(self, y: np.ndarray) -> np.ndarray:
-        """Return, for each permutation, the trials that get the sorted labels ``y``."""
+        """Return each permutation's trials, sorted by the label of ``y`` that they are given."""
         return self.orders.take(np.argsort(y, kind="stable"), axis=1)
 
 
@@ -41,19 +48,22 @@ def draw_permutations(
     y: np.ndarray,
     classify: bool,
     dependence: Dependence,
-    sides: list[np.ndarray],
+    subsets: list[np.ndarray],
     count: int,
     rng: np.random.Generator,
     times: np.ndarray | None = None,
     prefer_fixed_folds: bool = False,
 ) -> Permutations:
-    """Permute whole units (sets of dependent trials) within their groups.
+    """Draw ``count`` permutations of whole units (sets of dependent trials) within their groups.
 
-    ``sides`` are the training and test sets of the folds. Units stay within those too, if that
-    leaves enough permutations; else the folds move with the labels. They stay stratified either
-    way. Groups that each have one label are themselves the units. Given ``times``, the units of
-    each class come in that order, as unshuffled stratified folds take them. With
-    ``prefer_fixed_folds``, the folds stay in place wherever an exact test allows it.
+    ``subsets`` are the training and test sets of the folds. Units are shuffled within these too, if
+    that allows enough distinct permutations. Otherwise each unit takes a new place in the folds
+    along with its new label. The folds stay stratified either way. If each group has one label, the
+    groups are the units.
+
+    If ``times`` is given, the units of each class fill the folds in order of time, as they do in
+    unshuffled stratified folds. With ``prefer_fixed_folds``, the folds stay fixed whenever the test
+    can still be exact.
     """
     units, strata = dependence.units, np.zeros(len(y), np.intp)
     if dependence.groups is not None:
@@ -66,14 +76,15 @@ def draw_permutations(
         cause = join(dependence.causes or ["each of the groups has one label"])
         raise TooFewUnits(
             f"{option('n_permutations')} has no valid test: {cause}, so whole sets of trials must "
-            f"be permuted. Those {len(sizes)} sets can be labelled in {n_labellings} way(s), "
-            f"and p = 0.05 takes {_LEAST_LABELLINGS}.{dependence.advice}"
+            f"be permuted. The {len(sizes)} sets can be labelled in {n_labellings} way(s), but "
+            f"reaching p = 0.05 needs at least {_LEAST_LABELLINGS}. A test needs more "
+            f"independent sets.{dependence.advice}"
         )
 
     cells = strata
-    for uses in [sizes[units], *(np.bincount(side, minlength=len(y)) for side in sides)]:
+    for uses in [sizes[units], *(np.bincount(subset, minlength=len(y)) for subset in subsets)]:
         cells = np.unique(cells * (uses.max() + 1) + uses, return_inverse=True)[1]
-    keeps_sides = (
+    keeps_folds = (
         times is None
         and is_constant_within(cells, units)
         and _count_labellings(y[firsts], cells[firsts]) >= min(n_labellings, _AMPLE_LABELLINGS)
@@ -81,15 +92,15 @@ def draw_permutations(
         >= _LEAST_FREEDOM * _scatter_within(values, strata[firsts])
     )
     is_free = classify and times is None and len(sizes) == len(y) and not strata.any()
-    if prefer_fixed_folds and is_free and not keeps_sides:
-        # With a copy of the generator, a failed attempt changes no later draw.
+    if prefer_fixed_folds and is_free and not keeps_folds:
+        # Use a copy of the generator, so that a failed attempt does not change later draws.
         labels = _relabel_in_fixed_folds(
-            np.unique(y, return_inverse=True)[1], sides, count, copy.deepcopy(rng)
+            np.unique(y, return_inverse=True)[1], subsets, count, copy.deepcopy(rng)
         )
         if labels is not None:
             ranks = np.argsort(np.argsort(y, kind="stable"))
             return Permutations(np.argsort(labels, axis=1, kind="stable")[:, ranks], True, False)
-    cells = (cells if keeps_sides else strata)[firsts]
+    cells = (cells if keeps_folds else strata)[firsts]
 
     by_unit, starts = np.argsort(units, kind="stable"), np.cumsum(sizes) - sizes
     ranks = np.argsort(by_unit) - starts[units]
@@ -102,26 +113,29 @@ def draw_permutations(
         if times is not None:
             partners[by_class] = partners[np.lexsort((times[firsts[partners]], classes))]
         own = partners[units]
-        # A unit that takes the place of a larger or smaller one has its trials repeated or
-        # skipped evenly, so that the classes keep their sizes and the score its level of chance.
+        # If a unit replaces one of another size, its trials are repeated or skipped evenly. The
+        # classes then keep their sizes, and the score keeps its chance level.
         order[:] = by_unit[starts[own] + ranks * sizes[own] // sizes[units]]
-    return Permutations(orders, keeps_sides, bool(strata.any()))
+    return Permutations(orders, keeps_folds, bool(strata.any()))
 
 
 def _relabel_in_fixed_folds(
-    labels: np.ndarray, sides: list[np.ndarray], count: int, rng: np.random.Generator
+    labels: np.ndarray, subsets: list[np.ndarray], count: int, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """Draw labellings that keep the class counts of all ``sides``; None if there are too few.
+    """Draw labellings that keep the class counts of all ``subsets``; None if there are too few.
 
-    Repeated folds cut the trials into sets too small to shuffle within. Two pairs of trials that
-    together lie on the same sides can still exchange their labels. A chain of such exchanges runs
-    from the true labels to a start, and from there to each labelling. That makes them exchangeable
-    with the true one, so the test is exact (Besag and Clifford 1989, doi:10.1093/biomet/76.4.633).
+    With repeated cross-validation, few trials share all their folds, so there is little to shuffle
+    among them. But two pairs of trials can exchange their labels if each training and test set
+    contains as many trials of one pair as of the other. A Markov chain of such exchanges runs from
+    the true labels to a starting point, and a separate chain runs from there to each labelling. The
+    labellings are then exchangeable with the true one, so the test is exact (Besag and Clifford
+    1989, doi:10.1093/biomet/76.4.633).
     """
     n_trials, shares = len(labels), np.bincount(labels) / len(labels)
-    keys = np.zeros(n_trials, np.uint64)  # equal sums of these mean equal use by every side
-    for side in sides:
-        np.add.at(keys, side, rng.integers(2**64, dtype=np.uint64))
+    # Two pairs have equal sums of keys if every subset holds as many trials of each.
+    keys = np.zeros(n_trials, np.uint64)
+    for subset in subsets:
+        np.add.at(keys, subset, rng.integers(2**64, dtype=np.uint64))
     pairs = rng.integers(n_trials, size=(min(n_trials**2, _MOST_PAIRS), 2))
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     pairs = pairs[np.argsort(keys[pairs].sum(axis=1), kind="stable")]
@@ -129,14 +143,14 @@ def _relabel_in_fixed_folds(
     if not len(matches):
         return None
     moves = np.hstack([pairs[matches], pairs[matches + 1]])
-    # A move needs two pairs of one class each, which rare classes seldom give.
+    # An exchange needs both trials of each pair to share a class, so rare classes need more steps.
     n_steps = int(n_trials * min(5 * len(shares) / shares.min(), 200))
     start = _exchange_pairs(labels, moves, rng.integers(len(moves), size=n_steps))
     drawn = [
         _exchange_pairs(start, moves, rng.integers(len(moves), size=n_steps)) for _ in range(count)
     ]
 
-    # These checks treat the true labels like the others, so that they keep the test exact.
+    # These checks treat the true labels like any other labelling, which keeps the test exact.
     everything = np.array([labels, *drawn])
     agreement = sum(np.mean(everything == k, axis=0) ** 2 for k in range(len(shares)))
     freedom = (1 - np.mean(agreement)) * (count + 1) / count / (1 - shares @ shares)
@@ -146,7 +160,7 @@ def _relabel_in_fixed_folds(
 
 @jit
 def _exchange_pairs(labels: np.ndarray, moves: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Return ``labels`` after the ``moves`` that ``steps`` index; each is its own inverse."""
+    """Apply the exchanges ``moves[steps]`` to a copy of ``labels``; each is its own inverse."""
     labels = labels.copy()
     for step in steps:
         a, b, c, d = moves[step, 0], moves[step, 1], moves[step, 2], moves[step, 3]

@@ -29,40 +29,46 @@ def searchlight(
 ) -> SearchlightResult:
     """Cross-validate a kernel SVM on the patch around each channel, in each time window.
 
-    With none of ``radius``, ``adjacency`` and ``patches``, a patch is a channel and its neighbours
-    in MNE's adjacency for its type, or a source and its neighbours in ``src``.
+    A patch is a small set of channels that is decoded on its own. Define the patches with at most
+    one of ``radius``, ``adjacency`` and ``patches``. By default, a patch is a channel and its
+    neighbours in MNE's adjacency for that channel type, or a source and its neighbours in ``src``.
 
     Parameters
     ----------
     epochs : mne.Epochs | mne.time_frequency.EpochsTFR | list of mne.SourceEstimate | array
         The trials, as for :func:`decode`.
-    y : array, shape (n_trials,) | None
-        The labels, or a regressor's target. None is the event names.
+    y : array, shape (n_trials,) | str | None
+        The class label of each trial or, for a regressor, its continuous target. A string names a
+        column of the metadata. If None, the event names are the labels.
     radius : float | None
-        The reach of a patch from its centre, in metres and in a straight line. A patch keeps to
-        one channel type, or to one hemisphere or volume.
+        The radius of each patch in metres, measured in a straight line from its centre. A patch
+        contains only channels of one type, or only sources of one hemisphere or volume.
     adjacency : matrix | tuple of (matrix, list of str) | None
-        Row ``k`` marks the neighbours of channel ``k``, over all the channels of the input or over
-        those that are picked. With names, as ``mne.channels.find_ch_adjacency`` returns them, it
-        is matched by name.
+        A square matrix whose row ``k`` is non-zero at the neighbours of channel ``k``. It covers
+        either all the channels of the input or only the picked channels. Given a tuple of the
+        matrix and the channel names, as ``mne.channels.find_ch_adjacency`` returns, the channels
+        are matched by name.
     patches : list of list | dict | None
-        The channels of each patch: names, indices in the input, or an ``mne.Label``. Those that
-        are not picked drop out. A dict's keys name the patches. The centre, where a score is drawn,
-        is the channel that the key names, or else the patch's first. If there is a patch for each
-        channel, which it holds, that is its centre.
+        The channels of each patch, as a list of names, a list of indices into the input's channels,
+        or an ``mne.Label``. Channels that are not picked are left out. The keys of a dict name the
+        patches. Each patch has a centre, the channel at which its score is plotted. If a key is a
+        channel's name, that channel is the centre. If a list has one patch for each channel, and
+        patch ``k`` contains channel ``k``, that channel is the centre. Otherwise the centre is the
+        patch's first picked channel.
     src : mne.SourceSpaces | None
-        For source estimates, their source space.
+        The source space, if the trials are source estimates. It is not needed with ``adjacency`` or
+        ``patches``.
     cv : int | splitter | iterable of (train, test)
         The folds, as for :func:`decode`.
     **options : dict
-        Any other parameter of :func:`decode`: for instance ``contrast``, ``estimator``, ``groups``,
+        Any other parameter of :func:`decode`, for instance ``contrast``, ``estimator``, ``groups``,
         ``scoring``, ``generalize``, ``patterns``, ``n_permutations``, ``picks``, ``window``,
         ``step``, ``intervals``, ``features``, ``bands``, ``n_jobs``, ``rng`` and ``verbose``.
 
     Returns
     -------
-    lights : SearchlightResult
-        Scores and patterns for each patch.
+    result : SearchlightResult
+        The scores and the activation patterns of each patch.
     """
     analysis = plan(epochs, y, cv=cv, **options)
     layout = analysis.layout

@@ -1,4 +1,4 @@
-"""Which trials each model learns from and is tested on, alone or averaged into pseudo-trials."""
+"""The training and test trials of each fold, and their averaging into pseudo-trials."""
 
 import copy
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ def make_splits(
     """List the training and test indices of every fold, one repeat after another."""
     units, groups = dependence.units, dependence.groups
     is_number = cv is None or isinstance(cv, Integral)
-    # Folds that are given as indices cannot be made anew, so they are only checked.
+    # Folds that the user fixed cannot be rebuilt from units, so they are only checked.
     is_fixed = isinstance(cv, PredefinedSplit) or is_own_splitter(cv) or not hasattr(cv, "split")
     by_unit = bool(dependence.causes) and groups is None and (is_number or not is_fixed)
     labels = y[first_trials(units)] if by_unit else y
@@ -53,25 +53,26 @@ def make_splits(
         splitters = [copy.deepcopy(check_cv(cv))] * n_repeats
         if by_unit:
             _check_enough_units(_least_units(splitters[0]), labels, classify, dependence)
-    told = groups if needs_groups(splitters[0]) or is_own_splitter(splitters[0]) else None
+    passed_groups = groups if needs_groups(splitters[0]) or is_own_splitter(splitters[0]) else None
     splits = [
         _check_split(train, test, len(labels))
         for splitter in splitters
-        for train, test in splitter.split(np.zeros((len(labels), 1)), labels, told)
+        for train, test in splitter.split(np.zeros((len(labels), 1)), labels, passed_groups)
     ]
     if not splits:
         raise ValueError("cv gives no folds. If it is a generator, it may have been used up.")
-    if groups is not None and told is None and _divides(splits, groups):
+    if groups is not None and passed_groups is None and _divides(splits, groups):
         raise ValueError(
-            f"groups were given, but cv ({type(cv).__name__}) puts trials of one group on both "
-            "sides of a fold. Pass a number of folds, or a splitter such as LeaveOneGroupOut()."
+            f"groups were given, but cv ({type(cv).__name__}) puts trials of one group in both the "
+            "training and the test set. Pass a number of folds, or a splitter such as "
+            "LeaveOneGroupOut()."
         )
     if by_unit:
         splits = [(_trials_of(train, units), _trials_of(test, units)) for train, test in splits]
     elif dependence.causes and _divides(splits, units):
         raise ValueError(
-            f"cv puts trials that depend on each other on both sides of a fold: "
-            f"{join(dependence.causes)}. Pass a number of folds, which keeps them together."
+            "cv puts trials that depend on each other in both the training and the test set: "
+            f"{join(dependence.causes)}. Pass a number of folds, which keeps such trials together."
         )
     if not classify and groups is None and is_number:
         _warn_if_sorted(y, [test for _, test in splits])
@@ -87,7 +88,7 @@ def _divides(splits: Iterable[Split], groups: np.ndarray) -> bool:
 
 
 def _least_units(splitter: Any) -> int:
-    """Return the units of each class that a splitter needs."""
+    """Return how many units of each class a splitter needs."""
     return splitter.n_splits if isinstance(splitter, KFold | StratifiedKFold) else 2
 
 
@@ -97,10 +98,11 @@ def _check_enough_units(
     counts = count_classes(labels) if classify else {"y": len(labels)}
     if (least := min(counts.values())) < n_folds:
         raise ValueError(
-            f"The trials are not independent: {join(dependence.causes)}. A fold must leave out "
-            f"whole sets of them, or noise would decode. The numbers of such sets are {counts}, "
-            f"and {n_folds} folds need {n_folds} of each. "
-            + (f"Pass {option('cv', least)}." if least > 1 else "No valid test is left.")
+            f"The trials are not independent: {join(dependence.causes)}. Each set of dependent "
+            "trials must be held out as a whole, or their shared noise would inflate the scores. "
+            f"The numbers of such sets are {counts}, but {n_folds} folds need at least {n_folds} "
+            "of each. "
+            + (f"Pass {option('cv', least)}." if least > 1 else "No valid test is possible.")
             + dependence.advice
         )
 
@@ -108,8 +110,9 @@ def _check_enough_units(
 def _warn_if_sorted(y: np.ndarray, tests: list[np.ndarray]) -> None:
     if min(map(len, tests)) > 3 and np.mean([y[test].var() for test in tests]) < y.var() / 3:
         warn(
-            "The trials are roughly sorted by y, so each unshuffled fold tests on values that its "
-            "model has not seen, and scores far too low. Pass cv=KFold(shuffle=True)."
+            "The trials are roughly sorted by y, so each unshuffled fold tests on values of y that "
+            "its model was not trained on, and the scores will be far too low. Pass "
+            "cv=KFold(shuffle=True)."
         )
 
 
@@ -130,10 +133,11 @@ def _check_split(train: Any, test: Any, n_trials: int) -> Split:
     if not (len(train) and len(test)):
         raise ValueError(f"cv gives a fold of {len(train)} training and {len(test)} test trials.")
     try:
-        train, test = (np.arange(n_trials)[np.asarray(side)] for side in (train, test))
+        train, test = (np.arange(n_trials)[np.asarray(subset)] for subset in (train, test))
     except IndexError as error:
         raise ValueError(
-            f"cv must index the {n_trials} trials that contrast and rejection leave: {error}."
+            f"The indices in cv must refer to the {n_trials} trials that remain after rejection "
+            f"and selection by contrast: {error}."
         ) from error
     if shared := len(np.intersect1d(train, test)):
         raise ValueError(f"cv gives a fold that tests on {shared} of its own training trials.")
@@ -148,7 +152,7 @@ def follows_order(cv: Any, n_repeats: int) -> bool:
 
 
 def count_folds(cv: Any, n_trials: int) -> int:
-    """Return the number of folds, or 1 if it cannot be told before they are made."""
+    """Return the number of folds, or 1 if that is unknown until they are made."""
     count = cv if isinstance(cv, Integral) else getattr(cv, "n_splits", 1)
     return min(int(count), n_trials)
 
@@ -162,7 +166,7 @@ def check_repeats_differ(
     if n_repeats > 1 and isinstance(cv, Integral) and groups is not None and cv == len(set(groups)):
         raise ValueError(
             f"With {cv} groups in {cv} folds, n_repeats={n_repeats} would repeat the very same "
-            "folds. Leave it out, or lower cv."
+            "folds. Leave out n_repeats, or lower cv."
         )
     if n_repeats == 1 or isinstance(cv, Integral):
         return
@@ -180,10 +184,11 @@ def draw_examples(
     rng: np.random.Generator,
     groups: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Deal ``rows`` at random into pseudo-trials of one class and group, (n_examples, size).
+    """Choose at random which of ``rows`` to average into each pseudo-trial, (n_examples, size).
 
-    Trials that are left over are dropped. A set of another size would have another variance,
-    by which a kernel SVM could tell the classes apart in pure noise.
+    The trials of a pseudo-trial share their class and group. Trials that are left over are dropped:
+    an average of fewer trials would have a larger variance, by which a kernel SVM could tell the
+    classes apart in pure noise.
     """
     if size == 1:
         return rows[:, np.newaxis]
@@ -197,19 +202,20 @@ def draw_examples(
         sets.append(shuffled[: len(shuffled) // size * size].reshape(-1, size))
     members = np.concatenate(sets)
     if len(np.unique(y[members])) < len(np.unique(y[rows])):
-        where = "on each side of a fold" + ("" if groups is None else ", within one group")
+        where = "" if groups is None else " (within one group)"
         raise ValueError(
-            f"pseudo_trials={size} needs {size} trials of each class {where}, but one side has "
-            f"{count_classes(y[rows])}. Average fewer trials, or use fewer folds."
+            f"pseudo_trials={size} needs {size} trials of each class{where} in every training and "
+            f"test set, but one set has {count_classes(y[rows])}. Average fewer trials, or use "
+            "fewer folds."
         )
     return members[np.argsort(members[:, 0])]
 
 
 def check_copies_even(y: np.ndarray, is_copy: np.ndarray) -> None:
-    """Refuse oversampled trials, whose averages would be noisier than the other classes'."""
+    """Refuse classes with unequal shares of copies, which make pseudo-trials noisier."""
     if len({is_copy[y == name].mean() for name in np.unique(y)}) > 1:
         raise ValueError(
             f"Some trials are copies of others: {count_classes(y[is_copy])}. Averages that hold "
-            "copies are noisier, and that alone would decode. Drop the copies, or leave out "
-            "pseudo_trials."
+            "copies are noisier, so the classes could be told apart by their noise alone. Drop the "
+            "copies, or leave out pseudo_trials."
         )

@@ -1,4 +1,4 @@
-"""The several patterns that one class can hold."""
+"""Subpatterns: groups of trials within one condition that have different patterns."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ from ..io.trials import TrialData, read_epochs_or_array
 from ..results.subpatterns import Projector, SubpatternResult
 
 
-@one_blas_thread()  # as in any other fit, so that the rounding is the same
+@one_blas_thread()  # as in every other fit, so that rounding errors are the same
 def find_subpatterns(
     epochs: Data,
     y: ArrayLike | None = None,
@@ -45,33 +45,37 @@ def find_subpatterns(
     tmin: float = 0.0,
     rng: Seed = 0,
 ) -> SubpatternResult:
-    """Find the distinct patterns within one condition, and the trials that hold each.
+    """Find groups of trials within one condition that have distinct activation patterns.
 
-    One SVM is fitted to the two conditions in one window. If the trials of the first fall into
-    groups that differ from the second in different directions, each group gets its own pattern.
+    One SVM is fitted to two conditions in one time window. If the trials of the first condition
+    fall into groups that differ from the second condition in different directions, each group gets
+    its own pattern.
 
     Parameters
     ----------
     epochs : mne.Epochs | array, shape (n_trials, n_channels[, n_times])
-        The trials. They are not changed.
-    y : array, shape (n_trials,) | None
-        The labels. None is the event names of ``Epochs``.
+        The trials, which are not modified.
+    y : array, shape (n_trials,) | str | None
+        The class label of each trial. A string names a column of the metadata. If None, the event
+        names of the epochs are the labels.
     contrast : tuple of two conditions
-        The one to split, then the one to compare with. Each selects as in :func:`decode`.
+        The condition to split into groups, followed by the condition to compare it with. Each
+        selects trials as in :func:`decode`.
     interval : float | (float, float) | None
-        The time, or the span to average, in seconds. None is for trials of one sample.
+        The time to analyse, or the start and stop of a window to average, in seconds. It may be
+        None only if the trials have a single sample.
     estimator : estimator | None
-        A classifier that :class:`KernelModel` takes. None is :class:`AdaptiveSVC`.
+        Any classifier that :class:`KernelModel` accepts. If None, :class:`AdaptiveSVC` is used.
     picks, info, tmin
         As for :class:`EAPSlidingEstimator`.
     rng : int | numpy.random.Generator | None
-        Seeds the test for groups and their clustering.
+        The seed or generator for the test of whether there are groups, and for the clustering.
 
     Returns
     -------
     result : SubpatternResult
-        The groups, largest first. If there are no distinct ones, the whole condition is the only
-        one.
+        The groups and their patterns, largest group first. If no distinct groups are found, the
+        whole condition is the only group.
     """
     trial_data = read_epochs_or_array(epochs, info=info, tmin=tmin, allow_2d=True)
     layout = _one_window(trial_data, picks, interval)
@@ -84,7 +88,7 @@ def find_subpatterns(
     rows, labels, conditions = select_trials(trial_data, y, contrast, classify=True)
     assert conditions is not None
     trials, inside = layout.extract(trial_data, rows)[:][0], labels == conditions[0]
-    if trial_data.survivors is not None:  # count as the caller's Epochs do, before any rejection
+    if trial_data.survivors is not None:  # index the caller's Epochs as they were before rejection
         rows = np.flatnonzero(trial_data.survivors)[rows]
     everyone = rows[inside]
     kept = ~jit(find_artefacts)(_standardise(trials, trials)[0].astype(np.float32), 1 * inside)
@@ -101,7 +105,8 @@ def find_subpatterns(
         found = _explain_groups(
             next(fitter.make_estimators(fitted)), trials, fitter.y, ~inside, groups
         )
-    # An axis of spread is no pattern of a group, nor of a condition if it is the other's.
+    # Groups always get their shift. An undivided condition gets an axis of spread only if that axis
+    # carries the effect and this condition is the one that varies more.
     signed = bool(groups.max() > 0 or find_spreading(found.evidence[0, 0]) != 2 * is_second - 1)
     patterns = (found.shifts if signed else found.carrying())[0] * (1 if is_second else -1)
 
@@ -114,7 +119,7 @@ def find_subpatterns(
 
 
 def _standardise(trials: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Centre ``trials`` on the mean of ``others`` and scale them; return mean and scale too."""
+    """Centre ``trials`` on the mean of ``others`` and scale them; also return mean and scales."""
     baseline, deviations = moments(others)[0], np.sqrt(moments(trials)[1])
     scales = divide(np.ones(1), deviations)
     return (trials - baseline) * scales, baseline, scales
@@ -136,12 +141,12 @@ def _one_window(trial_data: TrialData, picks: Any, interval: Any) -> FeatureLayo
 def _explain_groups(
     model: BaseEstimator, trials: np.ndarray, y: np.ndarray, others: np.ndarray, groups: np.ndarray
 ) -> Patterns:
-    """Take the pre-images of each group against the other class, in the SVM's kernel space."""
+    """Return the pattern and pre-images of each group against the other class, for this SVM."""
     members = groups == np.arange(groups.max() + 1)[:, np.newaxis]
     weights = members / members.sum(axis=1, keepdims=True) + others / others.sum()
     design = compare_classes(*np.unique(y, return_inverse=True), weights)
-    # Every trial is put on its margin. The SVM's own outputs also follow the noise that resembles
-    # one group, which would draw that group's topography into the others.
+    # Use -1 and +1 in place of the SVM's decision values. Those also follow noise that resembles
+    # one group, which would mix that group's topography into the other groups' patterns.
     return explain_model(
         model, trials, design, Request(preimages=True), outputs=2.0 * design.groups - 1
     )

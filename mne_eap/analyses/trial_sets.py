@@ -34,14 +34,14 @@ from .dependence import check_transfer, find_dependence
 from .splits import Split, count_folds, make_splits
 
 
-def _among(indices: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Return those of ``indices`` that the mask ``kept`` keeps, as places among the kept trials."""
+def _renumber(indices: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Drop the ``indices`` that the mask ``kept`` excludes; renumber the rest to match."""
     return np.cumsum(kept)[indices[kept[indices]]] - 1
 
 
 @dataclass(eq=False, repr=False)
 class TrialSets:
-    """The arguments of :func:`decode`, and the part of an ``Analysis`` that reads and splits."""
+    """The base of ``Analysis``: it holds the arguments, reads the trials and splits them."""
 
     epochs: Any
     y: ArrayLike | None
@@ -119,7 +119,7 @@ class TrialSets:
         return self._read_test_set(test_data, tested)
 
     def _select_tested(self, data: TrialData | None, conditions: Any) -> Selection | None:
-        """Select the trials of ``test``, or of ``test_contrast``, if they are any others."""
+        """Select the test trials if ``test`` or ``test_contrast`` is given; else return None."""
         if data is None:
             if self.test_y is not None or self.test_groups is not None:
                 raise ValueError("test_y or test_groups was given without test.")
@@ -135,28 +135,32 @@ class TrialSets:
         return select_test_trials(data, y, self.test_contrast, conditions)
 
     def _scale_subjects(self, selection: Selection, tested: Selection | None) -> None:
-        """Scale each of the pooled subjects apart, and keep each on one side of every fold."""
+        """Scale each pooled subject separately, and prepare to use the subjects as groups."""
         (data, test_data), (rows, y, _) = self._inputs, selection
         assert data.subjects is not None
         assert test_data.subjects is not None
         if self.groups is not None or self.test_groups is not None:
-            raise ValueError("With a dict of subjects, those are the groups. Leave out groups.")
-        alone = have_one_label(data.subjects[rows], y)
-        self.n_subjects = len(alone)
-        if tested is not None:
-            alone += have_one_label(test_data.subjects[tested[0]], tested[1])
-        # Where each subject has one label, their mean response is what is to be decoded.
-        names = list(dict.fromkeys(repr(name) for name, has_one in alone if has_one))
-        self.centres_subjects = not names
-        if names and not all(has_one for _, has_one in alone):
             raise ValueError(
-                f"The subjects {list_some(names)} have one label each, and the others have "
-                "several. Removing each one's mean response would remove the effect from those. "
-                "Leave them out."
+                "With a dict of subjects, the subjects are the groups. Leave out groups and "
+                "test_groups."
+            )
+        one_label = have_one_label(data.subjects[rows], y)
+        self.n_subjects = len(one_label)
+        if tested is not None:
+            one_label += have_one_label(test_data.subjects[tested[0]], tested[1])
+        # If each subject has one label, the effect lies in the subjects' means, so these must stay.
+        names = list(dict.fromkeys(repr(name) for name, has_one in one_label if has_one))
+        self.centres_subjects = not names
+        if names and not all(has_one for _, has_one in one_label):
+            raise ValueError(
+                f"The subjects {list_some(names)} have one label each, but the others have "
+                "several. Each subject's mean response is subtracted, which would remove the "
+                "effect from a subject with one label. Leave these subjects out."
             )
         if tested is not None and test_data is data:
             rows = np.union1d(rows, tested[0])
-        self.layout.extract(data, rows)  # names any NaN, before a mean spreads it
+        # Reports where a NaN is, before the mean spreads it to other trials.
+        self.layout.extract(data, rows)
         size = scale_subjects(data, rows, self.centres_subjects)
         if tested is not None and test_data is not data:
             if shared := set(data.subjects.tolist()) & set(test_data.subjects.tolist()):
@@ -174,9 +178,9 @@ class TrialSets:
         self.n_dims = 1 + self.layout.feature_sets()[0].ndim
         if self.estimator is None and self.n_dims > 2:
             raise ValueError(
-                f"The trials have shape {self.layout.shape}. To decode each frequency pass an "
-                "EpochsTFR, or to use them all at once, an estimator that starts with MNE's "
-                "Vectorizer."
+                f"The trials have shape {self.layout.shape}, but the default estimator needs "
+                "channels by times. To decode each frequency separately, pass an EpochsTFR. To "
+                "decode all of them together, pass a pipeline that starts with MNE's Vectorizer."
             )
         self.classes = read_classes(self.training.y).classes if self.classify else None
         self.pairs = name_pairs(self.classes, self.training.conditions)
@@ -201,7 +205,8 @@ class TrialSets:
             pairs = [read_pair(classes, each) for each in given]
         except ValueError as error:
             raise ValueError(f"In patterns, each {error}") from None
-        # As the result names them, so that their signs do not depend on how they were asked for.
+        # Order each pair as the result does, so that its sign does not depend on how it was
+        # written.
         own = {frozenset(pair): pair for pair in self.pairs}
         return list(dict.fromkeys(own[frozenset(pair)] for pair in pairs))
 
@@ -214,31 +219,32 @@ class TrialSets:
         if (
             isinstance(self.cv, Integral)
             and not self.tunes_by_groups
-            and self.dependence.has_lone_groups
+            and self.dependence.has_one_trial_per_group
         ):
-            # Such groups only say that the trials are independent.
+            # One group for each trial only declares that the trials are independent.
             self.dependence = self.dependence._replace(groups=None)
         self.n_left_out = int(np.sum(~self.dependence.kept)) * (not self.is_transfer)
 
     def _cross_validate(self) -> list[Split]:
-        """Make the splits, and leave out the epochs that would lie on both sides of one."""
+        """Make the splits, and drop the epochs whose overlap would link training and test sets."""
         self._check_size(self.training)
         kept = self.dependence.kept
         if kept.mean() < 0.5:
             raise ValueError(
                 f"Overlapping epochs share their labels, and {np.sum(~kept)} of the {len(kept)} "
-                "also overlap an epoch of another block or group. Too few are left that a fold "
-                "could keep apart. Cut the epochs with less overlap, or use longer blocks."
+                "also overlap an epoch of another block or group. Dropping those would leave too "
+                "few epochs for independent training and test sets. Cut the epochs with less "
+                "overlap, or use longer blocks."
             )
         splits = make_splits(
             self.cv, self.training.y, self.dependence, self.classify, self.n_repeats, self.random
         )
         self.training = self.held_out = self.training.of_trials(kept)
         self.dependence = self.test_dependence = self.dependence.of_trials(kept)
-        return [(_among(train, kept), _among(test, kept)) for train, test in splits]
+        return [(_renumber(train, kept), _renumber(test, kept)) for train, test in splits]
 
     def _cross_validate_contrasts(self, trained: Selection, tested: Selection) -> list[Split]:
-        """Split the trials of both contrasts together. A fold trains on one and tests the other."""
+        """Make folds that train on the trials of one contrast and test on those of the other."""
         rows, conditions = np.union1d(trained[0], tested[0]), trained[2]
         assert conditions is not None
         cells = np.full((2, len(rows)), "", object)
@@ -247,35 +253,38 @@ class TrialSets:
             own[np.searchsorted(rows, members)] = [name_of[each] for each in labels.tolist()]
         if self.n_permutations and len(shared := np.intersect1d(trained[0], tested[0])):
             raise ValueError(
-                f"{len(shared)} trials are in both contrast and test_contrast, so shuffling their "
-                "test labels alone would be no valid test. Leave out n_permutations, and test the "
-                "scores over subjects."
+                f"{len(shared)} trials are in both contrast and test_contrast, so a permutation "
+                "test that shuffles only their test labels would be invalid. Leave out "
+                "n_permutations, and test the scores across subjects instead."
             )
         labels = np.array([" & ".join(dict.fromkeys(filter(None, each))) for each in cells.T])
         self.training = LabelledTrials.at(self._inputs[0], self.layout, rows, labels, None)
         self._find_dependence(self.training)
         splits, both, dependence = self._cross_validate(), self.training, self.dependence
-        sides: list[Any] = []
-        for side, (members, labels, _) in enumerate((trained, tested)):
+        subsets: list[Any] = []
+        for position, (members, labels, _) in enumerate((trained, tested)):
             inside = np.isin(both.rows, members)
             y = labels[np.isin(members, both.rows)]
             trials = both.of_trials(inside)._replace(y=y, conditions=conditions)
-            parts = [_among(split[side], inside) for split in splits]
-            sides.append((trials, dependence.of_trials(inside), parts))
-        (trials, self.dependence, trains), (self.held_out, self.test_dependence, tests) = sides
+            parts = [_renumber(split[position], inside) for split in splits]
+            subsets.append((trials, dependence.of_trials(inside), parts))
+        (trials, self.dependence, trains), (self.held_out, self.test_dependence, tests) = subsets
         if not all(map(len, trains + tests)):
             raise ValueError(
-                "A fold has no trials of contrast to train on, or none of test_contrast to test. "
-                "If they come from separate runs, pass test=epochs, and leave out groups."
+                "A fold has no training trials from contrast, or no test trials from "
+                "test_contrast. If the two contrasts come from separate runs, pass test=epochs and "
+                "leave out groups."
             )
         self._set_training(trials)
         return list(zip(trains, tests, strict=True))
 
     def _read_test_set(self, data: TrialData, selection: Selection) -> list[Split]:
-        """Read the trials of ``test``. Each repeat trains on one set and tests on the other."""
+        """Read the trials of ``test``, and return the same split for each repeat."""
         needless = self.groups is not None and not self.tunes_by_groups and not self.n_permutations
         if self.cv not in (5, None) or needless:
-            raise ValueError("With test, all of epochs train the model. Leave out cv and groups.")
+            raise ValueError(
+                "With test, the model is trained on all of epochs. Leave out cv and groups."
+            )
         may_move = self.generalize or self.intervals is not None
         layout = self.layout.at_times_of(data) if may_move else self.layout
         self.held_out = test = LabelledTrials.at(data, layout, *selection)
@@ -299,7 +308,8 @@ class TrialSets:
             )
         if not are_same_times(self.layout.windows.times, self.held_out.layout.windows.times):
             raise ValueError(
-                "With confounds, the test trials must have the training trials' times."
+                "With confounds, the test trials must have the same times as the training trials. "
+                "Crop them to match."
             )
         sets = list(zip(self._inputs, (self.training.rows, self.held_out.rows), strict=True))
         confounds, names = read_confounds(self.confounds, sets)
