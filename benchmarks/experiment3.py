@@ -18,6 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import mne_eap
 from mne_eap.comparison import LOCAL, METHODS, import_optional
+from mne_eap.datasets import DELAY
 from mne_eap.viz.figure import mark_simulated
 
 INTERVALS = [(0.080, 0.135), (0.145, 0.190)]
@@ -34,6 +35,11 @@ def read_arguments():
     parser.add_argument("--cache", help="the folder for the epochs; default: beside the dataset")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--explained", type=int, default=100, help="trials for LIME and SHAP")
+    parser.add_argument(
+        "--from-trigger",
+        action="store_true",
+        help="count the paper's intervals from the trigger, 34.5 ms before the picture",
+    )
     options = parser.parse_args()
     if options.out.exists() and any(options.out.iterdir()):
         parser.error(f"{options.out} is not empty.")
@@ -82,6 +88,8 @@ def main(options):
         load(subject)
     for subject in subjects:
         epochs = load(subject)[["famous", "scrambled"]]
+        if options.from_trigger:
+            epochs.shift_time(DELAY)
         responses.append(epochs.average())
         for case, accuracy, comparison in explain_subject(epochs, subject, options):
             importances[case].append(comparison.importances)

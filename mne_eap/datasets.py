@@ -6,7 +6,8 @@ It is OpenNeuro ds000117, and is preprocessed as in doi:10.1016/j.eswa.2024.1239
 import csv
 import logging
 import shutil
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Mapping
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -23,18 +24,18 @@ NAME = "ds000117"
 ADDRESS = f"https://s3.amazonaws.com/openneuro.org/{NAME}"
 TABLE = Path(__file__).with_name(f"{NAME}.csv")
 
-Numbers = int | Iterable[int] | None
-
-Place = FileName | None
+type Numbers = int | Iterable[int] | None
+type Names = str | Iterable[str]
 
 VERSION = 1  # names the cached epochs: raise it with any change to what make_epochs makes
+DELAY = 0.0345  # seconds from the trigger to the picture
 
 _FIRST_TRIGGERS = {"famous": 5, "unfamiliar": 13, "scrambled": 17}
 _SHOWINGS = ("first", "immediate", "delayed")  # a condition's three triggers, in order
 _STIMULUS_BITS = 255  # the buttons set higher bits, which can overlap a stimulus
-_DELAY = 0.0345  # seconds from the trigger to the picture
 _NOT_EEG = ("EEG061", "EEG062", "EEG063", "EEG064")  # HEOG, VEOG, ECG and an unused input
 _SFREQ = 220
+_RETRIES = 3
 
 
 class Run(NamedTuple):
@@ -49,7 +50,7 @@ class Run(NamedTuple):
 
     @property
     def path(self) -> str:
-        """Its place within the dataset."""
+        """The path of the file within the dataset."""
         subject = f"sub-{self.subject:02d}"
         name = f"{subject}_ses-meg_task-facerecognition_run-{self.number:02d}_proc-sss_meg.fif"
         return f"derivatives/meg_derivatives/{subject}/ses-meg/meg/{name}"
@@ -83,12 +84,13 @@ def _choose(numbers: Numbers, known: list[int], name: str) -> list[int]:
 
 
 def fetch_wakeman_henson(
-    subjects: Numbers, runs: Numbers = None, *, path: Place = None, verbose: Verbose = None
+    subjects: Numbers, runs: Numbers = None, *, path: FileName | None = None, verbose: Verbose = None
 ) -> list[Path]:
     """Download MaxFiltered runs of the Wakeman-Henson dataset, OpenNeuro ds000117.
 
-    A run has about 0.9 GB, a subject 5.3 GB and all 85 GB; the size is logged first. Files that
-    are there already are checked, and never overwritten.
+    A run has about 0.9 GB, a subject 5.3 GB and the whole dataset 85 GB. The size is logged before
+    the download starts, and a failed transfer is tried three more times. Files that are already on
+    disk are checked against their published checksums, and never overwritten.
 
     Parameters
     ----------
@@ -115,23 +117,31 @@ def load_wakeman_henson(
     subject: int,
     runs: Numbers = None,
     *,
-    path: Place = None,
-    cache: Place = None,
+    bads: Names | Mapping[int, Names] | None = None,
+    path: FileName | None = None,
+    cache: FileName | None = None,
     download: bool = True,
     verbose: Verbose = None,
 ) -> mne.BaseEpochs:
     """Return one subject's epochs, preprocessed as in doi:10.1016/j.eswa.2024.123993.
 
-    One run at a time is filtered to 1-40 Hz, has its bad EEG channels interpolated, and gets an
-    average reference. Trials last from -0.5 to 1 s around the picture, which appears 34.5 ms after
-    its trigger, and have the mean before it subtracted. Only gaps in the MEG drop a trial.
+    Each run is filtered to 1-40 Hz, its bad channels are interpolated, and the EEG gets an average
+    reference. Time zero is the onset of the picture, 34.5 ms after its trigger. Epochs last from
+    -0.5 to 1 s, with a baseline up to 0 s. A trial is dropped only if the MEG has a gap in it.
 
     Parameters
     ----------
     subject : int
         From 1 to 16, as OpenNeuro numbers them.
-    runs, path
-        As for :func:`fetch_wakeman_henson`.
+    runs : int | list of int | None
+        From 1 to 6. None is all.
+    bads : list of str | dict | None
+        The channels to interpolate, such as ``["EEG009"]``. None uses the lists of Jas et al.
+        (2018). A list replaces them in every run, so ``[]`` adds no bad channel. A dict of run
+        numbers and lists replaces them in the runs that it names. Flat magnetometers, and channels
+        that the file itself marks as bad, are always interpolated.
+    path : path-like | None
+        The dataset's folder, as for :func:`fetch_wakeman_henson`.
     cache : path-like | None
         The folder for each run's epochs, about 33 MB. A run that is cached needs no raw file.
         None is ``ds000117-epochs``, beside the dataset.
@@ -152,20 +162,45 @@ def load_wakeman_henson(
     chosen, root = find_runs(subject, runs), find_root(path)
     if chosen[0].subject != chosen[-1].subject:
         raise ValueError(f"Load one subject at a time; got {subject!r}.")
-    folder = root.with_name(f"{NAME}-epochs") if cache is None else Path(cache).expanduser()
+    folder = find_cache(root) if cache is None else Path(cache).expanduser()
+    edited = _with_bads(chosen, bads)
+    files = [folder / cache_name(run, own.bads) for run, own in zip(chosen, edited, strict=True)]
     with at_level(verbose):
-        due = [run for run in chosen if not (folder / _cache_name(run)).exists()]
+        due = {file: run for file, run in zip(files, edited, strict=True) if not file.exists()}
         if due:
             _check_cache(folder)
-        for run, file in zip(due, provide(due, root, download), strict=True):
+        raw_files = provide(list(due.values()), root, download)
+        for (file, run), raw_file in zip(due.items(), raw_files, strict=True):
             with drafts_for(folder) as scratch:
-                make_epochs(file, run).save(scratch / _cache_name(run))
-        parts = [mne.read_epochs(folder / _cache_name(run), proj=False) for run in chosen]
+                make_epochs(raw_file, run).save(scratch / file.name)
+        parts = [mne.read_epochs(file, proj=False) for file in files]
         return mne.concatenate_epochs(parts, on_mismatch="warn")
 
 
-def _cache_name(run: Run) -> str:
-    return f"sub-{run.subject:02d}_run-{run.number:02d}_v{VERSION}-epo.fif"
+def _with_bads(runs: list[Run], bads: Names | Mapping[int, Names] | None) -> list[Run]:
+    """Replace the published bad channels of ``runs`` with the user's."""
+    if not isinstance(bads, Mapping):
+        bads = {} if bads is None else dict.fromkeys([run.number for run in runs], _as_list(bads))
+    elif bads:
+        find_runs(runs[0].subject, list(bads))  # refuses a key that is not a run's number
+    return [run._replace(bads=_as_list(bads.get(run.number, run.bads))) for run in runs]
+
+
+def _as_list(names: Names) -> list[str]:
+    # Other tools write the names of this system with a space, as "EEG 009".
+    names = [names] if isinstance(names, str) else names
+    return sorted({str(name).replace(" ", "") for name in names})
+
+
+def find_cache(root: Path) -> Path:
+    """Return the default folder for the epochs of the dataset at ``root``."""
+    return root.with_name(f"{NAME}-epochs")
+
+
+def cache_name(run: Run, bads: list[str]) -> str:
+    """Name the cached epochs of a published run, if they are made with these bad channels."""
+    mark = "" if set(bads) == set(run.bads) else f"_bads-{zlib.crc32(' '.join(bads).encode()):08x}"
+    return f"sub-{run.subject:02d}_run-{run.number:02d}_v{VERSION}{mark}-epo.fif"
 
 
 def _check_cache(folder: Path) -> None:
@@ -175,7 +210,7 @@ def _check_cache(folder: Path) -> None:
         raise OSError(f"{error} Pass another cache for the epochs.") from error
 
 
-def find_root(path: Place) -> Path:
+def find_root(path: FileName | None) -> Path:
     """Return the dataset's folder: ``path`` itself if it is one, or else the one within it."""
     if path is None:
         general = mne.get_config("MNE_DATA", "~/mne_data")
@@ -222,17 +257,18 @@ def _is_on_disk(run: Run, file: Path) -> bool:
 def _download(run: Run, file: Path) -> None:
     # pooch moves a file into place only once it is whole and has the right checksum.
     downloader = pooch.HTTPDownloader(logger.isEnabledFor(logging.INFO), chunk_size=2**20)
-    chatter = pooch.get_logger()
-    chatter.addFilter(_at_mnes_level)
+    registry, urls = {file.name: f"md5:{run.md5}"}, {file.name: run.url}
+    fetcher = pooch.Pooch(file.parent, "", registry, urls, retry_if_failed=_RETRIES)
+    pooch.get_logger().addFilter(_at_mnes_level)
     try:
-        pooch.retrieve(run.url, f"md5:{run.md5}", file.name, file.parent, downloader=downloader)
+        fetcher.fetch(file.name, downloader=downloader)
     except (OSError, ValueError) as error:
         raise OSError(
-            f"Subject {run.subject}, run {run.number} could not be downloaded, and nothing of it "
-            f"was kept. Another try resumes with this run. The cause: {error}"
+            f"Subject {run.subject}, run {run.number} could not be downloaded in {1 + _RETRIES} "
+            f"attempts. Call the function again to continue with this run. The cause: {error}"
         ) from error
     finally:
-        chatter.removeFilter(_at_mnes_level)
+        pooch.get_logger().removeFilter(_at_mnes_level)
     file.chmod(file.parent.stat().st_mode & 0o666)  # it began as a private temporary file
 
 
@@ -243,6 +279,11 @@ def _at_mnes_level(record: logging.LogRecord) -> bool:
 def make_epochs(file: Path, run: Run) -> mne.Epochs:
     """Return the run's trials on 102 magnetometers and 70 EEG channels."""
     raw = mne.io.read_raw_fif(file)
+    if unknown := sorted(set(run.bads) - set(raw.ch_names)):
+        raise ValueError(
+            f"bads names channels that the recording does not have: {', '.join(unknown)}. Its "
+            "channels have names such as EEG009 and MEG0111."
+        )
     events, metadata = _find_pictures(raw)
     raw.pick(mne.pick_types(raw.info, meg="mag", eeg=True, exclude=list(_NOT_EEG))).load_data()
     # MaxFilter can write zeros where it has no head position.
@@ -251,8 +292,8 @@ def make_epochs(file: Path, run: Run) -> mne.Epochs:
     )
     raw.set_annotations(raw.annotations + gaps)
     raw.filter(1, 40, fir_design="firwin", skip_by_annotation=("bad_acq_skip", "bad_flat"))
-    # Before the average, which would spread their noise over every channel.
-    raw.info["bads"] = sorted({*raw.info["bads"], *run.bads, *flat})
+    # Interpolate first, or the average reference would spread their noise over every channel.
+    raw.info["bads"] = sorted({*raw.info["bads"], *run.bads, *flat} & set(raw.ch_names))
     if raw.info["bads"]:
         raw.interpolate_bads()
     raw.set_eeg_reference("average")
@@ -283,5 +324,5 @@ def _find_pictures(raw: mne.io.BaseRaw) -> tuple[np.ndarray, pd.DataFrame]:
     }
     events = mne.pick_events(events, list(meanings))
     events[:, 2], showings = zip(*(meanings[trigger] for trigger in events[:, 2]), strict=True)
-    events[:, 0] += round(_DELAY * raw.info["sfreq"])
+    events[:, 0] += round(DELAY * raw.info["sfreq"])
     return events, pd.DataFrame({"showing": showings})

@@ -43,8 +43,8 @@ def make_sensors():
     return info, rows, fields
 
 
-def make_run(info, rows, fields, bads, rng):
-    triggers = rng.permutation(TRIGGERS * 2)
+def make_run(info, rows, fields, bads, n_repeats, rng):
+    triggers = rng.permutation(TRIGGERS * n_repeats)
     onsets = 2000 + 1000 * np.arange(len(triggers)) + rng.integers(100, size=len(triggers))
     times = np.arange(onsets[-1] + 2500) / SFREQ
     kinds, row = np.array(info.get_channel_types()), info.ch_names.index
@@ -69,13 +69,13 @@ def make_run(info, rows, fields, bads, rng):
     return mne.io.RawArray(data, info, FIRST_SAMPLE).set_meas_date(1_239_000_000), triggers
 
 
-def write_miniature(root, subjects=(1, 2), runs=(1, 2)):
-    """Write the runs and, as table.csv, their catalogue."""
+def write_miniature(root, subjects=(1, 2), runs=(1, 2), n_repeats=2):
+    """Write the runs, with ``n_repeats`` of each trigger, and their catalogue as table.csv."""
     info, rows, fields = make_sensors()
     lines, triggers = ["subject,run,size,md5,version,bads"], {}
     for key in ((subject, run) for subject in subjects for run in runs):
         bads, file = BADS.get(key, []), root / PATH.format(*key)
-        raw, triggers[key] = make_run(info, rows, fields, bads, np.random.default_rng(key))
+        raw, triggers[key] = make_run(info, rows, fields, bads, n_repeats, np.random.default_rng(key))
         file.parent.mkdir(parents=True, exist_ok=True)
         raw.save(file)
         md5 = hashlib.md5(file.read_bytes()).hexdigest()
@@ -87,7 +87,7 @@ def write_miniature(root, subjects=(1, 2), runs=(1, 2)):
 
 
 class Server(ThreadingHTTPServer):
-    """Serves ``root`` as S3 does. ``faults`` maps a file name's part to "corrupt" or "cut"."""
+    """Serves ``root`` as S3 does. ``faults`` maps a file name's part to its next faults."""
 
     def __init__(self, root):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -101,7 +101,10 @@ class Handler(BaseHTTPRequestHandler):
         body = (self.server.root / path).read_bytes()
         if version != hashlib.md5(body).hexdigest()[:4]:
             return self.send_error(404)
-        fault = next((kind for part, kind in self.server.faults.items() if part in path), None)
+        faults = next((own for part, own in self.server.faults.items() if part in path), [])
+        fault = faults.pop(0) if faults else None
+        if fault == "busy":
+            return self.send_error(503)
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

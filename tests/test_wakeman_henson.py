@@ -6,6 +6,7 @@ import shutil
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import mne
@@ -35,6 +36,7 @@ def server(miniature, monkeypatch, tmp_path):
         monkeypatch.setattr(datasets, "TABLE", miniature.root / "table.csv")
         monkeypatch.setenv("MNE_DATASETS_DS000117_PATH", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -135,13 +137,35 @@ def test_the_default_folder_is_mnes(server, tmp_path, monkeypatch):
     ("fault", "cause"), [("corrupt", "MD5 hash"), ("cut", "Connection broken")]
 )
 def test_a_bad_transfer_leaves_no_file_and_can_be_tried_again(server, tmp_path, fault, cause):
-    server.faults["run-02"] = fault
+    server.faults["run-02"] = [fault] * 4
     with pytest.raises(OSError, match=f"Subject 1, run 2 could not be downloaded.*{cause}"):
         load_wakeman_henson(1)
     assert files_in(tmp_path) == [Path(PATH.format(1, 1)).name]
-    server.faults.clear()
     assert len(fetch_wakeman_henson(1)) == 2
-    assert len(server.requests) == 3
+    assert len(server.requests) == 1 + 4 + 1
+
+
+def test_a_download_is_retried(server, miniature):
+    server.faults["run-01"] = ["busy", "cut", "corrupt"]
+    (file,) = fetch_wakeman_henson(1, 1)
+    assert file.read_bytes() == (miniature.root / PATH.format(1, 1)).read_bytes()
+    assert len(server.requests) == 4
+
+
+def test_users_can_give_their_own_bad_channels(server, tmp_path):
+    def is_clean(bads):
+        return load_wakeman_henson(1, 2, bads=bads).get_data("EEG009").std() < 1e-5
+
+    assert is_clean(None)
+    assert not is_clean([])  # and so not taken from the cache
+    assert is_clean({1: []})
+    assert is_clean("EEG 009")
+    assert len(files_in(tmp_path / "ds000117-epochs")) == 2
+    assert is_clean({2: ["EEG009", "EEG061", "MEG0113"]})  # the last two are not loaded
+    with pytest.raises(ValueError, match="does not have: EEG9"):
+        is_clean(["EEG9"])
+    with pytest.raises(ValueError, match="A run is a number"):
+        is_clean({"run-02": []})
 
 
 def test_a_file_that_is_not_the_run_is_refused_and_kept(server, tmp_path):
@@ -216,12 +240,15 @@ def test_experiment_3_maps_the_planted_effect(server, miniature, tmp_path, monke
         assert early < 0.6 < late
 
 
-def test_the_tutorial_runs_on_what_is_on_disk(server, monkeypatch):
+def test_the_tutorial_downloads_two_runs_and_marks_simulated_figures(server, monkeypatch):
     monkeypatch.setattr(plt, "show", lambda: None)
-    fetch_wakeman_henson(1)
     names = runpy.run_path(str(ROOT / "tutorials" / "wakeman_henson.py"))
+    assert len(server.requests) == 2
     assert names["result"].scores[:, 1].mean() > 0.9
     assert plt.get_fignums()
+    for number in plt.get_fignums():
+        texts = plt.figure(number).findobj(plt.Text)
+        assert any("simulated" in each.get_text().lower() for each in texts)
 
 
 def test_the_manuals_example_runs(server):

@@ -49,8 +49,9 @@ def simulate_faces(
         The relative size of the ERP effect, a right occipito-temporal response to faces at
         170 ms. 0 leaves it out.
     spread : float
-        The relative size of the effect of spread, a left parietal response to faces at 400 ms
-        whose sign differs between trials. No linear decoder finds it. 0 leaves it out.
+        The relative size of the spread: a left parietal response to faces at 400 ms whose sign
+        differs between trials. It changes the variance and not the mean, so no linear decoder finds
+        it. 0 leaves it out.
     distractor : float
         The relative size of a parietal source that carries no information.
     oscillation : float
