@@ -34,8 +34,9 @@ from .svm import (
 from .whitening import Whitener, fit_whitener
 
 STANDARDISED, WHITENED = range(2)
-# For each candidate: gamma, over the trials' total variance, and a factor on C. In white noise a
-# shift is best found by a nearly linear kernel. In coloured noise a weak fit follows the noise.
+# The two candidate SVMs, in the order above: gamma times the trials' total variance, and a factor
+# on C. In white noise (whitened channels), a nearly linear kernel finds a shift best. In correlated
+# noise (standardised channels), a strongly regularised SVM would follow the noise.
 GAMMAS, COSTS = (1.0, 0.3), (3.0, 1.0)
 _CHOICES = ({"whiten": False}, {"whiten": True})
 
@@ -43,31 +44,38 @@ _CHOICES = ({"whiten": False}, {"whiten": True})
 class AdaptiveSVC(ClassifierMixin, BaseEstimator):
     """An RBF-kernel SVM that chooses between whitened and standardised channels.
 
-    This is the model wherever none is given. Whitening evens out the strong and the weak axes of
-    the noise, which suits evoked responses. It also hides a difference in trial-to-trial variance,
-    so the channels are only standardised where that predicts the training labels clearly better.
+    This is the default model of every decoder. It normally whitens the channels, which evens out
+    the strong and the weak directions of the noise and suits evoked responses. But whitening can
+    hide a "spread": a difference between the conditions in trial-to-trial variance, such as
+    activity that is not phase-locked. So the model standardises the channels instead if that
+    predicts the training labels clearly better.
 
-    In :func:`decode`, :func:`searchlight` and the sliding estimators, the covariance that whitens
-    is pooled over the windows of the training trials. On its own, or in a pipeline or a search, the
-    model has only the one window that it is given. With ``features="samples"`` or ``"covariance"``
-    an ``SVC`` that suits them stands in for it, with its ``class_weight`` and a multiple of ``C``.
+    In :func:`decode`, :func:`searchlight` and the sliding estimators, the covariance matrix for
+    whitening is pooled over several time windows of the training trials. Used on its own, in a
+    pipeline or in a parameter search, the model estimates the covariance from the one window that
+    it is given.
+
+    With ``features="samples"`` or ``"covariance"``, the decoders replace this model with an ``SVC``
+    that suits those features. That ``SVC`` gets the same ``class_weight`` and a multiple of ``C``.
 
     Parameters
     ----------
     C : float
-        The cost of a margin violation, as in :class:`sklearn.svm.SVC`. On standardised channels it
-        is tripled.
+        The cost of a margin violation, as in :class:`sklearn.svm.SVC`. The SVM uses ``C`` on
+        whitened channels and ``3 * C`` on standardised channels.
     class_weight : "balanced" | dict | None
-        The factor on ``C`` for each class. The default makes unequal classes count the same.
+        The factor by which ``C`` is multiplied for each class. The default weights the classes
+        inversely to their sizes, so that they count equally.
 
     Attributes
     ----------
     classes_ : ndarray, shape (n_classes,)
-        The sorted labels.
+        The class labels, sorted.
     best_params_ : dict
-        ``"whiten"`` says whether the channels were whitened.
+        ``{"whiten": True}`` if the channels were whitened, and ``{"whiten": False}`` if they were
+        standardised.
     best_estimator_ : sklearn.pipeline.Pipeline
-        The fitted steps: one that whitens or standardises, then the ``SVC``.
+        The fitted pipeline: a step that whitens or standardises the channels, then the ``SVC``.
     """
 
     def __init__(self, C: float = 1.0, *, class_weight: Any = "balanced") -> None:
@@ -75,9 +83,22 @@ class AdaptiveSVC(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit trials ``X`` of shape (n_trials, n_features), in any units, to labels ``y``.
+        """Choose between whitening and standardising, and fit the SVM.
 
-        ``sample_weight`` (n_trials,) acts on the SVM and on the choice, not on the whitening.
+        Parameters
+        ----------
+        X : array, shape (n_trials, n_features)
+            The training trials, in any units.
+        y : array, shape (n_trials,)
+            The class labels.
+        sample_weight : array, shape (n_trials,) | None
+            The weight of each trial in the SVM, and in the choice between whitening and
+            standardising. The whitening and the standardising themselves are unweighted.
+
+        Returns
+        -------
+        self : AdaptiveSVC
+            The fitted estimator.
         """
         trials, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         fitter = AdaptiveFitter(self, y := check_labels(y), read_classes(y, sample_weight), True)
@@ -94,7 +115,7 @@ class AdaptiveSVC(ClassifierMixin, BaseEstimator):
         return self.best_estimator_.predict(trials)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Return decision values, shaped and signed as ``SVC`` returns them."""
+        """Return decision values, with the same shape and sign as those of ``SVC``."""
         trials = self._check(X)
         return self.best_estimator_.decision_function(trials)
 
@@ -104,7 +125,7 @@ class AdaptiveSVC(ClassifierMixin, BaseEstimator):
 
 
 def or_default(model: BaseEstimator | None) -> BaseEstimator:
-    """Return ``model``, or the default one."""
+    """Return ``model``, or an :class:`AdaptiveSVC` if it is None."""
     if model is None:
         return AdaptiveSVC()
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
@@ -115,7 +136,11 @@ def or_default(model: BaseEstimator | None) -> BaseEstimator:
 
 
 class AdaptiveFitter:
-    """Chooses the candidate of each window and permutation, and solves that one alone."""
+    """Fits :class:`AdaptiveSVC`.
+
+    For each window and permutation it chooses one of the two candidates, standardised or whitened
+    channels, and solves only the SVM of that candidate.
+    """
 
     releases_gil = shares_gram = whitens = True
     shares_factors = False
@@ -187,7 +212,7 @@ class AdaptiveFitter:
     def _gather(
         self, parts: list[tuple[Any, np.ndarray, Patterns]], candidates: np.ndarray
     ) -> Patterns:
-        """Put the patterns of each group in the places of its windows and SVMs."""
+        """Merge the patterns of the groups from :func:`_group_by_candidate` into one result."""
         n_variants, n_windows = candidates.shape
         n_pairs = parts[0][2].shifts.shape[1] // len(parts[0][1])
         svm_indices, fields = np.arange(n_variants * n_pairs).reshape(n_variants, -1), {}
@@ -205,7 +230,7 @@ class AdaptiveFitter:
         return Patterns(**fields)
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
-        """Return the SVMs' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
+        """Return a prediction function; see :class:`~mne_eap.estimators.fitter.Fitter`."""
         candidates, n_pairs = fitted.candidates, self.design.n_svms
         assert candidates is not None
         assert fitted.whitener is not None
@@ -229,7 +254,7 @@ class AdaptiveFitter:
         return make_predictor(self.svms[0], self.classes, decide)
 
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
-        """Build the fitted model of each window. Permutations never need one."""
+        """Build the fitted estimator of each window, for a fit without permutations."""
         places = find_windows(fitted)
         for window, params in enumerate(fitted.best_params):
             model, index = places[window]
@@ -242,7 +267,7 @@ class AdaptiveFitter:
             yield estimator
 
     def _assemble(self, model: DualModel, fitted: BlockResult, window: int) -> Pipeline:
-        """Return the steps of one window as scikit-learn's objects."""
+        """Build one window's scikit-learn pipeline: its scaler or whitener, then its SVM."""
         assert fitted.candidates is not None
         assert fitted.scaler is not None
         assert fitted.whitener is not None
@@ -262,12 +287,16 @@ class AdaptiveFitter:
 def _group_by_candidate(
     candidates: np.ndarray,
 ) -> Iterator[tuple[int, slice | np.ndarray, np.ndarray]]:
-    """Yield each candidate with some windows, and the variants in which all of those chose it."""
+    """Split ``candidates`` (n_variants, n_windows) into groups that can be solved together.
+
+    Yield ``(candidate, windows, variants)``, where each of the windows chose that candidate in each
+    of the variants.
+    """
     groups: dict[tuple[int, ...], list[int]] = {}
     for window, column in enumerate(candidates.T.tolist()):
         groups.setdefault(tuple(column), []).append(window)
     for choices, windows in groups.items():
         for candidate in set(choices):
-            # A slice copies no trials.
+            # Indexing with a slice avoids copying the trials.
             selection = slice(None) if len(groups) == 1 else np.array(windows)
             yield candidate, selection, np.flatnonzero(np.array(choices) == candidate)

@@ -1,4 +1,4 @@
-"""The memory that a fit may work in, and that a result may take."""
+"""Memory limits for fitting and for storing results."""
 
 from sklearn import get_config
 
@@ -13,9 +13,10 @@ def gram_budget() -> float:
 
 
 def has_room(n_pairs: int, n_values: float, trials: WindowedData) -> bool:
-    """Whether to keep ``n_values`` for each pair of classes, as 92 classes have 4,186 pairs.
+    """Whether there is enough memory to store ``n_values`` numbers for each pair of classes.
 
-    They may take 1 GiB, or a larger ``working_memory``, or as much as the trials do.
+    Pairs multiply quickly: 92 classes have 4,186. The limit is the largest of 1 GiB, scikit-learn's
+    ``working_memory`` and the size of the trials. A single pair is always allowed.
     """
     room = max(_LEAST_ROOM, gram_budget(), 8 * trials.data.size)
     return n_pairs == 1 or 8 * n_pairs * n_values <= room

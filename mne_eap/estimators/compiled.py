@@ -1,4 +1,4 @@
-"""The fit interface for models that end in a kernel model of the compiled engine."""
+"""The fitter for models whose last step is a kernel model that the compiled engine can fit."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -36,7 +36,7 @@ from .whitening import Whitener
 
 
 def suits_solver(svm: Any, n_trials: int) -> bool:
-    """Whether the engine can honour every parameter of an unfitted last step."""
+    """Whether the engine supports the type and all the parameters of an unfitted last step."""
     if type(svm) is KernelRidge:
         return (
             kernel_name(svm) in KERNEL_NAMES
@@ -54,10 +54,11 @@ def suits_solver(svm: Any, n_trials: int) -> bool:
 
 
 class CompiledFitter:
-    """Takes a block of windows from scaling to patterns on arrays, in calls that release the GIL.
+    """Scales a block of windows, fits the SVMs and finds their patterns, in compiled code.
 
-    A lone scaler is part of those calls. Any other steps before the SVM are fitted by scikit-learn,
-    one window at a time.
+    That code works on arrays and releases the GIL. It includes the scaler if a scaler is the only
+    step before the SVM. Otherwise the preprocessing steps are fitted one window at a time, as in a
+    scikit-learn pipeline.
     """
 
     whitens = False
@@ -71,10 +72,11 @@ class CompiledFitter:
         steps: Steps | None = None,
         sharing: list[list[int]] | None = None,
     ) -> None:
-        """Prepare a checked ``model``.
+        """Set up the SVM problems of a ``model`` whose parameters have been checked.
 
-        A search gives its candidates as ``svms``, and all the ``steps`` before them. ``sharing``
-        lists the sets of candidates that are to be solved on one Gram matrix.
+        A parameter search passes its candidates as ``svms``, and all the preprocessing steps as
+        ``steps``. Each list in ``sharing`` holds the indices of candidates that are solved on the
+        same Gram matrix.
         """
         self.model, self.y, self.design, self.classes = model, y, design, design.classes
         *own_steps, (_, svm) = steps_of(model)
@@ -84,7 +86,8 @@ class CompiledFitter:
         self.problems = [self._make_problem(each, design) for each in sharing]
         self.releases_gil = preprocessing.is_lone_scaler(self.steps)
         self.shares_gram = svms is None and preprocessing.are_unsupervised(self.steps)
-        # Permutations would move the trials of a pair, and any weights, to other equations.
+        # Permutations can share a factorisation only if they change nothing but the targets. That
+        # rules out several pairs of classes, excluded trials and unequal weights.
         first = self.problems[0]
         self.shares_factors = (
             self.shares_gram
@@ -133,18 +136,18 @@ class CompiledFitter:
         )
 
     def _choose(self, block: np.ndarray) -> BlockResult:
-        """Start the result with the candidate that each window is to have."""
+        """Return an initial result that names each window's candidate; here there is only one."""
         return BlockResult(np.ones(len(block), bool), candidates=np.zeros((1, len(block)), int))
 
     def _make_problem(self, candidates: list[int], design: Design) -> Dual | LeastSquares:
-        """Return the problems of ``design`` for each of ``candidates`` in turn."""
+        """Return the solver's problems for the SVMs of ``design``, repeated for each candidate."""
         svms, weights = ([each[k] for k in candidates] for each in (self.svms, self.class_weights))
         return make_problem(svms, weights, design)
 
     def _make_hat_models(
         self, batches: list[NormalizedTrials], permutations: np.ndarray
     ) -> list[HatModel]:
-        """Return the models of all the permutations, which are solved when they are tested."""
+        """Return least-squares models of all the permutations, to be solved at prediction time."""
         (problem,) = self.problems
         assert isinstance(problem, LeastSquares)
         targets = move_labels(problem.targets, permutations)
@@ -157,9 +160,10 @@ class CompiledFitter:
     def preprocess(
         self, block: np.ndarray, fitted: BlockResult
     ) -> tuple[BlockResult, list[NormalizedTrials], np.ndarray]:
-        """Fit the steps before the SVM, and add them to ``fitted``.
+        """Fit the steps before the SVM.
 
-        Return also batches of windows as the SVM sees them, and each channel's standard deviation.
+        Return ``fitted`` with the fitted steps added, the preprocessed trials in batches of
+        windows, and the standard deviation of each input feature in each window.
         """
         mean, variance = moments(block.reshape(*block.shape[:2], -1))
         deviations, transforms = np.sqrt(variance).reshape(len(block), *block.shape[2:]), []
@@ -172,7 +176,8 @@ class CompiledFitter:
             transforms = [partial(np.multiply, factor) for factor in batches[0].factor]
         else:
             steps, batches = [], []
-            # Each window is a batch of its own, because a step may keep any number of features.
+            # Each window is a separate batch, because the number of features that a step keeps may
+            # differ between windows.
             for index, window in enumerate(block):
                 window_steps, features = preprocessing.fit_steps(self.steps, window, self.y)
                 batches.append(normalize(features[np.newaxis])._replace(windows=np.array([index])))
@@ -185,7 +190,7 @@ class CompiledFitter:
         return fitted, batches, deviations
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
-        """Return the SVMs' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
+        """Return a prediction function; see :class:`~mne_eap.estimators.fitter.Fitter`."""
 
         def decide(wanted: np.ndarray | None) -> np.ndarray:
             parts = []
@@ -204,7 +209,7 @@ class CompiledFitter:
         return make_predictor(self.svms[0], self.classes, decide)
 
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
-        """Build scikit-learn's objects for each window, of one variant after another."""
+        """Build a fitted estimator for each window of the first variant, then of the next."""
         assert fitted.candidates is not None
         n_pairs, places = self.design.n_svms, find_windows(fitted)
         for (variant, window), candidate in np.ndenumerate(fitted.candidates):
@@ -221,12 +226,12 @@ class CompiledFitter:
     def _assemble(
         self, steps: list[BaseEstimator], fitted: BlockResult, window: int
     ) -> BaseEstimator:
-        """Put one window's fitted steps together in the form of the user's model."""
+        """Combine one window's fitted steps into an estimator structured like the user's model."""
         return with_steps(self.model, steps)
 
 
 def find_windows(fitted: BlockResult) -> dict[int, tuple[DualModel, int]]:
-    """Return, for each window of a block, its model and its index in that."""
+    """Map each window of a block to the model that holds it, and to its index in that model."""
     return {
         window: (model, index)
         for model in fitted.svms
@@ -236,14 +241,14 @@ def find_windows(fitted: BlockResult) -> dict[int, tuple[DualModel, int]]:
 
 
 def _window_order(models: Sequence[DualModel | HatModel]) -> np.ndarray:
-    """Return the order that sorts the windows of one model after another."""
+    """Return the indices that put the models' concatenated windows back in the block's order."""
     return np.argsort(np.concatenate([each.normalization.windows for each in models]))
 
 
 def _by_candidate(
     batches: list[NormalizedTrials], fitted: BlockResult
 ) -> Iterator[tuple[int, NormalizedTrials]]:
-    """Split batches so that the windows of each have one candidate."""
+    """Split the batches by their windows' chosen candidate, and yield ``(candidate, trials)``."""
     assert fitted.candidates is not None
     for trials in batches:
         chosen = fitted.candidates[0, trials.windows]

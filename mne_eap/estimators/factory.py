@@ -25,7 +25,8 @@ from .search import ChannelGrid, SearchFitter, UnsupportedSearch
 from .svm import check_params
 from .window_fitters import CovarianceFitter, SamplesFitter
 
-# What stands for the default model. Both are for features whose variances add up to 1.
+# The parameters of the SVCs that replace AdaptiveSVC for samples and for covariances. They assume
+# features whose variances sum to 1, and are rescaled by _make_scaled.
 SAMPLES_SVM, COVARIANCE_SVM = {"gamma": 0.3, "C": 3.0}, {"C": 10.0}
 _TUNABLE = ("C", "alpha", "kernel", "gamma", "degree", "coef0", "epsilon", "class_weight")
 
@@ -38,13 +39,22 @@ def make_window_fitter(
     check: bool = True,
     whiten: bool = False,
 ) -> Fitter:
-    """Return the fitter for the windows of ``layout``. ``whiten`` acts here on samples alone."""
+    """Return the fitter for the windows of ``layout``.
+
+    ``whiten`` applies only to ``features="samples"``; the runner whitens the means of windows. See
+    :func:`make_fitter` for ``params`` and ``check``.
+    """
     shape, step = layout.pattern_shape, inspection.find_signal_step(model)
     if step is not None and shape[1:] in ((), (1,)):
-        given = {"mean": "its mean", "covariance": "a vector", "samples": "only one"}
+        given = {
+            "mean": "the window's mean",
+            "covariance": "a vector made from the window's covariance",
+            "samples": "only one sample",
+        }
         raise ValueError(
-            f"{type(step).__name__} works on the samples of a window, but would be given "
-            f"{given[layout.features]}. Pass features='samples', with a window or intervals."
+            f"{type(step).__name__} needs the time samples of a window, but would be given "
+            f"{given[layout.features]}. Pass features='samples', with a window or intervals "
+            "longer than one sample."
         )
     if layout.features == "mean":
         return make_fitter(model, y, 1 + len(shape), params, check)
@@ -64,7 +74,11 @@ def _make_scaled(
     n_features: int,
     check: bool,
 ) -> Fitter:
-    """Return a fitter, with the default model or our own grid scaled to ``n_features``."""
+    """Return a fitter for windows with ``n_features`` features.
+
+    The default model is replaced with an ``SVC`` whose ``gamma`` or ``C`` is scaled to that number.
+    A grid from :func:`make_grid_search` is rescaled too.
+    """
     prefix, search = inspection.find_search(model)
     if type(model) is AdaptiveSVC:
         svm = SVC(**model.get_params())
@@ -83,10 +97,11 @@ def _make_scaled(
 def make_fitter(
     model: BaseEstimator, y: ArrayLike, n_dims: int, params: dict[str, Any], check: bool = True
 ) -> Fitter:
-    """Return the fastest fitter that gives the results of ``model``.
+    """Return the fastest fitter that gives the same results as ``model``.
 
-    ``n_dims`` counts the axes of a window, that of the trials too, and ``params`` are for the
-    model's ``fit``. ``check=False`` saves time where the model and the labels were checked before.
+    ``n_dims`` is the number of axes of one window's array, including the axis of trials. ``params``
+    are passed to the model's ``fit``. ``check=False`` skips checking the model and the labels, to
+    save time if they have already been checked.
     """
     routed = get_config()["enable_metadata_routing"] and isinstance(model, Pipeline)
     key = "sample_weight" if routed else inspection.weight_key(model)
@@ -112,21 +127,25 @@ def make_fitter(
         elif _suits_engine_search(model, len(y)) and set(params) <= {groups_key}:
             with suppress(UnsupportedSearch):
                 fitter = SearchFitter(model, y, design, params.get(groups_key))
-    # scikit-learn has the words for a window with too many axes.
+    # If a window has too many axes for the model, let scikit-learn raise its usual error.
     if fitter is None or (n_dims > 2 and is_lone_scaler(fitter.steps)):
         return SklearnFitter(model, y, design, params)
     if check and fitter.steps and is_lone_scaler(fitter.steps[:1]):
-        clone(fitter.steps[0][1]).fit(np.eye(2))  # checks its parameters
+        clone(fitter.steps[0][1]).fit(np.eye(2))  # validates the scaler's parameters
     return fitter
 
 
 def _suits_engine(model: BaseEstimator, n_trials: int) -> bool:
-    """Whether an unfitted ``model`` ends in one that the engine can fit."""
+    """Whether the engine can fit the last step of an unfitted ``model``."""
     return suits_solver(_last_step(model), n_trials)
 
 
 def _suits_engine_search(model: BaseEstimator, n_trials: int) -> bool:
-    """Whether it is a search over such a model, whose candidates can share inner products."""
+    """Whether ``model`` ends in a parameter search that the engine can run.
+
+    The engine must support the searched model and the options of the search. Only the last step may
+    be tuned, so that the candidates can share inner products.
+    """
     search = _last_step(model)
     if type(search) not in (GridSearchCV, RandomizedSearchCV):
         return False
@@ -144,7 +163,7 @@ def _suits_engine_search(model: BaseEstimator, n_trials: int) -> bool:
 
 
 def _last_step(model: BaseEstimator) -> Any:
-    """Return the last step, if the engine can stand in for all that is around it."""
+    """Return the last step, or None for a pipeline that is subclassed, cached or verbose."""
     if isinstance(model, Pipeline) and (
         type(model) is not Pipeline or model.memory or model.verbose
     ):
@@ -153,14 +172,14 @@ def _last_step(model: BaseEstimator) -> Any:
 
 
 def _warn_if_out_of_scale(regressor: BaseEstimator, deviation: float) -> None:
-    """Say when ``SVR``'s defaults, which are in the units of y, would leave it nothing to fit."""
+    """Warn if ``SVR``'s default ``epsilon`` or ``C``, both in units of y, does not suit y."""
     if (
         isinstance(regressor, SVR)
         and deviation
         and (deviation < regressor.epsilon == 0.1 or (deviation > 30 and regressor.C == 1))
     ):
         warn(
-            "SVR's default epsilon and C suit a y whose standard deviation is near 1, and this "
-            "one's is far from that. Scale y, or wrap the model in "
+            "SVR's default epsilon and C suit a y whose standard deviation is near 1, but the "
+            "standard deviation of this y is far from 1. Scale y, or wrap the model in "
             "TransformedTargetRegressor(model, transformer=StandardScaler())."
         )

@@ -1,4 +1,4 @@
-"""The fit interface, and its implementation for any scikit-learn estimator."""
+"""The ``Fitter`` interface, and the fitter that works with any scikit-learn estimator."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,58 +15,62 @@ from .outputs import has_decisions, pair_values
 from .patterns import Patterns, Request, check_model, explain_model
 from .whitening import Whitener
 
-# What a model's method of that name returns. "pairwise" is (..., n_pairs) decision values, each
-# positive for the second class of its pair, or a regressor's predictions. With ``svms``, a second
-# argument picks the pairs that are wanted of each trial, (n_variants or 1, n_trials, n_wanted).
+# predict(method) returns what the model's method of that name would, such as "predict". The extra
+# method "pairwise" returns decision values of shape (..., n_pairs), each positive for the second
+# class of its pair, or a regressor's predictions.
+# For models that the engine fitted, an optional second argument lists the pairs to evaluate for
+# each trial, with shape (n_variants or 1, n_trials, n_wanted).
 Predict = Callable[..., np.ndarray]
 
 NOT_REQUESTED = PatternError("There is no pattern, because the analysis ran with patterns=False.")
 
 
 class BlockResult(NamedTuple):
-    """What a fitter made of a block of windows. Each array has the windows first, unless noted."""
+    """The result of fitting a block of windows. Unless noted, an array's first axis is windows."""
 
-    converged: np.ndarray  # of the solver
+    converged: np.ndarray  # whether the solver converged
     patterns: Patterns | PatternError = NOT_REQUESTED
-    best_params: Sequence[dict[str, Any] | None] = ()  # what a search chose
-    # A task adds these.
+    best_params: Sequence[dict[str, Any] | None] = ()  # the parameters that a search chose
+    # The results on the test set, which the runner's Task fills in.
     scores: np.ndarray | None = None  # (n_permutations, n_windows, [n_test_windows, ]n_metrics)
     decisions: np.ndarray | None = None  # (n_windows, n_test_examples, n_pairs)
     aucs: np.ndarray | None = None  # (n_windows, n_pairs)
     predictions: np.ndarray | None = None  # (n_windows, n_test_examples): indices of classes
-    # The models. Only their fitter reads the fields after this one.
-    has_decisions: bool = True  # whether they give more than labels
+    # The fitted models. The fields after has_decisions are for the fitter that made them.
+    has_decisions: bool = True  # whether the models give decision values, not just labels
     # What scikit-learn fitted in each window: the whole model, or the steps before the SVM.
     estimators: Sequence[Any] = ()
     svms: Sequence[DualModel | HatModel] = ()
-    scaler: dict[str, Any] | None = None  # the attributes of one that the engine fitted
-    candidates: np.ndarray | None = None  # (n_variants, n_windows): which SVM of a search each has
-    tuning: np.ndarray | None = None  # (n_windows, 3, n_candidates, n_folds): scores and times
+    scaler: dict[str, Any] | None = None  # the attributes of a scaler that the engine fitted
+    candidates: np.ndarray | None = None  # (n_variants, n_windows): the chosen candidate
+    # A search's scores, fit times and score times, shape (n_windows, 3, n_candidates, n_folds).
+    tuning: np.ndarray | None = None
     whitener: Whitener | None = None
-    feature_map: Any = None  # from a window's samples or covariance to what the model was given
+    feature_map: Any = None  # turns a window's samples or covariance into the model's features
 
     def without_models(self) -> BlockResult:
-        """Return the results alone."""
+        """Return a copy without the fitted models."""
         return BlockResult(*self[:7])
 
 
 class Fitter(Protocol):
     """Fits one model to one set of labels, in any number of windows.
 
-    A window is any table of trials by features, so a patch or a frequency is one too.
+    A window is any array of trials by features, so a searchlight patch or a frequency counts as a
+    window too.
     """
 
     model: BaseEstimator
     y: np.ndarray
     classes: np.ndarray | None
-    releases_gil: bool  # whether threads can fit at the same time
-    shares_gram: bool  # whether fit_block takes permutations
-    shares_factors: bool  # whether they then share one factorisation, and cost little each
-    whitens: bool  # whether it uses a whitener
+    releases_gil: bool  # whether several threads can fit at the same time
+    shares_gram: bool  # whether fit_block accepts permutations, which share a Gram matrix
+    shares_factors: bool  # whether permutations also share a factorisation, and so are cheap
+    whitens: bool  # whether fit_block uses its whitener argument
 
     @property
     def design(self) -> Design | None:
-        """The trials of each SVM, if ``y`` is one target that varies."""
+        """The trials and targets of each SVM; None unless ``y`` is one non-constant target."""
 
     def fit_block(
         self,
@@ -76,25 +80,36 @@ class Fitter(Protocol):
         permutations: np.ndarray | None = None,
         whitener: Whitener | None = None,
     ) -> BlockResult:
-        """Fit each window of ``block`` (n_windows, n_trials, ...): finite, float64 and C-ordered.
+        """Fit the model to each window of a block.
 
-        ``patterns=None`` finds none. With ``permutations``, each window gets a variant of the model
-        for each of their rows, in which label ``k`` goes to trial ``row[k]``. A fitter that
-        ``whitens`` does so by ``whitener``, or else by the covariance of the block.
+        Parameters
+        ----------
+        block : array, shape (n_windows, n_trials, ...)
+            The training trials. They must be finite, float64 and C-ordered.
+        patterns : Request | None
+            Which patterns to compute. None computes no patterns.
+        permutations : array, shape (n_permutations, n_trials) | None
+            If given, each window gets one variant of the model for each row. In that variant, trial
+            ``row[k]`` has the label ``y[k]``.
+        whitener : Whitener | None
+            The whitener for a fitter whose ``whitens`` is true. If None, such a fitter estimates
+            one from the block.
         """
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
-        """Return the outputs for ``trials``, each of shape (n_variants, n_windows, n_trials, ...).
+        """Return a function that gives the fitted models' outputs for ``trials``.
 
-        ``trials`` has a table for each window, or one for all. ``quick`` allows float32.
+        ``trials`` has shape (n_windows, n_trials, ...), or (1, n_trials, ...) to test every
+        window's model on the same data. The outputs have shape
+        (n_variants, n_windows, n_trials, ...). ``quick`` allows them to be computed in float32.
         """
 
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
-        """Return the scikit-learn model of each window, of one variant after another."""
+        """Yield a fitted estimator for each window of the first variant, then of the next."""
 
 
 class SklearnFitter:
-    """Has scikit-learn fit a copy of the model to each window."""
+    """Fits a clone of the model to each window, with the model's own ``fit``."""
 
     releases_gil = shares_gram = shares_factors = whitens = False
 
@@ -143,7 +158,7 @@ class SklearnFitter:
         )
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
-        """Return the models' outputs; see :class:`Fitter`."""
+        """Return a prediction function; see :class:`Fitter`."""
 
         def predict(method: str) -> np.ndarray:
             outputs = []
@@ -164,12 +179,16 @@ class SklearnFitter:
 
 
 def check_searches_chose(model: BaseEstimator) -> None:
-    """Refuse a fitted search that, having no score to go by, took its first candidate."""
+    """Raise an error if a fitted search in ``model`` scored NaN for every candidate.
+
+    scikit-learn would use the first candidate in that case.
+    """
     for _, step in steps_of(model):
         if hasattr(step, "best_params_") and np.isnan(getattr(step, "best_score_", 0.0)):
             raise ValueError(
-                f"The search cannot choose: its scoring ({step.scoring!r}) is NaN for every "
-                "candidate. Use a metric that suits these classes, and folds that hold each."
+                f"The search cannot choose parameters: its scoring ({step.scoring!r}) is NaN for "
+                "every candidate. Use a metric that suits these classes, and inner folds that "
+                "contain trials of every class."
             )
         if (inner := inner_model(step)) is not step or isinstance(step, Pipeline):
             check_searches_chose(inner)

@@ -1,4 +1,4 @@
-"""The one place that looks inside a scikit-learn estimator."""
+"""Functions that inspect scikit-learn estimators: their steps, wrappers and kernels."""
 
 from typing import Any
 
@@ -27,21 +27,24 @@ Steps = list[tuple[str, Any]]
 
 
 class LeastSquaresMachine(BaseEstimator):
-    """The base of :class:`LeastSquaresSVC`, by which the modules that it rests on know it."""
+    """A base of :class:`LeastSquaresSVC`, to recognise that class without a circular import."""
 
 
 class PatternError(ValueError, AttributeError):
-    """The model decodes but has no pattern. Like ``NotFittedError``, it suits ``hasattr``."""
+    """Raised when a model can decode but has no pattern.
+
+    Like ``NotFittedError`` it is also an ``AttributeError``, so ``hasattr`` returns False.
+    """
 
 
 def steps_of(model: BaseEstimator) -> Steps:
-    """List a pipeline's working steps; a lone estimator is its own only step."""
+    """List a pipeline's steps, except None and "passthrough". Any other model is one step."""
     steps = model.steps if isinstance(model, Pipeline) else [(type(model).__name__.lower(), model)]
     return [(name, step) for name, step in steps if step is not None and step != "passthrough"]
 
 
 def with_steps(template: BaseEstimator, steps: list[Any]) -> BaseEstimator:
-    """Return a model like ``template``, with ``steps`` in place of its working steps."""
+    """Return a model like ``template``, with ``steps`` in place of ``steps_of(template)``."""
     if not isinstance(template, Pipeline):
         return steps[0]
     new = dict(zip(dict(steps_of(template)), steps, strict=True))
@@ -55,7 +58,7 @@ def spaces_of(search: BaseEstimator) -> list[Any]:
 
 
 def is_own_splitter(cv: Any) -> bool:
-    """Whether ``cv`` is a splitter from elsewhere, which might look at the data or the groups."""
+    """Whether ``cv`` is a splitter from outside scikit-learn, which might use X or the groups."""
     return hasattr(cv, "get_n_splits") and not type(cv).__module__.startswith("sklearn.")
 
 
@@ -66,7 +69,7 @@ def needs_groups(cv: Any) -> bool:
 
 
 def find_search(model: BaseEstimator) -> tuple[str, Any]:
-    """Return the search that ends ``model``, or None, and the prefix of its fit parameters."""
+    """Return the parameter prefix of the last step, and that step if it is a search, else None."""
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         prefix, search = find_search(last)
@@ -79,7 +82,7 @@ def _is_search(model: BaseEstimator) -> bool:
 
 
 def groups_key(model: BaseEstimator) -> str:
-    """Name the fit parameter that carries groups to a search."""
+    """Return the name of the fit parameter that passes groups to the search in ``model``."""
     return ("" if get_config()["enable_metadata_routing"] else find_search(model)[0]) + "groups"
 
 
@@ -89,12 +92,12 @@ def is_tuned_by_groups(model: BaseEstimator) -> bool:
 
 
 def chosen_params(model: BaseEstimator) -> dict[str, Any] | None:
-    """Return what the search in a fitted model chose, if there is one."""
+    """Return the ``best_params_`` of the search that ends a fitted model, or None."""
     return getattr(find_search(model)[1], "best_params_", None)
 
 
 def first_step(model: Any) -> Any:
-    """Return the step that is given the trials, inside any pipelines, unions and wrappers."""
+    """Return the step that first receives the trials, inside any pipeline, union or wrapper."""
     inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
     if isinstance(model, Pipeline):
         inner = steps_of(model)[0][1]
@@ -116,9 +119,12 @@ def find_signal_step(model: BaseEstimator) -> Any:
 
 
 def expects_2d(model: BaseEstimator) -> bool:
-    """Whether a model starts with one of scikit-learn's or ours, which want trials by features."""
+    """Whether the first step is known to need input of shape (n_trials, n_features).
+
+    That holds for scikit-learn's estimators, this package's, and MNE's ``LinearModel``.
+    """
     step = first_step(model)
-    if isinstance(step, FunctionTransformer):  # the user's function may want anything
+    if isinstance(step, FunctionTransformer):  # the user's function may expect any shape
         return False
     modules = {each.__module__ for each in type(step).__mro__ if "fit" in vars(each)}
     return isinstance(step, mne.decoding.LinearModel) or any(
@@ -141,7 +147,7 @@ def has_channel_scaler(model: BaseEstimator) -> bool:
 
 
 def weight_key(model: BaseEstimator) -> str:
-    """Name the fit parameter that carries sample weights to the last step."""
+    """Return the name of the fit parameter that passes sample weights to the last step."""
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return f"{name}__{weight_key(last)}"
@@ -151,7 +157,7 @@ def weight_key(model: BaseEstimator) -> str:
 
 
 def restrict_scalers(model: BaseEstimator, info: mne.Info | None) -> BaseEstimator:
-    """Return ``model`` with any ``mne.decoding.Scaler`` told of the picked channels only."""
+    """Return ``model`` with the info of any ``mne.decoding.Scaler`` cut to the picked channels."""
     if info is None:
         return model
     changes = {
@@ -165,21 +171,24 @@ def restrict_scalers(model: BaseEstimator, info: mne.Info | None) -> BaseEstimat
 
 
 def narrow_scalers(model: BaseEstimator, channels: np.ndarray, n_channels: int) -> BaseEstimator:
-    """Return ``model`` with any ``mne.decoding.Scaler`` told of some of its channels only."""
+    """Return ``model`` with the info of any ``mne.decoding.Scaler`` cut to ``channels``.
+
+    ``channels`` are indices into the ``n_channels`` decoded channels, such as those of a patch.
+    """
     changes = {}
     for name, step in model.get_params().items():
         if isinstance(step, mne.decoding.Scaler) and step.info is not None:
             if step.info["nchan"] != n_channels:
                 raise ValueError(
                     f"The info of the Scaler has {step.info['nchan']} channels, but {n_channels} "
-                    "are decoded. Give it the info of these trials."
+                    "are decoded. Give the Scaler the info of the trials that you decode."
                 )
             changes[f"{name}__info"] = mne.pick_info(step.info, channels, verbose="error")
     return clone(model).set_params(**changes)
 
 
 def inner_model(step: BaseEstimator) -> BaseEstimator:
-    """Return the fitted model inside a search or another wrapper; any other step is its own."""
+    """Return the fitted model inside a search or another wrapper, or else ``step`` itself."""
     if isinstance(step, CalibratedClassifierCV) and len(step.calibrated_classifiers_) == 1:
         return step.calibrated_classifiers_[0].estimator
     if isinstance(step, TransformedTargetRegressor):
@@ -188,7 +197,7 @@ def inner_model(step: BaseEstimator) -> BaseEstimator:
 
 
 def unwrap(model: BaseEstimator) -> Steps:
-    """List the steps that data pass in a fitted model, through pipelines and wrappers."""
+    """List the steps of a fitted model in order, looking inside pipelines and wrappers."""
     steps: Steps = []
     for name, step in steps_of(model):
         inner = inner_model(step)
@@ -204,20 +213,23 @@ def is_kernel_machine(step: BaseEstimator) -> bool:
 
 
 def is_least_squares(step: BaseEstimator) -> bool:
-    """Whether a step is such a model with a squared loss."""
+    """Whether a step is a kernel model with a squared loss."""
     return isinstance(step, KernelRidge | LeastSquaresMachine)
 
 
 def can_predict(model: BaseEstimator) -> bool:
-    """Whether a model gives labels. scikit-learn's SVMs refuse to with two of their options."""
+    """Whether ``predict`` works. An ``SVC`` with ``break_ties`` and the "ovo" shape raises."""
     last = steps_of(model)[-1][1]
     return not (getattr(last, "break_ties", False) and last.decision_function_shape == "ovo")
 
 
 def check_explainable(svm: BaseEstimator) -> None:
-    """Refuse a fitted last step that is neither linear nor has a built-in kernel."""
+    """Raise ``PatternError`` unless a fitted last step is linear or has a supported kernel."""
     if isinstance(svm, CalibratedClassifierCV):
-        raise PatternError("CalibratedClassifierCV holds several SVMs; pass it ensemble=False.")
+        raise PatternError(
+            "There is no pattern, because CalibratedClassifierCV fitted several models. "
+            "Create it with ensemble=False."
+        )
     if not is_kernel_machine(svm):
         if hasattr(svm, "coef_"):
             return
@@ -230,23 +242,25 @@ def check_explainable(svm: BaseEstimator) -> None:
             f"A pattern needs one of the kernels {KERNEL_NAMES}, not {svm.kernel!r}."
         )
     if kernel_name(svm) == "poly" and svm.degree % 1:
-        raise PatternError(f"A pattern needs a whole degree, not {svm.degree}.")
+        raise PatternError(
+            f"A pattern needs a polynomial kernel of integer degree, not {svm.degree}."
+        )
 
 
 def kernel_name(svm: BaseEstimator) -> Any:
-    """Return a model's kernel by ``SVC``'s name for it; ``KernelRidge`` has a second."""
+    """Return the kernel's name as ``SVC`` spells it; ``KernelRidge`` also accepts "polynomial"."""
     return "poly" if svm.kernel == "polynomial" else svm.kernel
 
 
 def kernel_of(svm: BaseEstimator, trials: NormalizedTrials, design: Design) -> Kernel:
-    """Resolve a model's kernel as scikit-learn does, on each window's training trials."""
+    """Return a model's kernel, with ``gamma`` computed for each window as scikit-learn would."""
     n_windows, n_features = trials.centre.shape
     if not is_kernel_machine(svm):
         return Kernel(LINEAR, np.ones(n_windows), 1, 0.0)
     if svm.gamma == "scale":
-        # n_features times the variance of all values taken together.
+        # 1 / gamma is n_features times the variance of all the values taken together.
         centre, scatter = trials.centre, trials.radius**2
-        if is_least_squares(svm):  # a weight counts as copies of a trial, unlike in libsvm
+        if is_least_squares(svm):  # unlike in libsvm, a weight counts as copies of a trial
             centre, scatter = weigh_moments(trials, design.trial_weights(trials.points.shape[1]))
         offsets = centre - centre.sum(axis=1, keepdims=True) / n_features
         gamma = 1 / (scatter + np.vecdot(offsets, offsets))
@@ -258,9 +272,10 @@ def kernel_of(svm: BaseEstimator, trials: NormalizedTrials, design: Design) -> K
 
 
 def solver_kernel(svm: BaseEstimator, trials: NormalizedTrials, design: Design) -> Kernel:
-    """Return that kernel as the solvers need it.
+    """Return the kernel of :func:`kernel_of` in the form that the solvers need.
 
-    They take a linear kernel about the mean of the trials, which only an intercept makes up for.
+    The solvers centre the trials for a linear kernel, which is harmless only if the model has an
+    intercept. ``KernelRidge`` has none, so its linear kernel becomes a polynomial of degree 1.
     """
     if isinstance(svm, KernelRidge) and svm.kernel == "linear":
         return Kernel(POLY, np.ones(len(trials.radius)), 1, 0.0)
@@ -268,14 +283,22 @@ def solver_kernel(svm: BaseEstimator, trials: NormalizedTrials, design: Design) 
 
 
 def libsvm_sign(n_classes: int) -> int:
-    """Return the sign of scikit-learn's pairwise values, which it flips for two classes only."""
+    """Return the factor that converts our pairwise decision values to scikit-learn's.
+
+    Ours are positive for a pair's second class, and libsvm's for its first. scikit-learn flips
+    libsvm's sign only if there are two classes.
+    """
     return 1 if n_classes == 2 else -1
 
 
 def libsvm_layout(
     labels: np.ndarray, n_classes: int
 ) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """Relate ``coefs[pair, vector]`` to ``sign * dual_coef_[row, vector]``, pair by pair."""
+    """Return ``sign, pair, row, vector``, which locate our coefficients in libsvm's layout.
+
+    ``labels`` holds the class index of each support vector. Then ``coefs[pair, vector]`` equals
+    ``sign * dual_coef_[row, vector]``. The three index arrays are sorted by pair.
+    """
     pairs = own_pairs(labels, n_classes)
     vector, row = np.divmod(np.argsort(pairs, axis=None, kind="stable"), n_classes - 1)
     pair = pairs[vector, row]

@@ -1,4 +1,4 @@
-"""One kernel SVM and its pattern, in the forms that scikit-learn and MNE expect."""
+"""``KernelModel``, and the proxies that let MNE's ``get_coef`` read our patterns."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,9 +30,12 @@ Seed = int | np.random.Generator | None
 
 
 def draw_seeds(rng: Seed, count: int, method: str) -> list[int] | None:
-    """Draw a seed for each window, so that Algorithm 1 does not depend on who runs which."""
+    """Draw a seed for each window, so that Algorithm 1 does not depend on how work is split.
+
+    Return None unless ``method`` is ``"paper"``.
+    """
     check_method(method)
-    # They are drawn for either method, so that later draws do not depend on it.
+    # Draw for both methods, so that later draws from rng do not depend on the method.
     seeds = np.random.default_rng(rng).integers(2**63, size=count).tolist()
     return seeds if method == "paper" else None
 
@@ -44,50 +47,71 @@ def _model_has(name: str) -> Callable[[KernelModel], bool]:
 class KernelModel(MetaEstimatorMixin, BaseEstimator):
     """Fit a kernel SVM and find its activation pattern.
 
-    The kernel counterpart of :class:`mne.decoding.LinearModel`. The pattern of Zhang et al.
-    [1]_ lives in kernel space; this class brings it back to the features of its input.
+    This is the kernel counterpart of :class:`mne.decoding.LinearModel`. Zhang et al. [1]_ define
+    the activation pattern in the kernel's feature space. This class maps it back to the input
+    features.
+
+    A pattern has two parts. The "shift" is a difference between the conditions' means. The "spread"
+    is a difference in trial-to-trial variance, such as activity that is not phase-locked.
+
+    There is one pattern for each pair of classes. The pairs are in the order (0, 1), (0, 2), ...,
+    (1, 2), ..., where the numbers index ``classes_``. With two classes or a regressor, the
+    attributes have no ``n_pairs`` axis. For a regressor, a low and a high ``y`` take the place of
+    the first and the second class.
 
     Parameters
     ----------
     model : estimator | None
-        An ``SVC``, ``NuSVC``, :class:`LeastSquaresSVC`, ``SVR``, ``NuSVR`` or ``KernelRidge``:
-        alone, at the end of a pipeline, or inside a search such as ``GridSearchCV``; or a linear
-        model. None is :class:`AdaptiveSVC`.
+        The model to fit: an ``SVC``, ``NuSVC``, :class:`LeastSquaresSVC`, ``SVR``, ``NuSVR``,
+        ``KernelRidge`` or a linear model. It can be on its own, at the end of a pipeline, or inside
+        a search such as ``GridSearchCV``. None uses :class:`AdaptiveSVC`.
     method : "robust" | "paper"
-        ``"robust"`` gives a direction times the size of the effect, and involves no chance.
-        ``"paper"`` is Algorithm 1 of [1]_, for reproducing it.
+        How to find the pattern. ``"robust"`` is deterministic, and scales the pattern to the size
+        of the effect. ``"paper"`` runs Algorithm 1 of [1]_, to reproduce that paper; it gives no
+        ``shifts_`` or ``spreads_``.
     rng : int | numpy.random.Generator | None
-        Seeds the random start of ``method="paper"``.
+        The seed for the random starting point of ``method="paper"``.
 
     Attributes
     ----------
     model_ : estimator
         The fitted model.
     classes_ : ndarray, shape (n_classes,)
-        The sorted labels.
+        The class labels, sorted.
     patterns_ : ndarray, shape ([n_pairs, ]n_features)
-        The second class of each pair minus the first, in the units of ``X``. The pairs are
-        (0, 1), (0, 2), ..., (1, 2), ...; two classes have no such axis. For a regressor, the change
-        for one unit of ``y``. It is the one of the next two that carries the effect.
+        The activation pattern, in the units of ``X``: the second class of each pair minus the
+        first, or for a regressor the change per unit of ``y``. It is either the shift or a spread,
+        whichever carries the effect; ``diagnostics_["signed"]`` says which.
     shifts_ : ndarray, shape ([n_pairs, ]n_features)
-        The signed part of the pattern: the difference of the means that the model found.
+        The shift, in the units of ``X``: the signed difference between the class means along the
+        direction that the model found.
     spreads_ : ndarray, shape ([n_pairs, ]2, n_features)
-        For each class of a pair, or a low and a high ``y``, the topography that varies more in it.
-        It has no sign, and is zero for a model that cannot see spread.
+        The spread of each class of a pair, in the units of ``X``: the topography that varies more
+        from trial to trial in that class than in the other. Its sign is arbitrary. It is zero for a
+        model that cannot detect a difference in variance, such as a linear one.
     preimages_ : ndarray, shape ([n_pairs, ]2, n_features)
-        The point that most typifies each class of a pair, or a low and a high ``y``, in the
-        units of ``X``.
+        The pre-image of each class of a pair, in the units of ``X``: the point in the input space
+        that is most typical of that class, according to the model.
     importances_ : ndarray, shape ([n_pairs, ]n_features)
-        The paper's score: the size of the standardised pattern, scaled from 0 to 1.
+        The importance score of [1]_: the absolute value of the pattern divided by each feature's
+        standard deviation, rescaled to run from 0 to 1.
     diagnostics_ : dict of ndarray, each of shape ([n_pairs])
-        ``"shift_z"`` and ``"spread_z"``: z-scores of how well a shift, and an axis of spread,
-        separate trials that they were not made from. ``"signed"``: whether the shift carries the
-        effect; if not, the pattern is an axis of spread. ``"second_wider"``: whether that axis is
-        of the later of the pair's sorted classes, or of a high ``y``. ``"shift_share"``: the
-        shift's part, 0 to 1, of the squared sizes of the two. ``"n_artefacts"``: the far-out trials
-        that the pattern leaves out. ``"n_iter"`` and ``"converged"``: how the searches for
-        pre-images went. Covariances have no shift, and their ``"spread_z"`` is not held out: it
-        is 2 or more in noise.
+        What kind of effect each pattern shows, and how the pattern was found:
+
+        - ``"shift_z"``, ``"spread_z"``: z-scores of how well a shift, and the better of the two
+          spreads, separate trials that were held out when they were estimated.
+        - ``"signed"``: True if the pattern is the shift, and False if it is a spread.
+        - ``"second_wider"``: True if the spread with the higher z-score belongs to the pair's
+          second class, and False if it belongs to the first.
+        - ``"shift_share"``: the squared norm of the shift, as a fraction (0 to 1) of the summed
+          squared norms of the shift and that spread, with the features standardised.
+        - ``"n_artefacts"``: the number of outlying trials that were left out of the pattern.
+        - ``"n_iter"``, ``"converged"``: the number of iterations of the search for the pre-images,
+          and whether it converged.
+
+        In the decoders that accept ``features="covariance"``, those features have no shift. Their
+        ``"spread_z"`` is not computed on held-out trials, so it is about 2 or more even in pure
+        noise.
 
     References
     ----------
@@ -114,12 +138,12 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         Parameters
         ----------
         X : array, shape (n_trials, n_features)
-            The trials. More axes are allowed if the model flattens them.
+            The training trials. More axes are allowed if the model flattens them.
         y : array, shape (n_trials,)
             The labels, or a regressor's target.
         **fit_params : dict
-            For the model's ``fit``. ``sample_weight`` goes to the SVM, and weighs the trials in
-            the pattern too.
+            Parameters to pass to the model's ``fit``. ``sample_weight``, of shape (n_trials,),
+            weights the trials both in the SVM and in the pattern.
 
         Returns
         -------
@@ -161,7 +185,7 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
         )
 
     def _predict(self, method: str, trials: np.ndarray) -> np.ndarray:
-        # Not quick: float32 would make a trial's value depend on the trials beside it.
+        # Use float64: in float32, a trial's result would depend on the other trials in the call.
         return self._fitter.predictor(self._fitted, trials[np.newaxis], quick=False)(method)[0, 0]
 
     @property
@@ -171,7 +195,7 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        """The sorted labels."""
+        """The class labels, sorted."""
         return self.model_.classes_
 
     @property
@@ -181,13 +205,13 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def shifts_(self) -> np.ndarray:
-        """The signed part of each pattern, in the units of the input."""
+        """The difference between the class means that the model found, in the input's units."""
         require_parts(self.method)
         return _squeeze(self._explained.shifts)
 
     @property
     def spreads_(self) -> np.ndarray:
-        """The axis of spread of each class, in the units of the input."""
+        """The topography that varies more across trials in each class, in the input's units."""
         require_parts(self.method)
         found = self._explained.flatten()
         scales = divide(np.ones(1), found.deviations[0])
@@ -196,7 +220,7 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def preimages_(self) -> np.ndarray:
-        """The pre-image of each class, in the units of the input."""
+        """The most typical point of each class, in the units of the input."""
         require_finite(self._explained.preimages, unwrap(self.model_)[:-1])
         return _squeeze(self._explained.preimages)
 
@@ -207,30 +231,31 @@ class KernelModel(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
-        """What kind of effect each pattern is, and how its search went."""
+        """What kind of effect each pattern shows, and how the pattern was found."""
         return {key: _squeeze(rows) for key, rows in self._explained.diagnose().items()}
 
 
 def _squeeze(values: np.ndarray) -> np.ndarray:
-    """Return the one window of ``values``, with no axis of pairs if there is one pair."""
+    """Drop the window axis of (1, n_pairs, ...), and the pair axis too if there is one pair."""
     return values[0, 0] if values.shape[1] == 1 else values[0]
 
 
 class _InInputUnits(np.ndarray):
-    """Marks a pattern that no step may change.
+    """Marks a pattern that is already in the input's units, and must not be inverse-transformed.
 
-    ``get_coef`` reads an attribute of a window's last step, and sends it back through the others.
-    That is right for a linear model's weights, but a scaler would add its mean to our pattern.
+    ``get_coef`` reads an attribute of a pipeline's last step, and passes it to the
+    ``inverse_transform`` of the earlier steps. That is right for a linear model's weights, but a
+    scaler would add its mean to our pattern.
     """
 
     @property
     def T(self) -> _InInputUnits:
-        """The pattern itself: ``get_coef`` transposes what has come through a ``Vectorizer``."""
+        """The array unchanged, since ``get_coef`` transposes the output of a ``Vectorizer``."""
         return self
 
 
 class _Proxy:
-    """Answers as the fitted ``model_`` does, also to ``isinstance``."""
+    """Behaves like the fitted ``model_``, also for ``isinstance``, but has extra attributes."""
 
     def __init__(self, model: Any, **extras: Any) -> None:
         vars(self).update(extras, model_=model)
@@ -253,11 +278,15 @@ class _Proxy:
 
 
 class _EarlierStep(_Proxy):
+    """A step before the last, whose ``inverse_transform`` leaves our patterns unchanged."""
+
     def inverse_transform(self, X: np.ndarray) -> np.ndarray:
         return X if isinstance(X, _InInputUnits) else self.model_.inverse_transform(X)
 
 
 class _Window(_Proxy):
+    """One window's model, presented as a pipeline whose last step has ``patterns_``."""
+
     @property
     def steps(self) -> list[tuple[str, Any]]:
         *earlier, (name, last) = _flatten(self.model_)
@@ -280,7 +309,7 @@ def _flatten(model: BaseEstimator) -> list[tuple[str, Any]]:
 
 
 def with_pattern(model: BaseEstimator, patterns: np.ndarray) -> Any:
-    """Return a fitted model in which ``get_coef`` finds ``patterns`` (n_pairs, ...)."""
-    # get_coef reverses all the axes of a window, so those of the features start out reversed.
+    """Wrap a fitted model so that ``get_coef`` finds ``patterns`` (n_pairs, ...) in it."""
+    # get_coef reverses the axes of each window's array, so reverse the feature axes in advance.
     patterns = np.moveaxis(patterns.T, -1, 0)
     return _Window(model, _patterns=patterns[0] if len(patterns) == 1 else patterns)

@@ -12,40 +12,47 @@ from .svm import CompiledSVM
 
 
 class LeastSquaresSVC(ClassifierMixin, CompiledSVM, LeastSquaresMachine):
-    """A kernel SVM with a squared loss, for fast permutation tests and searches.
+    """A kernel SVM with a squared loss, for fast permutation tests and parameter searches.
 
-    It regresses labels of -1 and 1 on the trials [1]_: the coefficients ``c`` and the intercept
-    ``b`` solve ``(K + I / C) c + b = y`` with ``sum(c) = 0``. That is linear in the labels, so
-    :func:`decode` gets all the permutations of two classes from one factorisation. With a linear
-    kernel it is a regularised linear discriminant analysis (LDA).
+    The model is a kernel regression on labels of -1 and 1 [1]_. With the kernel matrix ``K``, the
+    coefficients ``c`` and the intercept ``b`` solve ``(K + I / C) c + b = y`` with ``sum(c) = 0``.
+    The solution is linear in the labels, so for two classes :func:`decode` gets all the
+    permutations from one matrix factorisation. With a linear kernel, the model is a regularised
+    linear discriminant analysis (LDA).
 
-    Use it wherever you would use :class:`sklearn.svm.SVC`, after a scaler. As there, each pair of
-    classes has its own model; their margins settle a tied vote. The time of a fit grows with the
-    cube of a pair's trials, and a fit that exceeds scikit-learn's ``working_memory`` is refused. A
-    linear kernel on fewer features than trials has neither limit.
+    Use it wherever you would use :class:`sklearn.svm.SVC`, after a scaler. Like ``SVC``, it fits
+    one model for each pair of classes, and the models vote. A tie is broken by the summed decision
+    values.
+
+    The time to fit grows with the cube of the number of trials in a pair of classes, and a fit that
+    needs more than scikit-learn's ``working_memory`` raises an error. Neither limit applies to a
+    linear kernel with fewer features than trials.
 
     Parameters
     ----------
     C : float
-        The cost of a squared error. A smaller one gives a smoother model.
+        The cost of a squared error. A smaller value gives a smoother, more regularised model.
     kernel : "rbf" | "poly" | "sigmoid" | "linear"
         The kernel, as in ``SVC``.
     gamma : "scale" | "auto" | float
-        As in ``SVC``, but ``"scale"`` allows for ``sample_weight``.
+        The kernel coefficient, as in ``SVC``, except that ``"scale"`` weights the trials by
+        ``sample_weight`` when it computes their variance.
     degree : int
         The degree of the polynomial kernel.
     coef0 : float
-        The constant of the polynomial and the sigmoid kernel.
+        The constant term of the polynomial and sigmoid kernels.
     class_weight : "balanced" | dict | None
-        The factor on ``C`` for each class. Unequal factors give each permutation a factorisation of
-        its own. They matter for the predicted labels, and hardly for the AUC.
+        The factor by which ``C`` is multiplied for each class. It affects the predicted labels, but
+        hardly the AUC. Unequal factors make permutation tests slower, because each permutation then
+        needs its own factorisation.
 
     Attributes
     ----------
     classes_ : ndarray, shape (n_classes,)
-        The sorted labels.
+        The class labels, sorted.
     support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, class_weight_
-        As in ``SVC``. As a rule, every trial is a support vector.
+        These have the same meanings and shapes as in ``SVC``. Usually every trial is a support
+        vector.
 
     References
     ----------
@@ -75,5 +82,5 @@ class LeastSquaresSVC(ClassifierMixin, CompiledSVM, LeastSquaresMachine):
         return tags
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Return decision values, shaped and signed as ``SVC`` returns them."""
+        """Return decision values, with the same shape and sign as those of ``SVC``."""
         return self._apply("decision_function", X)

@@ -13,15 +13,18 @@ from .svm import CompiledSVM
 
 
 def has_decisions(model: BaseEstimator) -> bool:
-    """Whether a model gives more than labels, so that :func:`pair_values` can read it."""
+    """Whether a model gives continuous outputs, which :func:`pair_values` needs."""
     has_method = hasattr(model, "decision_function") or hasattr(model, "predict_proba")
-    # MNE's LinearModel gets its default model, and with it these methods, when it is fitted.
+    # MNE's LinearModel(None) has these methods only after fit has created its default model.
     has_method |= isinstance(last := steps_of(model)[-1][1], LinearModel) and last.model is None
     return has_method or not is_classifier(model)
 
 
 def pair_values(model: BaseEstimator, trials: np.ndarray) -> np.ndarray:
-    """Return the decision values of a model that scikit-learn fitted, (n_trials, n_pairs)."""
+    """Return the decision values of a model that scikit-learn fitted, shape (n_trials, n_pairs).
+
+    A positive value favours the second class of a pair. For a regressor, return its predictions.
+    """
     if not is_classifier(model):
         return np.reshape(model.predict(trials), (len(trials), -1))
     n_classes = len(model.classes_)

@@ -1,4 +1,4 @@
-"""Tasks on joblib's workers, each with one BLAS thread, so that ``n_jobs`` counts the cores."""
+"""Running tasks with joblib. Each has one BLAS thread, so ``n_jobs`` is the number of cores."""
 
 import logging
 import threading
@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 
 from ..io.messages import Verbose, at_level, logger
 
-# Looking for the loaded BLAS libraries takes longer than a small fit.
+# Cached, because finding the loaded BLAS libraries takes longer than a small fit.
 _controller = cache(ThreadpoolController)
 
 _lock, _shared_limit, _n_users = threading.Lock(), ExitStack(), 0
@@ -29,10 +29,10 @@ def run_tasks(
     n_jobs: int | None,
     threads: bool,
 ) -> Iterator[Any]:
-    """Yield ``function(*task)`` for each task, in order; a task is made only when it is due.
+    """Yield ``function(*task)`` for each task, in order. ``tasks`` is consumed lazily.
 
-    Compiled work releases the GIL and suits ``threads``; the rest goes to processes. A backend that
-    the user has set overrides both.
+    Pass ``threads=True`` for compiled work that releases the GIL; other work runs in processes. A
+    joblib backend that the user has set overrides this choice.
     """
     parallel = Parallel(
         min(effective_n_jobs(n_jobs), n_tasks),
@@ -50,7 +50,7 @@ def _run_task(function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
 
 
 def progress_bar(label: str, total: int, verbose: Verbose, position: int = 0) -> tqdm:
-    """Return a bar that shows at MNE's ``"info"`` level and below."""
+    """Return a progress bar that is shown if MNE's log level is ``"info"`` or more verbose."""
     with at_level(verbose):
         quiet = logger.getEffectiveLevel() > logging.INFO
     return tqdm(desc=label, total=total, position=position, disable=quiet)
@@ -58,10 +58,10 @@ def progress_bar(label: str, total: int, verbose: Verbose, position: int = 0) ->
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. Calls from several threads may overlap in any order."""
+    """Limit BLAS to one thread. Calls from several threads may overlap in any order."""
     _count_user(1)
     try:
-        with _limit():  # some libraries have a limit for each thread
+        with _limit():  # some BLAS libraries keep a separate limit for each thread
             yield
     finally:
         _count_user(-1)
@@ -72,14 +72,14 @@ def _limit() -> Any:
 
 
 def _count_user(change: int) -> None:
-    """Set the limit of the whole process for the first user, and lift it after the last."""
+    """Count active callers. The first sets the process-wide BLAS limit, and the last lifts it."""
     global _n_users
     with _lock:
         _n_users += change
         if _n_users == 0:
             _shared_limit.close()
         elif _n_users == change:
-            # threadpoolctl lets only the thread that set a limit lift it, so one thread does both.
+            # Only the thread that set a limit can lift it, so a dedicated thread does both.
             owner = _shared_limit.enter_context(ThreadPoolExecutor(1))
             limit = owner.submit(_limit).result()
             _shared_limit.callback(lambda: owner.submit(limit.restore_original_limits).result())

@@ -1,4 +1,4 @@
-"""From fitted models to their patterns, in the units of the input."""
+"""Computing the patterns of fitted models, in the units of the input."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -31,32 +31,33 @@ from .preprocessing import backward, check_invertible, check_units, forward, sta
 from .whitening import Whitener
 
 METHODS = ("robust", "paper")
-N_COMPONENTS = 4  # that a whole-head analysis of covariances keeps for each class
+N_COMPONENTS = 4  # topographies kept for each class in a whole-head analysis of covariances
 
 
 class Patterns(NamedTuple):
     """The patterns of several windows. The features keep the shape that they had in the input."""
 
     shifts: np.ndarray  # (n_windows, n_svms, n_features)
-    # (n_windows, n_svms, 2 * n_components, n_features): of the first and of the second class
+    # The spreads, (n_windows, n_svms, 2 * n_components, n_features). The first and the second class
+    # alternate along the third axis.
     axes: np.ndarray
-    preimages: np.ndarray  # one for each class, or none if they were not sought
+    preimages: np.ndarray  # (n_windows, n_svms, 2, n_features); empty if not requested
     deviations: np.ndarray  # (n_windows, n_features): the standard deviation of the input
     evidence: np.ndarray  # (n_windows, n_svms, 3): z-scores for the shift and for each axis
-    n_artefacts: np.ndarray  # (n_windows, n_svms), as are those of the pre-image search:
-    n_iter: np.ndarray
-    converged: np.ndarray
+    n_artefacts: np.ndarray  # (n_windows, n_svms): outlying trials left out of the pattern
+    n_iter: np.ndarray  # (n_windows, n_svms): iterations of the pre-image search
+    converged: np.ndarray  # (n_windows, n_svms): whether that search converged
 
     @classmethod
     def join(cls, parts: Sequence[Patterns], order: np.ndarray | None = None) -> Patterns:
-        """Join runs of windows, and put the windows in ``order`` if it is given."""
+        """Concatenate patterns along the windows, and reorder the windows by ``order`` if given."""
         if len(parts) == 1:
             return parts[0]
         windows = slice(None) if order is None else order
         return cls._make(np.concatenate(each)[windows] for each in zip(*parts, strict=True))
 
     def flatten(self) -> Patterns:
-        """Return the patterns with one axis of features."""
+        """Return the patterns with the feature axes flattened into one."""
         size = self.deviations[0].size
         maps = (
             each.reshape(*each.shape[:k], size) for each, k in zip(self, (2, 3, 3, 1), strict=False)
@@ -64,13 +65,17 @@ class Patterns(NamedTuple):
         return Patterns._make([*maps, *self[4:]])
 
     def standardise(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the shifts and the axes in their features' standard deviations, flattened."""
+        """Return the flattened shifts and axes, divided by each feature's standard deviation."""
         shifts, axes, _, deviations = self.flatten()[:4]
         deviations = deviations[:, np.newaxis]
         return divide(shifts, deviations), divide(axes, deviations[:, np.newaxis])
 
     def carrying(self) -> np.ndarray:
-        """Return the part that carries the effect of each SVM on its own, shaped as the shifts."""
+        """Return each SVM's shift or axis of spread, whichever carries the effect.
+
+        The result has the shape of ``shifts``. An axis gets the sign that agrees with the SVM's own
+        shift, regardless of the neighbouring windows.
+        """
         flat = self.flatten()
         scales = divide(np.ones(1), flat.deviations[:, np.newaxis])
         maps = choose_part(flat.shifts, flat.axes, find_spreading(self.evidence))
@@ -78,7 +83,7 @@ class Patterns(NamedTuple):
         return (signs[..., np.newaxis] * maps).reshape(self.shifts.shape)
 
     def importances(self) -> np.ndarray:
-        """Return the standardised size of that part, scaled from 0 to 1 in each pattern."""
+        """Return the absolute values of each standardised pattern, rescaled to run from 0 to 1."""
         sizes = np.abs(choose_part(*self.standardise(), find_spreading(self.evidence)))
         return rescale(sizes, axis=2).reshape(self.shifts.shape)
 
@@ -102,20 +107,22 @@ class Patterns(NamedTuple):
 
 
 class Request(NamedTuple):
-    """What is wanted of each window."""
+    """The options for computing the patterns of each window."""
 
     preimages: bool = False
-    seeds: Sequence[int] | None = None  # one for each window, to run the paper's Algorithm 1
-    n_components: int = 1  # the topographies of each class, from covariances
+    # one for each window; if given, the paper's Algorithm 1 runs
+    seeds: Sequence[int] | None = None
+    n_components: int = 1  # the number of topographies for each class, with covariances
     pairs: np.ndarray | None = None  # the indices of the pairs of classes to map; None is all
-    axes: bool = True  # False leaves them at zero, where only their evidence is needed
+    # False leaves the axes of spread at zero, and computes only their z-scores
+    axes: bool = True
 
     def take(self, windows: Iterable[int]) -> Request:
         """Return the request for some of the windows."""
         return self._replace(seeds=self.seeds and [self.seeds[k] for k in windows])
 
     def select(self, design: Design, outputs: np.ndarray) -> tuple[Design, np.ndarray]:
-        """Narrow the SVMs of each permutation, and their outputs, to the pairs that are wanted."""
+        """Restrict a design and its outputs to the requested pairs, in every permutation."""
         if self.pairs is None or design.classes is None or len(design.classes) == 2:
             return design, outputs
         n_pairs = math.comb(len(design.classes), 2)  # design.n_svms also counts the permutations
@@ -125,14 +132,14 @@ class Request(NamedTuple):
 
 
 class Space(NamedTuple):
-    """Trials after some steps, and the way from such points back to the input."""
+    """Preprocessed trials, with the steps and the whitener that map points back to the input."""
 
     trials: NormalizedTrials
     steps: Steps
-    whitener: Whitener | None = None  # that of the whole block
+    whitener: Whitener | None = None  # for the whole block, not just the windows of these trials
 
     def restore(self, points: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-        """Bring ``points`` (n_windows, n_svms, n_points, n_features) back to the input."""
+        """Map ``points`` (n_windows, n_svms, n_points, n_features) back to the input's units."""
         if self.whitener is not None:
             parts = zip(self.trials.windows, points, strict=True)
             points = np.array([self.whitener.of_window(k).restore(each) for k, each in parts])
@@ -150,13 +157,14 @@ def explain(
     request: Request,
     unwhitened: Space | None = None,
 ) -> Patterns:
-    """Find patterns from the outputs of SVMs that were fitted in ``space``.
+    """Compute patterns from the training outputs of SVMs that were fitted in ``space``.
 
-    The two parts are sought among the ``unwhitened`` trials if there are any, where artefacts show.
+    If ``unwhitened`` is given, the shift and the spreads are computed from its trials instead,
+    because artefacts are easier to detect before whitening. Pre-images always use ``space``.
     """
 
     def as_maps(points: np.ndarray) -> np.ndarray:
-        # A pattern is a difference: inverting it directly would add a scaler's mean.
+        # Subtract the restored mean: inverse-transforming a difference would add a scaler's mean.
         maps = (points[:, :, 1:] - points[:, :, :1]) / design.unit
         return np.where(deviations[:, np.newaxis, np.newaxis] > 0, maps, 0.0)
 
@@ -171,7 +179,7 @@ def explain(
             kernel, space.trials, design, outputs, request.seeds
         )
         points = space.restore(points, deviations)
-        # The one pre-image stands for whichever part carries the effect.
+        # Algorithm 1 finds one pre-image. Use it as the shift and as the axis with more evidence.
         maps, preimages = as_maps(points[:, :, [0, 2, 2, 2]]), points[:, :, [1, 1]]
         maps[:, :, 1:][evidence[..., 1:] < evidence[..., :0:-1]] = 0
         n_artefacts[:] = 0
@@ -192,13 +200,14 @@ def explain_model(
 ) -> Patterns:
     """Find the patterns of a scikit-learn model, given the ``window`` that it was fitted on.
 
-    ``outputs``, one for each entry of ``design``, stand in for the model's decision values.
+    ``outputs``, if given, are used instead of the model's decision values. They hold one value for
+    each entry of ``design``.
     """
     *steps, (_, last) = unwrap(model)
     deviations = check_model(model, window)
     check_invertible(steps, window)
     if design is None:
-        raise PatternError("A pattern needs y to be one target, and one that varies.")
+        raise PatternError("A pattern needs y to be a single target that is not constant.")
     trials = normalize(forward(steps, window)[np.newaxis])
     kernel = kernel_of(last, trials, design)
     if outputs is None:
@@ -212,18 +221,21 @@ def explain_model(
 
 
 def check_model(model: BaseEstimator, window: np.ndarray) -> np.ndarray:
-    """Check that a model has a pattern and sees every channel; return their deviations."""
+    """Check that a model has a pattern and ignores no channel because of its unit.
+
+    Return the standard deviation of each feature of ``window``.
+    """
     *steps, (_, svm) = unwrap(model)
     check_explainable(svm)
     deviations = np.sqrt(moments(window.reshape(len(window), -1))[1]).reshape(window.shape[1:])
-    # Some linear models, such as LDA, do not mind the units.
+    # Linear models are not checked, because some, such as LDA, are insensitive to units.
     if is_kernel_machine(svm) and not standardises_first(steps):
         check_units(partial(forward, steps), window, deviations)
     return deviations
 
 
 def _read_outputs(svm: BaseEstimator, kernel: Kernel, trials: NormalizedTrials) -> np.ndarray:
-    """Evaluate a classifier that libsvm fitted with BLAS, less its intercepts."""
+    """Use BLAS to compute a libsvm classifier's decision values, without the intercepts."""
     labels = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
     sign, pair, row, vector = libsvm_layout(labels, len(svm.classes_))
     starts = starts_of(np.bincount(pair, minlength=len(svm.intercept_)))
@@ -234,41 +246,47 @@ def _read_outputs(svm: BaseEstimator, kernel: Kernel, trials: NormalizedTrials) 
 
 
 def check_method(method: str) -> None:
-    """Refuse an unknown way to find patterns."""
+    """Raise an error if ``method`` is not a known way to find patterns."""
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}; got {method!r}.")
 
 
 def check_features_method(method: str, features: str) -> None:
-    """Refuse to seek by Algorithm 1 a pre-image that has a closed form."""
+    """Reject ``method="paper"`` for covariances, whose pre-image has a closed form."""
     if method == "paper" and features == "covariance":
-        raise ValueError("method='paper' has no pre-image for covariances. Leave it out.")
+        raise ValueError(
+            "method='paper' finds no pre-image for covariances. Use method='robust', the default."
+        )
 
 
 def require_parts(method: str) -> None:
-    """Refuse to give a shift or a spread where the method cannot tell them apart."""
+    """Raise ``PatternError`` if ``method`` does not separate the shift from the spread."""
     if method == "paper":
         raise PatternError(
-            "method='paper' finds one pre-image, and no shift or spread. Use method='robust'."
+            "method='paper' finds one pre-image, and no shift or spread (the differences in mean "
+            "and in variance). Use method='robust'."
         )
 
 
 def require_pattern[Found](found: Found | PatternError) -> Found:
-    """Return what was found, or raise the error that was met in its place."""
+    """Return ``found``, or raise it if it is a stored ``PatternError``."""
     if isinstance(found, PatternError):
-        raise PatternError(*found.args)  # a new one, so that the kept one holds no traceback
+        raise PatternError(*found.args)  # a copy, so that the stored error holds no traceback
     return found
 
 
 def require_finite(values: np.ndarray, steps: Steps) -> None:
-    """Refuse points that fell outside the range of a nonlinear step."""
+    """Raise ``PatternError`` if inverting a nonlinear step gave values that are not finite."""
     if not np.isfinite(values).all():
         names = ", ".join(f"{name!r} ({type(step).__name__})" for name, step in steps)
-        raise PatternError(f"The result lies outside the range that {names} can invert.")
+        raise PatternError(
+            f"The pattern or pre-image lies outside the range that {names} can invert. "
+            "Use preprocessing that can be inverted for any value, such as StandardScaler."
+        )
 
 
 def warn_unless_converged(solved: np.ndarray, found: object, method: str = "robust") -> None:
-    """Warn once for all the fits whose solver fell short, or whose patterns ``found`` did."""
+    """Warn once if any SVM solver did not converge, and once if any pre-image search did not."""
     if not solved.all():
         warn(
             f"The SVM solver reached its iteration limit in {np.sum(~solved)} of {solved.size} "
@@ -283,6 +301,6 @@ def warn_unless_converged(solved: np.ndarray, found: object, method: str = "robu
         )
         warn(
             f"{what} in {np.sum(~converged)} of {converged.size} fits; "
-            "the diagnostic 'converged' says which.",
+            "the diagnostic 'converged' is False for those fits.",
             ConvergenceWarning,
         )

@@ -1,4 +1,4 @@
-"""The steps before an SVM: fitting them, and going through them in either direction."""
+"""The preprocessing steps before an SVM: fitting, applying and inverting them."""
 
 import copy
 from collections.abc import Callable
@@ -23,29 +23,33 @@ from ..core.normalization import moments
 from .inspection import PatternError, Steps
 
 _SCALERS = (StandardScaler, RobustScaler, MinMaxScaler, MaxAbsScaler)
-_UNIT_GAP = 1e4  # between channel sizes: volts and tesla differ by 1e7, channels of a type by 1e2
-_FLAT = 1e-12  # of the largest channel: rounding error, not another unit
+# A ratio of channel amplitudes above this suggests different units. Data in volts and in tesla
+# differ by about 1e7, and channels of one type by about 1e2.
+_UNIT_GAP = 1e4
+# A channel below this fraction of the largest holds only rounding error, not data in another unit.
+_FLAT = 1e-12
 
 
 def is_lone_scaler(steps: Steps) -> bool:
-    """Whether ``steps`` are at most one scaler, of a kind that :func:`fit_scaler` knows."""
+    """Whether ``steps`` is empty, or is a single scaler that :func:`fit_scaler` supports."""
     return len(steps) < 2 and all(
         type(step) in _SCALERS and not getattr(step, "clip", False) for _, step in steps
     )
 
 
 def are_unsupervised(steps: Steps) -> bool:
-    """Whether the steps are known to be fitted in the same way whatever the labels."""
+    """Whether all the steps are known to ignore the labels when they are fitted."""
     return all(type(step) in (*_SCALERS, PCA, Scaler, Vectorizer) for _, step in steps)
 
 
 def fit_scaler(
     scaler: Any, block: np.ndarray, mean: np.ndarray, variance: np.ndarray
 ) -> tuple[dict[str, np.ndarray | None], Any, Any]:
-    """Fit a scaler to each window of ``block`` at once; its own ``fit`` would outlast the SVM's.
+    """Fit a scaler to all the windows of ``block`` at once.
 
-    Return its fitted attributes, each (n_windows, n_features), and the ``offset`` and ``factor`` of
-    its transform, ``(values - offset) * factor``.
+    The scaler's own ``fit`` would take longer than fitting the SVM. Return the fitted attributes,
+    each of shape (n_windows, n_features), and the ``offset`` and ``factor`` of the transform
+    ``(values - offset) * factor``.
     """
 
     def or_one(scale: np.ndarray) -> np.ndarray:
@@ -83,7 +87,7 @@ def fit_scaler(
 def make_scaler(
     template: Any, attributes: dict[str, np.ndarray | None], window: int, shape: tuple[int, ...]
 ) -> Any:
-    """Return the scikit-learn scaler of one window, which was fitted on trials of this shape."""
+    """Build one window's fitted scikit-learn scaler. ``shape`` is (n_trials, n_features)."""
     scaler = copy.copy(template)
     scaler.n_samples_seen_, scaler.n_features_in_ = shape
     for name, values in attributes.items():
@@ -92,7 +96,7 @@ def make_scaler(
 
 
 def fit_steps(templates: Steps, trials: np.ndarray, y: np.ndarray) -> tuple[Steps, np.ndarray]:
-    """Fit copies of any steps, as a pipeline would; return them, and what they give the SVM."""
+    """Fit copies of the steps as a pipeline would; return them and the transformed trials."""
     steps: Steps = []
     values = trials.copy()  # a step with copy=False would overwrite the trials
     for name, template in templates:
@@ -109,14 +113,14 @@ def fit_steps(templates: Steps, trials: np.ndarray, y: np.ndarray) -> tuple[Step
 
 
 def check_features(features: np.ndarray) -> np.ndarray:
-    """Refuse, as ``SVC`` does, what is not a finite table of trials by features."""
+    """Raise ``SVC``'s usual error unless ``features`` is a finite, non-empty 2D array."""
     if features.ndim != 2 or not features.size or not np.isfinite(features).all():
         check_array(features, input_name="X", estimator="the SVM")
     return features
 
 
 def forward(steps: Steps, trials: np.ndarray) -> np.ndarray:
-    """Send ``trials`` through fitted steps, without writing to them."""
+    """Transform a copy of ``trials`` with the fitted steps."""
     values = trials.copy()
     for _, step in steps:
         values = step.transform(values)
@@ -124,7 +128,7 @@ def forward(steps: Steps, trials: np.ndarray) -> np.ndarray:
 
 
 def backward(steps: Steps, points: np.ndarray) -> np.ndarray:
-    """Send ``points`` back through fitted steps, without writing to them."""
+    """Inverse-transform a copy of ``points`` with the fitted steps, last step first."""
     for _, step in reversed(steps):
         points = np.array(step.inverse_transform(points.copy()), np.float64)
     return points
@@ -136,16 +140,19 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def check_invertible(steps: Steps, trials: np.ndarray) -> None:
-    """Refuse a step whose ``inverse_transform`` is missing or does not undo it."""
+    """Raise ``PatternError`` if a step's ``inverse_transform`` is missing or does not undo it."""
     examples = trials[:: max(1, len(trials) // 8)]
     for count, (name, step) in enumerate(steps, 1):
         message = f"There is no pattern, because the step {name!r} ({type(step).__name__}) "
-        # With no inverse_func, FunctionTransformer passes the identity off as its inverse.
+        # Without an inverse_func, FunctionTransformer's inverse_transform just returns its input.
         lacks_inverse = (
             isinstance(step, FunctionTransformer) and step.func and not step.inverse_func
         )
         if lacks_inverse or not hasattr(step, "inverse_transform"):
-            raise PatternError(message + "cannot be inverted. Decoding works without one.")
+            raise PatternError(
+                message + "cannot be inverted. Scores and predictions still work; for a "
+                "pattern, use steps that have an inverse_transform."
+            )
         if type(step) in (*_SCALERS, PCA):
             continue
         transformed = forward(steps[:count], examples)
@@ -163,29 +170,29 @@ def check_invertible(steps: Steps, trials: np.ndarray) -> None:
 
 
 def standardises_first(steps: Steps) -> bool:
-    """Whether the first step brings every channel to one size, so that units cannot matter."""
+    """Whether the first step scales every channel to unit variance, so that units cannot matter."""
     return bool(steps) and type(steps[0][1]) is StandardScaler and steps[0][1].with_std
 
 
 def check_units(
     transform: Callable[[np.ndarray], np.ndarray], trials: np.ndarray, deviations: np.ndarray
 ) -> None:
-    """Refuse a ``transform`` that leaves channels in a much smaller unit unseen by the SVM."""
+    """Raise an error if ``transform`` leaves channels in a much smaller unit without effect."""
     sizes = np.sort(deviations[deviations > _FLAT * deviations.max()])
     gaps = sizes[1:] / sizes[:-1]
     if not (gaps > _UNIT_GAP).any():
         return
     n_small = gaps.argmax() + 1
     if n_small == 1 and len(sizes) > 2:
-        return  # one dead channel, such as a reference
+        return  # a single nearly flat channel, such as a reference, is not a different unit
     small_held_constant = np.where(deviations <= sizes[n_small - 1], trials[0], trials)
     transformed = transform(trials)
     influence = np.linalg.norm(transform(small_held_constant) - transformed)
-    # No influence at all is a choice: a step selected other channels.
+    # An influence of exactly zero is deliberate: a step has selected other channels.
     if 0 < influence < np.linalg.norm(transformed - transformed.mean(axis=0)) / _UNIT_GAP:
         raise ValueError(
             f"{n_small} of the {deviations.size} channels are at least {gaps.max():.0e} times "
-            "smaller than the others, as tesla are beside volts, and the estimator does not scale "
-            "them, so it would not see them. Scale first, as in "
+            "smaller than the others, as when MEG (tesla) is mixed with EEG (volts). The estimator "
+            "does not scale them, so it would in effect ignore them. Scale first, as in "
             "make_pipeline(StandardScaler(), SVC()), or pick one channel type."
         )

@@ -1,4 +1,4 @@
-"""The one loop of the package, over patches, windows, permutations and folds."""
+"""The loop that every analysis uses, over patches, windows, permutations and folds."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -24,14 +24,19 @@ from .scoring import Metric, predict_sets, score
 from .whitening import Whitener, fit_whitener, pool_windows
 from .window_fitters import CovarianceFitter
 
-_TASK_WORK = 8e8  # in the units of _plan_blocks: about 10 ms, twenty times the Python of a task
-_CACHE_VALUES = 2**18  # of trials in a task, if it has more than BLOCK_WINDOWS windows
-_MAX_OUTPUTS = 2**16  # of models on test trials, that are held at once when generalizing
-_MIN_TASKS = 16  # to share among workers, if the work allows it
-_SVMS_PER_WINDOW = 128  # in a task whose permutations share a Gram matrix, which costs about five
-_TARGETS_PER_WINDOW = 1024  # the same if they share a factorisation
+# The least work for a task, in the units of _plan_blocks. It takes about 10 ms, which is twenty
+# times a task's Python overhead.
+_TASK_WORK = 8e8
+# A task may grow beyond BLOCK_WINDOWS windows while its data stay within this many values.
+_CACHE_VALUES = 2**18
+_MAX_OUTPUTS = 2**16  # decision values that are held at once in a temporal generalization
+_MIN_TASKS = 16  # tasks to share among the workers, if there is enough work
+# The most SVMs for each window of a task whose permutations share a Gram matrix. Computing that
+# matrix takes about as long as solving five SVMs.
+_SVMS_PER_WINDOW = 128
+_TARGETS_PER_WINDOW = 1024  # the same limit if the permutations also share a factorisation
 
-# The indices of some feature sets, a run of windows and a run of permutations.
+# Where a block belongs in the results: its feature sets, its windows and its permutations.
 Index = tuple[np.ndarray, slice, slice]
 
 
@@ -40,7 +45,7 @@ class Fold(NamedTuple):
 
     fitter: Fitter
     train: np.ndarray  # (n_examples, n_averaged): indices of trials
-    test: np.ndarray  # the same
+    test: np.ndarray  # (n_test_examples, n_averaged)
     test_y: np.ndarray
     metrics: Sequence[Metric] = ()
     whitener: Whitener | None = None
@@ -53,7 +58,7 @@ class Fold(NamedTuple):
         return cls(fitter, trials, trials, fitter.y)
 
     def with_whitener(self, windows: WindowedData | np.ndarray) -> Fold:
-        """Return the fold with a whitener for its training trials in ``windows``."""
+        """Return the fold with a whitener that is fitted to its training trials in ``windows``."""
         pooled = pool_windows(windows, self.train.ravel())
         if self.confounds is not None:
             pooled = regress_out(pooled, self.confounds.train[self.train.ravel()])
@@ -62,7 +67,7 @@ class Fold(NamedTuple):
     def remove_confounds(
         self, block: np.ndarray, confounds: np.ndarray, trained_on: np.ndarray
     ) -> np.ndarray:
-        """Remove ``confounds`` from a block, by their slopes in the fold's own training trials."""
+        """Regress ``confounds`` out of ``block``, with slopes fitted to ``trained_on``."""
         assert self.confounds is not None
         return regress_out(block, confounds, (trained_on, self.confounds.train[self.train.ravel()]))
 
@@ -74,7 +79,7 @@ class Fold(NamedTuple):
     def reorder_confounds(
         self, train_order: np.ndarray | None, test_order: np.ndarray | None
     ) -> Fold:
-        """Return the fold for trials that were reordered, and took their confounds along."""
+        """Return the fold with its confounds reordered to follow the permuted trials."""
         if self.confounds is None:
             return self
         orders = (slice(None) if each is None else each for each in (train_order, test_order))
@@ -82,7 +87,11 @@ class Fold(NamedTuple):
         return self._replace(confounds=Confounds(*moved))
 
     def examples(self, block: np.ndarray, members: np.ndarray) -> np.ndarray:
-        """Turn (n_windows, n_trials, n_sets, ...) into (n_windows * n_sets, n_examples, ...)."""
+        """Select the trials of each example in ``members``, and average them.
+
+        ``block`` has shape (n_windows, n_trials, n_sets, ...), and the result has shape
+        (n_windows * n_sets, n_examples, ...).
+        """
         values = np.ascontiguousarray(block.swapaxes(1, 2))
         if members.shape[1] > 1:
             values = values.take(members, axis=2)
@@ -97,13 +106,13 @@ class Task(NamedTuple):
     """One fold's work on some windows of some feature sets. It carries only the data it needs."""
 
     fold: Fold
-    train: WindowedData | np.ndarray  # either gives (n_windows, n_trials, n_sets, ...) when sliced
+    train: WindowedData | np.ndarray  # slicing it gives (n_windows, n_trials, n_sets, ...)
     test: WindowedData | np.ndarray | None  # the same windows of the test trials
-    all_test: WindowedData | None  # all their windows, to generalize to
-    all_train: WindowedData | None  # the training trials in those, to fit confounds to
-    blocks: list[slice]  # of the windows; several only if a whitener must see them all first
-    by_label: np.ndarray | None  # see run
-    transfer: bool  # whether the test trials are another set, so that only their labels move
+    all_test: WindowedData | None  # every window of the test trials, for a temporal generalization
+    all_train: WindowedData | None  # every window of the training trials, to fit the confounds
+    blocks: list[slice]  # ranges of windows; several only if the whitener is fitted to them all
+    by_label: np.ndarray | None  # permutations of the labels; see run()
+    transfer: bool  # whether the test set is separate data; only its labels are then permuted
     whiten: bool  # whether the fitter is given whitened trials
     patterns: Request | None
     keep: Collection[str]
@@ -141,7 +150,7 @@ class Task(NamedTuple):
     def _fit(
         self, fold: Fold, examples: np.ndarray, request: Request | None, orders: np.ndarray | None
     ) -> BlockResult:
-        """Fit one block, and bring its patterns back to the sensors."""
+        """Fit one block. If it is whitened here, undo the whitening in its patterns."""
         fit, whitener = (
             partial(fold.fitter.fit_block, patterns=request, permutations=orders),
             fold.whitener,
@@ -164,7 +173,11 @@ class Task(NamedTuple):
         return fold.whitener.whiten(examples) if self.whiten and fold.whitener else examples
 
     def _permutations_of(self, members: np.ndarray, y: np.ndarray) -> np.ndarray | None:
-        """Return, for each permutation, which example of one side gets each of its labels ``y``."""
+        """Convert ``by_label`` into permutations of the training or the test examples.
+
+        ``members`` holds the trials of those examples, and ``y`` their labels. In each row of the
+        result, entry ``k`` is the example that gets the label ``y[k]``.
+        """
         if self.by_label is None:
             return None
         rows = members[:, 0]
@@ -175,7 +188,7 @@ class Task(NamedTuple):
     def _test(
         self, fold: Fold, fitted: BlockResult, examples: np.ndarray, orders: np.ndarray | None
     ) -> BlockResult:
-        """Add the scores and the outputs of each window's model in that window."""
+        """Test each window's model in the same window, and add the results to ``fitted``."""
         test, classes = examples[:, np.newaxis], fold.fitter.classes
         every_pair = bool(self.keep) or (self.transfer and orders is not None)
         predict = predict_sets(fold.fitter, fitted, test, orders, every_pair, fold.test_confounds)
@@ -187,7 +200,8 @@ class Task(NamedTuple):
         if "matrices" in self.keep and classes is not None:
             if not can_predict(fold.fitter.model):
                 predictions = None
-            elif fitted.svms and len(classes) == 2:  # with no label made for each permutation
+            # This is faster than "predict", which would build the labels of every permutation.
+            elif fitted.svms and len(classes) == 2:
                 predictions = 1 * (predict("pairwise")[0, :, 0, :, 0] >= 0)
             else:
                 predictions = np.searchsorted(classes, predict("predict")[0, :, 0])
@@ -224,9 +238,11 @@ class Task(NamedTuple):
 def _order_examples(
     by_label: np.ndarray, starts: np.ndarray, examples: np.ndarray, slots: np.ndarray
 ) -> np.ndarray:
-    """Fill ``slots``, for each row of ``by_label``, with the examples of one trial after another.
+    """Turn each row of ``by_label``, an order of trials, into an order of examples.
 
-    Trial ``k`` has ``examples[starts[k]:starts[k + 1]]``: none, one or, in a bootstrap, several.
+    The examples of the row's trials are written, one trial after another, to the positions in
+    ``slots``. Trial ``k`` has the examples ``examples[starts[k]:starts[k + 1]]``: none, one or, in
+    a bootstrap, several.
     """
     orders = np.empty((len(by_label), len(slots)), np.intp)
     for index in range(len(orders)):
@@ -239,8 +255,9 @@ def _order_examples(
 
 
 def split_test_windows(fitter: Fitter, n_models: int, windows: WindowedData) -> list[slice]:
-    """Split test windows into the blocks that each model meets in one matrix product."""
-    # The engine is fastest on blocks that fit the cache. scikit-learn pays for each call.
+    """Split the test windows into blocks, each of which a model predicts in one call."""
+    # The engine is fastest on blocks that fit in the CPU cache. scikit-learn has an overhead for
+    # each call, so it gets blocks that are as large as possible.
     if not fitter.releases_gil:
         return windows.blocks(len(windows))
     n_outputs = n_models * len(windows.rows) * count_pairs(fitter)
@@ -265,33 +282,53 @@ def run(
 ) -> Iterator[tuple[Index, Sequence[BlockResult]]]:
     """Fit every fold to every window of every feature set, and yield the results block by block.
 
-    How the work is split does not depend on ``n_jobs``, so neither does any rounding.
+    The work is split in the same way for any ``n_jobs``, so even the rounding errors do not depend
+    on it.
 
     Parameters
     ----------
     folds : list of Fold
-        Each block comes with a result for each. In one, the sets of a window are adjacent.
+        The folds to fit.
     feature_sets : list of array
-        The flattened features that are decoded together: all, a frequency's or a patch's.
-    train, test, all_test : WindowedData | None
-        The training trials; the trials to test in the same windows; and those to test in all
-        windows. In a cross-validation they are one object.
+        The indices of the flattened features that are decoded together: all the features, or those
+        of one frequency or one patch.
+    train : WindowedData
+        The training trials.
+    test : WindowedData | None
+        The trials on which to test each model in its own window.
+    all_test : WindowedData | None
+        The trials on which to test each model in every window. In a cross-validation, ``test`` and
+        ``all_test``, if given, are the same object as ``train``.
     trial_orders : array, shape (n_permutations, n_trials) | None
-        Permutations that refit everything: trial ``order[k]`` takes the place of trial ``k``.
+        Permutations for which everything is refitted. Trial ``order[k]`` takes the place of trial
+        ``k``.
     by_label : array, shape (n_permutations, n_trials) | None
-        Permutations that share each fold's Gram matrix: the trials stay, and those of a row get the
-        sorted labels. Each side of a fold must keep its label counts.
+        Permutations that share each fold's Gram matrix. The trials stay in place, and the trials
+        listed in a row get the labels in sorted order. A permutation must preserve the label counts
+        of every training set and every test set.
     whiten : bool
-        Whether to normalise the noise.
-    keep : collection of str
-        What the results hold besides scores and patterns: the ``"models"``, the ``"decisions"``,
-        and for the ``"matrices"`` of classes, the predictions and each pair's AUC.
+        Whether to whiten the trials (multivariate noise normalisation) before fitting.
     patterns : Request | None
-        What to find of each window. None is no patterns.
+        Which patterns to compute in each window. None computes no patterns.
+    keep : collection of str
+        What to return besides scores and patterns. ``"models"`` keeps the fitted models, and
+        ``"decisions"`` the decision values. ``"matrices"`` keeps the predicted classes and each
+        pair's AUC, for the class-by-class matrices.
     folds_of_set : callable | None
-        Gives the folds for the index of a feature set, if the model depends on its channels.
+        For a model that depends on its channels, a function that returns the folds for the feature
+        set with a given index.
+    n_jobs : int | None
+        The number of parallel workers.
     progress : tuple
-        The label, the verbosity and the line of the progress bar.
+        The label, the verbosity and the position of the progress bar.
+
+    Yields
+    ------
+    index : tuple
+        The feature sets, the windows and the permutations of the block.
+    results : sequence of BlockResult
+        One result for each fold. Its axis of windows runs over all the feature sets of the first
+        window, then over those of the next.
     """
     tested = test if all_test is None else all_test
     transfer = tested is not None and tested is not train
@@ -303,7 +340,7 @@ def run(
         and len(feature_sets) == 1
         and folds_of_set is None
     ):
-        # With the whiteners at hand, the windows of a fold can go to several workers.
+        # Fit the whiteners first, so that a fold's windows can be split among several workers.
         arguments = [(fold, train.of_features(np.array(feature_sets))) for fold in folds]
         folds, needs_all_windows = (
             list(run_tasks(Fold.with_whitener, arguments, len(arguments), n_jobs, True)),
@@ -334,7 +371,7 @@ def run(
                 all_train = load(train, sets, slice(None), train_order)
             task_test = None if test is None else load(test, sets, span, order)
             if len(folds) > 1 and len(blocks) == 1:
-                task_train = task_train[:]  # made once for all the folds
+                task_train = task_train[:]  # extract the windows once for all the folds
             for fold in folds if folds_of_set is None else folds_of_set(sets[0]):
                 task = Task(
                     fold=fold.reorder_confounds(train_order, order),
@@ -373,30 +410,34 @@ def _plan_blocks(
     one_set_per_task: bool,
     needs_all_windows: bool,
 ) -> list[tuple[np.ndarray, slice, list[slice]]]:
-    """Split the feature sets and the windows into tasks; give each its sets, windows and blocks.
+    """Split the feature sets and the windows into tasks.
 
-    Sets of one size are fitted together, unless each must be ``alone``. A task that ``pools`` its
-    windows into a whitener gets all of them.
+    Return, for each task, its feature sets, its range of windows and the blocks within that range.
+    ``runs`` are the ranges of permutations that are fitted together. Feature sets of the same size
+    share a task, unless ``one_set_per_task``. With ``needs_all_windows``, each task gets every
+    window, because it fits its own whitener.
     """
     fitter, sizes, plan = folds[0].fitter, np.array([each.size for each in feature_sets]), []
     n_trials, n_windows, n_shared = len(fitter.y), len(train), runs[0].stop
-    n_passes = len(sizes) * len(folds) * len(runs)  # over the windows
+    n_passes = len(sizes) * len(folds) * len(runs)  # how often each window is fitted
     n_svms = n_shared * count_pairs(fitter)
     for n_channels in np.unique(sizes):
         members, size = np.flatnonzero(sizes == n_channels), train.count_values(n_channels)
         n_values = train.rows.size * (size + n_svms)
-        # The kernel and the solver take time with the square of the trials, the pattern linearly.
+        # The time for the kernel and the solver is quadratic in the number of trials, and the time
+        # for the pattern is linear.
         work = n_trials**2 * (size + 60 * n_shared) + 5e4 * n_trials * n_shared
-        if train.kind == "covariance":  # a tangent vector for each trial, and eigenvectors
+        if train.kind == "covariance":  # add the time for tangent vectors and eigenvectors
             work += (8 * n_trials + 300 * n_shared) * n_channels**3
-        # A task needs enough fits to outweigh its Python, and may have more if tasks are plenty.
+        # A task needs enough fits to outweigh its Python overhead. It may have more, as long as
+        # there are still enough tasks for the workers.
         min_fits, max_fits = 1, BLOCK_WINDOWS
         if fitter.releases_gil:
             min_fits = math.ceil(_TASK_WORK / work)
             max_fits = max(max_fits, min(2 * min_fits, _CACHE_VALUES // n_values))
         n_fits = max(min_fits, min(max_fits, n_windows * n_passes // _MIN_TASKS))
         n_fits = min(n_fits, BLOCK_VALUES // n_values)
-        # An even number of tasks. Windows that differ in length share no array.
+        # Aim for an even number of tasks. Windows of different lengths cannot share an array.
         spans = split_evenly(n_windows, 1 if train.is_ragged else n_fits, 1 + n_passes % 2)
         count = 1 if one_set_per_task else n_fits // math.ceil(n_windows / len(spans))
         for part in split_evenly(len(members), count):

@@ -1,4 +1,4 @@
-"""Metrics, and the scores of fitted blocks. The usual metrics score many sets of trials at once."""
+"""Scoring fitted blocks. The common metrics are vectorised over many sets of predictions."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -23,22 +23,25 @@ from .inspection import find_search, steps_of
 from .outputs import has_decisions, pair_values
 from .svm import predict_from
 
-# Metrics of one class against the other, which scikit-learn takes to be labelled 1.
+# Binary metrics that need a positive class. By default, scikit-learn takes it to be the label 1.
 ONE_SIDED = ("f1", "precision", "recall", "jaccard", "average_precision")
-# What make_scorer returns. It asks a model only for its responses.
+# The type that make_scorer returns. Such a scorer needs only a model's outputs, not the model.
 MADE_SCORER = type(metrics.get_scorer("accuracy"))
 
 _RESPONSES = ("decision_function", "predict_proba")
 
 
 def choose_positive(classes: np.ndarray, preferred: Any = None) -> Any:
-    """Return the class that ``"f1"`` is about: ``preferred``, or else 1, or else the last."""
+    """Return the positive class: ``preferred`` if it is a class, or else 1, or else the last."""
     names = classes.tolist()
     return next(each for each in (preferred, 1, names[-1]) if each in names)
 
 
 def resolve_scorer(scoring: Any, classes: np.ndarray | None, positive: Any = None) -> Any:
-    """Return ``scoring`` in a form that scikit-learn computes as this package does."""
+    """Convert ``scoring`` to a scikit-learn scorer that agrees with this package's metrics.
+
+    This covers ``"pearson"``, multiclass ``"roc_auc"`` and the positive class of binary metrics.
+    """
     if isinstance(scoring, OneSided):
         scoring, positive = scoring.name, scoring.positive
     if not isinstance(scoring, str):
@@ -58,7 +61,11 @@ def resolve_scorer(scoring: Any, classes: np.ndarray | None, positive: Any = Non
 
 @dataclass(frozen=True)
 class OneSided:
-    """Such a metric for a search, whose classes a wrapper like ``BaggingClassifier`` may recode."""
+    """A search's scorer for a metric that needs a positive class, such as ``"f1"``.
+
+    The class is looked up at scoring time, because a wrapper such as ``BaggingClassifier`` may
+    recode the labels.
+    """
 
     name: str
     positive: Any
@@ -76,7 +83,7 @@ class OneSided:
 def resolve_searches(
     model: BaseEstimator, classes: np.ndarray | None, positive: Any = None
 ) -> BaseEstimator:
-    """Return ``model`` with the ``scoring`` of any search in it resolved."""
+    """Return ``model`` with :func:`resolve_scorer` applied to the ``scoring`` of each search."""
 
     def resolve(scoring: Any) -> Any:
         if scoring in ONE_SIDED and classes is not None and len(classes) == 2:
@@ -111,7 +118,8 @@ def pairwise_auc(model: BaseEstimator, X: np.ndarray, y: np.ndarray) -> float:
     return float(mean_pairwise_auc(values[np.newaxis], labels)[0])
 
 
-# Scores each set of outputs, which have the shape (n_sets, n_trials, ...).
+# A metric takes a prediction function whose outputs have shape (n_sets, n_trials, ...), and returns
+# the score of each set.
 Metric = Callable[[Predict], np.ndarray]
 
 
@@ -123,16 +131,21 @@ def predict_sets(
     every_pair: bool = False,
     confounds: np.ndarray | None = None,
 ) -> Predict:
-    """Return the outputs for ``test`` (n_windows or 1, n_sets, n_trials, ...), each computed once.
+    """Return a function that gives the models' outputs for several test sets.
 
-    They are (n_variants, n_windows, n_sets, n_trials, ...). With ``orders``, output ``k`` of a
-    variant is that for trial ``order[k]``, so that it lines up with label ``k``.
+    ``test`` has shape (n_windows or 1, n_sets, n_trials, ...), where the sets are, for example, the
+    test windows of a temporal generalization. The function takes the name of a method, and returns
+    shape (n_variants, n_windows, n_sets, n_trials, ...). Each method is computed only once. With
+    ``orders``, output ``k`` of a variant belongs to trial ``order[k]``, so that it lines up with
+    label ``k``.
 
-    Given also the indices of the trials' classes, ``"pairwise"`` is each trial's values in the
-    pairs that its class is in. Only those are computed, unless ``every_pair`` is needed anyway.
+    The function also accepts the class index of each trial. ``"pairwise"`` then returns, for each
+    trial, only the pairs that include the trial's class. The other pairs are not computed, unless
+    ``every_pair`` says that they are needed anyway.
 
-    The ``confounds`` of the trials are removed from the decision values. A kernel also sees what
-    they do to the variance, which no regression on the features removes.
+    The trials' ``confounds`` are regressed out of the decision values. This is needed because a
+    kernel also detects a confound's effect on the variance, which regressing the confound out of
+    the features does not remove.
     """
     predict = fitter.predictor(fitted, test.reshape(len(test), -1, *test.shape[3:]))
     if confounds is not None and fitted.has_decisions:
@@ -182,7 +195,10 @@ def _without_confounds(
 def score(
     metrics: Sequence[Any], fitter: Fitter, fitted: BlockResult, test: np.ndarray, predict: Predict
 ) -> np.ndarray:
-    """Score those outputs, shape (n_variants, n_windows, n_sets, ..., n_metrics)."""
+    """Score the outputs of ``predict``, which comes from :func:`predict_sets`.
+
+    The result has shape (n_variants, n_windows, n_sets, ..., n_metrics).
+    """
 
     def flatten(*request: Any) -> np.ndarray:
         values = predict(*request)
@@ -215,9 +231,10 @@ def needs_model(metric: Metric) -> bool:
 def make_metric(
     scoring: Any, model: BaseEstimator, classes: np.ndarray | None, y: np.ndarray
 ) -> Metric:
-    """Return a function that scores each set of responses to trials with the targets ``y``.
+    """Return a function that scores each set of outputs against the test targets ``y``.
 
-    ``model`` is, fitted or not, of the kind to be scored, and ``classes`` are those it learns.
+    ``model`` is an example, fitted or not, of the models to be scored. ``classes`` are the classes
+    of the training set, or None for a regressor.
     """
     scoring = own_scoring(model) if scoring is None else scoring
     if classes is not None:
@@ -241,9 +258,9 @@ def _model_has(name: str) -> Callable[[_StandIn], bool]:
 
 
 class _StandIn:
-    """Stands in for a model before a scorer, so that many sets can be predicted in one call.
+    """Replaces the model in a call to a scorer, so that all the sets can be predicted at once.
 
-    In place of trials it is given a function that looks up the responses to them.
+    Its methods receive, instead of trials, a function that looks up the outputs for those trials.
     """
 
     def __init__(self, model: BaseEstimator, classes: np.ndarray | None) -> None:
@@ -266,7 +283,7 @@ class _StandIn:
 
 
 def own_scoring(model: BaseEstimator) -> Any:
-    """Return the scorer that ``model.score`` applies, or None if it follows a rule of its own."""
+    """Return the scoring that ``model.score`` uses, or None if that cannot be determined."""
     search = find_search(model)[1]
     if (scoring := getattr(search, "scoring", None)) is not None:
         return scoring if isinstance(scoring, str) or callable(scoring) else None
@@ -278,12 +295,16 @@ def own_scoring(model: BaseEstimator) -> Any:
 
 
 def _check_known(y: np.ndarray, classes: np.ndarray) -> None:
-    """Let other codes stand in for the training codes, as MNE does; names have no such order."""
+    """Raise an error if ``y`` has string labels that the model was not trained on.
+
+    Numeric test labels may differ from the training labels, as in MNE: the AUC matches two classes
+    by their sorted order. The order of strings has no such meaning.
+    """
     named = y.dtype.kind in "US" or classes.dtype.kind in "US"
     if named and not set(y.tolist()) <= set(classes.tolist()):
         raise ValueError(
             f"y holds {np.unique(y).tolist()}, but the decoder was fitted on {classes.tolist()}. "
-            "Label both sets of trials in the same way."
+            "Use the same labels for the training and the test trials."
         )
 
 

@@ -31,10 +31,10 @@ from .svm import check_params
 _COSTS = [0.3, 1.0, 3.0, 10.0]
 
 
-# gamma is in units of 1 / n_channels, which is gamma="scale" on standardised data.
+# gamma is in units of 1 / n_channels, the value of gamma="scale" on standardised data.
 _GRIDS: dict[str, dict[str, list[Any]]] = {
     "rbf": {"C": _COSTS, "gamma": [0.1, 0.3, 1.0, 3.0]},
-    # Without coef0 an odd polynomial or a sigmoid cannot see an effect of spread.
+    # Without coef0, an odd polynomial or a sigmoid cannot detect a difference in variance.
     "poly": {"C": _COSTS, "gamma": [0.3, 1.0], "degree": [2, 3], "coef0": [1.0]},
     # Larger values of gamma make the sigmoid far from positive definite.
     "sigmoid": {"C": [1.0, 3.0, 10.0, 30.0], "gamma": [0.03, 0.1, 0.3], "coef0": [-1.0]},
@@ -42,14 +42,14 @@ _GRIDS: dict[str, dict[str, list[Any]]] = {
 
 
 class ChannelGrid(dict[str, list[Any]]):
-    """A ``param_grid`` in which one parameter is scaled for a number of channels."""
+    """A ``param_grid`` in which the parameter named ``scaled`` is divided by ``n_channels``."""
 
     def __init__(self, grid: Any, scaled: str, n_channels: int) -> None:
         super().__init__(grid)
         self.scaled, self.n_channels = scaled, n_channels
 
     def for_features(self, n_features: int) -> dict[str, list[Any]]:
-        """Return the grid for a window that gives so many features."""
+        """Return the grid with that parameter divided by ``n_features`` instead."""
         ratio = self.n_channels / n_features
         return {
             name: [each * ratio for each in values] if name == self.scaled else values
@@ -58,14 +58,15 @@ class ChannelGrid(dict[str, list[Any]]):
 
 
 class UnsupportedSearch(Exception):
-    """The search has a candidate or a fold that only scikit-learn knows how to pass over."""
+    """The engine cannot fit a candidate or an inner fold, so scikit-learn must run the search."""
 
 
 class SearchFitter(CompiledFitter):
-    """Scores every candidate in every inner fold, and fits the best to the whole window.
+    """Scores every candidate in every inner fold, and refits the best on all the training trials.
 
-    In an inner fold, all the candidates share one matrix of inner products, and those with the
-    same kernel share a Gram matrix. Folds and random candidates are drawn once.
+    In an inner fold, all the candidates share one matrix of inner products, and those with the same
+    kernel share a Gram matrix. The inner folds and any random candidates are drawn once, for all
+    the windows.
     """
 
     def __init__(
@@ -75,7 +76,7 @@ class SearchFitter(CompiledFitter):
         *inner_steps, (_, svm) = steps_of(self.search.estimator)
         self.candidates = _list_candidates(self.search)
         svms, params = [], svm.get_params()
-        checked: set[str] = set()  # a value need not be checked again in another combination
+        checked: set[str] = set()  # each parameter value is checked once, not in every combination
         for candidate in self.candidates:
             changes = {key.rpartition("__")[2]: value for key, value in candidate.items()}
             if not set(changes) <= set(params):
@@ -91,7 +92,7 @@ class SearchFitter(CompiledFitter):
                     raise UnsupportedSearch from error
         if not svms:
             raise UnsupportedSearch
-        # A step outside the search may have the name of one inside.
+        # Rename any step inside the search that has the same name as a step outside it.
         inner_steps = [
             (f"{name}_" if name in dict(self.outer_steps) else name, step)
             for name, step in inner_steps
@@ -106,17 +107,17 @@ class SearchFitter(CompiledFitter):
         try:
             splits = list(splitter.split(np.zeros((len(y), 1)), y, groups))
         except ValueError as error:
-            fix = advise(str(error), "They are too few for --tune.")
+            fix = advise(str(error), "That is too few trials for --tune.")
             raise ValueError(f"The search cannot split {len(y)} training trials. {fix}") from error
         self.folds = [self._prepare_fold(train, test) for train, test in splits]
 
     def _prepare_fold(self, train: np.ndarray, test: np.ndarray) -> tuple[Any, ...]:
-        """Return an inner fold's trials, its fitter and its metric."""
+        """Return an inner fold's training indices, test indices, fitter and metric."""
         y, classes = self.y, self.classes
         if classes is not None and len(np.unique(y[train])) < len(classes):
             raise ValueError(
-                f"A fold of the search would train on {count_classes(y[train])} alone, out of "
-                f"{count_classes(y)}. "
+                "An inner fold of the search lacks a class: it would train on "
+                f"{count_classes(y[train])}, out of {count_classes(y)}. "
                 + advise("Give the search fewer folds, stratified by y.", "Leave out --tune.")
             )
         if (design := (read_values if classes is None else read_classes)(y[train])) is None:
@@ -134,10 +135,11 @@ class SearchFitter(CompiledFitter):
         return rows[train], rows[test], fitter, metric
 
     def _choose(self, block: np.ndarray) -> BlockResult:
-        """Start the result with each window's best candidate."""
+        """Run the search, and return an initial result that names each window's best candidate."""
         converged = np.ones(len(block), bool)
         tuning = np.empty((len(block), 3, len(self.svms), len(self.folds)))
-        # The steps outside the search may leave each window its own number of features.
+        # Steps before the search may keep a different number of features in each window, so with
+        # such steps the windows are searched one at a time.
         for windows in np.arange(len(block)).reshape(len(block) if self.outer_steps else 1, -1):
             values = block
             if self.outer_steps:
@@ -147,7 +149,11 @@ class SearchFitter(CompiledFitter):
                 converged[windows] &= solved
         means = tuning[:, 0].mean(axis=2)
         if np.isnan(means).all(axis=1).any():
-            raise ValueError("The search cannot choose: its scoring is NaN for every candidate.")
+            raise ValueError(
+                "The search cannot choose parameters: its scoring is NaN for every candidate. Use "
+                "a metric that suits these classes, and inner folds that contain trials of every "
+                "class."
+            )
         best = np.where(np.isnan(means), -np.inf, means).argmax(axis=1)
         choices = [self.candidates[k] for k in best]
         return BlockResult(
@@ -187,14 +193,14 @@ class SearchFitter(CompiledFitter):
             fitted.converged[:] &= np.concatenate(
                 [each.solution.converged.all(axis=1) for each in svms]
             )
-        # Shared work is split evenly.
+        # The candidates and windows share their work, so each is given an equal part of the time.
         table[:, 1], table[:, 2] = np.diff([start, fit_end, time.perf_counter()]) / table[:, 0].size
         return table, fitted.converged
 
     def _assemble(
         self, steps: list[BaseEstimator], fitted: BlockResult, window: int
     ) -> BaseEstimator:
-        """Put the steps together around a copy of the search, with its fitted attributes."""
+        """Build one window's estimator, with a copy of the search that has fitted attributes."""
         assert fitted.tuning is not None
         scores, fit_times, score_times = fitted.tuning[window]
         results: dict[str, Any] = {
@@ -226,7 +232,7 @@ class SearchFitter(CompiledFitter):
 def _list_candidates(search: BaseEstimator) -> list[dict[str, Any]]:
     if type(search) is GridSearchCV:
         return list(ParameterGrid(search.param_grid))
-    seed = copy.deepcopy(search.random_state)  # as a clone of the search would have it
+    seed = copy.deepcopy(search.random_state)  # leaves the user's generator as it is, like clone
     return list(ParameterSampler(search.param_distributions, search.n_iter, random_state=seed))
 
 
@@ -243,26 +249,29 @@ def tabulate(rows: Sequence[Any]) -> dict[str, np.ndarray]:
 def make_grid_search(
     n_channels: int, kernel: str = "rbf", *, cv: Any = 5, scoring: Any = "balanced_accuracy"
 ) -> GridSearchCV:
-    """Return a search over an SVM's parameters, to use as the estimator of any decoder.
+    """Return a grid search over an SVM's parameters, to use as the estimator of any decoder.
 
     Parameters
     ----------
     n_channels : int
-        The number of channels that are decoded, which sets the scale of ``gamma``. A few bad
-        channels more or less do not matter. With ``features="samples"`` or ``"covariance"`` the
-        decoder rescales it to the number of features.
+        The number of channels that are decoded. It sets the scale of ``gamma``, or of ``C`` for the
+        linear kernel. It need not be exact, so a few bad channels do not matter. With
+        ``features="samples"`` or ``"covariance"``, the decoder rescales the grid to the number of
+        features.
     kernel : "rbf" | "poly" | "sigmoid" | "linear"
-        The kernel to tune.
+        The kernel whose parameters are tuned.
     cv : int | splitter
-        The inner folds.
+        The inner cross-validation, which splits the training trials: a number of folds or a
+        scikit-learn splitter.
     scoring : str | callable
-        What the search maximises. The default suits classes of unequal size.
+        The metric that the search maximises. The default suits classes of unequal size.
 
     Returns
     -------
     search : sklearn.model_selection.GridSearchCV
-        Over ``StandardScaler`` and ``SVC``, with ``class_weight="balanced"``. Its ``param_grid``
-        holds the values, smallest first, so a tie goes to the smoothest model.
+        An unfitted search over a pipeline of ``StandardScaler`` and ``SVC``, with
+        ``class_weight="balanced"``. Its ``param_grid`` lists each parameter's values in increasing
+        order, so that a tie goes to the smoothest model.
     """
     if not isinstance(n_channels, Integral) or n_channels < 1:
         raise ValueError(f"n_channels must be the number of channels; got {n_channels!r}.")

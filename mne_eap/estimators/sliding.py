@@ -1,4 +1,4 @@
-"""A kernel SVM and its pattern for each time window, tested on that window or on all."""
+"""Sliding and generalizing estimators, which fit a kernel SVM and its pattern in each window."""
 
 import math
 from collections.abc import Callable
@@ -45,10 +45,13 @@ from .window_fitters import take_samples
 
 type Data = mne.BaseEpochs | ArrayLike
 
-_MAPS_PER_PAIR = 10  # the parts and the pre-images, and their copies while windows are joined
+# Maps stored for each pair and window: a shift, two spreads and two pre-images, all of which are
+# copied when the blocks are joined.
+_MAPS_PER_PAIR = 10
 _TOO_MANY_PAIRS = PatternError(
-    "The patterns of so many pairs of classes would take too much memory, so none were made. Fit "
-    "the classes that you want to map, or name their pairs in decode(patterns=[('a', 'b')])."
+    "No patterns were computed, because the patterns of so many pairs of classes would take too "
+    "much memory. Fit only the classes whose patterns you need, or choose the pairs with "
+    "decode(patterns=[('a', 'b')])."
 )
 
 
@@ -61,84 +64,107 @@ def _base_has(name: str) -> Callable[[EAPSlidingEstimator], bool]:
 
 
 class EAPSlidingEstimator(SlidingEstimator):
-    """Decode each time window with a kernel SVM, and map what it found.
+    """Decode each time window with a kernel SVM, and find its activation pattern.
 
-    A drop-in for :class:`mne.decoding.SlidingEstimator` that also takes ``Epochs``, decodes
-    whole windows, and returns activation patterns in the units of the sensors.
+    This is a drop-in replacement for :class:`mne.decoding.SlidingEstimator`. It also accepts
+    ``Epochs``, decodes windows of several samples, and returns activation patterns in the units of
+    the sensors.
+
+    The pattern of a window shows one of two kinds of effect. A "shift" is a difference between the
+    conditions' means. A "spread" is a difference in trial-to-trial variance, such as activity that
+    is not phase-locked.
+
+    There is one pattern for each pair of classes. The pairs are in the order (0, 1), (0, 2), ...,
+    (1, 2), ..., where the numbers index ``classes_``. With two classes or a regressor, the
+    attributes have no ``n_pairs`` axis. With ``features="samples"``, ``patterns_``, ``preimages_``
+    and ``importances_`` have an axis of samples after the channels.
 
     Parameters
     ----------
     base_estimator : estimator | None
-        An ``SVC``, ``NuSVC``, :class:`LeastSquaresSVC`, ``SVR``, ``NuSVR`` or ``KernelRidge``:
-        alone, at the end of a pipeline, or inside a search such as ``GridSearchCV``. A linear model
-        has a pattern too, and any other only scores. None is :class:`AdaptiveSVC`.
+        The model to fit in each window. None uses :class:`AdaptiveSVC`. Patterns need an ``SVC``,
+        ``NuSVC``, :class:`LeastSquaresSVC`, ``SVR``, ``NuSVR``, ``KernelRidge`` or a linear model.
+        It can be on its own, at the end of a pipeline, or inside a search such as ``GridSearchCV``.
+        Any other estimator gives scores and predictions, but no patterns.
     scoring : str | callable | None
-        A scikit-learn scorer, or ``"pearson"`` for a regressor. None is the estimator's own score:
-        the accuracy, or R². With more than two classes, ``"roc_auc"`` is the mean over the pairs.
-        For ``"f1"`` and its like, the positive class is 1, or else the last in sorted order.
+        The metric of :meth:`score`: a scikit-learn scorer, or ``"pearson"`` for the correlation
+        between a regressor's predictions and ``y``. None uses the estimator's own ``score``, which
+        is normally the accuracy or R². With more than two classes, ``"roc_auc"`` is the mean AUC
+        over the pairs of classes. For binary metrics such as ``"f1"``, the positive class is the
+        label 1 if there is one, and otherwise the last label in sorted order.
     n_jobs : int | None
-        The number of cores to split the windows over; -1 is all. None is one, unless
-        ``joblib.parallel_config`` says otherwise.
+        The number of cores to split the windows over. -1 uses all cores. None uses one, unless
+        ``joblib.parallel_config`` sets another number.
     info : mne.Info | None
-        The channels and sampling rate of an array. ``Epochs`` bring their own.
+        The channels and the sampling rate, if the trials are an array. ``Epochs`` have their own.
     tmin : float
-        The time of an array's first sample, in seconds.
+        The time of the first sample in seconds, if the trials are an array.
     picks : str | array-like | slice | None
-        The channels to use, by type, name or index. None is the good data channels. Bad
-        channels are used only if picked by name or index.
+        The channels to use, by type, name or index. None uses the good data channels. Bad channels
+        are used only if they are picked by name or index.
     window : float | None
-        The length of a window, in seconds. None is one sample, or with ``features="samples"`` the
-        whole epoch.
+        The length of a window, in seconds. None means one sample, or the whole epoch if
+        ``features="samples"``.
     step : float | None
-        The time from one window to the next, in seconds. None is one sample.
+        The time from one window to the next, in seconds. None means one sample.
     intervals : list of (float, float) | None
-        Spans to decode instead of sliding, in seconds. Like ``window`` and ``step`` they are
-        rounded to the nearest sample. Both ends count, and None is an end of the epoch.
+        The ``(start, end)`` times, in seconds, of windows to decode instead of sliding windows.
+        Both ends are included, and None as a start or an end means that end of the epoch. These
+        times, ``window`` and ``step`` are all rounded to the nearest sample.
     features : "mean" | "samples" | "covariance"
-        What a window gives the model. ``"mean"`` is its average. ``"samples"`` is its waveform: a
-        table for scikit-learn's estimators, and (n_trials, n_channels, n_samples) for any other,
-        such as CSP or pyRiemann's. ``"covariance"`` is the covariance of the channels over its
-        samples, which holds the power of oscillations; filter the epochs to their band first.
+        The features that the model gets from each window:
+
+        - ``"mean"``: each channel's average over the window.
+        - ``"samples"``: every sample of every channel. scikit-learn's estimators get them flattened
+          to (n_trials, n_features). Other estimators, such as CSP or pyRiemann's, get shape
+          (n_trials, n_channels, n_samples).
+        - ``"covariance"``: the covariance between the channels over the window's samples, which
+          captures the power of oscillations. Filter the epochs to the frequency band of interest
+          first.
     method : "robust" | "paper"
         How to find the pattern; see :class:`KernelModel`.
     rng : int | numpy.random.Generator | None
-        Seeds the random starts of ``method="paper"``.
+        The seed for the random starting points of ``method="paper"``.
     position : int
-        The line of the progress bar.
+        The line on which the progress bar is drawn.
     allow_2d : bool
-        Whether an array of shape (n_trials, n_channels) counts as one window.
+        Whether to accept an array of shape (n_trials, n_channels), as a single window.
     axis : int
-        The axis of an array to slide over.
+        The axis to slide over, if the trials are an array.
     verbose : bool | str | int | None
-        MNE's logging level. The progress bar shows at ``"info"`` and below.
+        MNE's logging level. The progress bar is shown at ``"info"`` and more verbose levels.
 
     Attributes
     ----------
     patterns_ : ndarray, shape (n_channels, [n_pairs, ]n_windows)
-        The second class of each pair minus the first, in volts and tesla. The pairs are
-        (0, 1), (0, 2), ..., (1, 2), ...; two classes have no such axis. For a regressor, the change
-        for one unit of ``y``. Each window has the part that carries its effect. With
-        ``features="samples"``, an axis of samples follows the channels, in the next arrays too.
+        The activation patterns, in the units of the data (such as volts or tesla): the second class
+        of each pair minus the first, or for a regressor the change per unit of ``y``. Each window
+        holds either the shift or a spread, whichever carries the effect there.
     pattern_kinds_ : ndarray of str, shape ([n_pairs, ]n_windows)
-        Which part that is, ``"shift"`` or ``"spread"``; see :meth:`get_pattern`.
+        Whether each window of ``patterns_`` holds a ``"shift"`` or a ``"spread"``; see
+        :meth:`get_pattern`.
     preimages_ : ndarray, shape (n_channels, [n_pairs, ]2, n_windows)
-        The map that most typifies each class of a pair, or a low and a high ``y``, in volts
-        and tesla.
+        The pre-image of each class of a pair, in the units of the data: the topography that is most
+        typical of that class, according to the model. A regressor has one pre-image for a low ``y``
+        and one for a high ``y``.
     importances_ : ndarray, shape (n_channels, [n_pairs, ]n_windows)
-        The paper's score: the size of the standardised pattern, from 0 to 1 in every window.
+        The importance score of Zhang et al. (2024): the absolute value of the pattern divided by
+        each channel's standard deviation, rescaled to run from 0 to 1 in every window.
     diagnostics_ : dict of ndarray, each of shape ([n_pairs, ]n_windows)
-        See :class:`KernelModel`.
+        What kind of effect each pattern shows, and how the pattern was found. See
+        :class:`KernelModel` for the keys.
     best_params_ : dict of ndarray, each of shape (n_windows,)
-        What a search chose for each parameter, or whether :class:`AdaptiveSVC` whitened.
+        For a search, the value that it chose for each parameter in each window. For
+        :class:`AdaptiveSVC`, the key ``"whiten"`` says in which windows the channels were whitened.
     times_ : ndarray, shape (n_windows,)
-        The centre of each window in seconds; in samples for an array without ``info``.
+        The centre of each window, in seconds. For an array without ``info``, it is in samples.
     info_ : mne.Info | None
-        The channels that the rows of the patterns stand for.
+        The decoded channels, in the order of the rows of ``patterns_``.
     classes_ : ndarray, shape (n_classes,)
-        The sorted labels.
+        The class labels, sorted.
     estimators_ : ndarray of estimator, shape (n_windows,)
-        The fitted ``base_estimator`` of each window. ``mne.decoding.get_coef`` finds its
-        attributes, and also ``"patterns_"``.
+        The fitted ``base_estimator`` of each window. ``mne.decoding.get_coef`` can read the
+        attributes of these estimators, and also ``"patterns_"``.
     """
 
     _n_time_axes = 1
@@ -186,13 +212,14 @@ class EAPSlidingEstimator(SlidingEstimator):
         Parameters
         ----------
         X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
-            The trials. They are not changed.
+            The training trials. They are not modified.
         y : array, shape (n_trials,) | None
-            The labels, or a regressor's target. None is the event names of ``Epochs``. If
-            loading rejects trials, there may be one value for each event instead.
+            The class labels, or a regressor's target. None uses the event names of the ``Epochs``.
+            If bad epochs are dropped when the ``Epochs`` are loaded, ``y`` may instead have one
+            value for each event, including the dropped ones.
         **fit_params : dict
-            For the estimator's ``fit``. ``sample_weight`` goes to the SVM, and weighs the trials
-            in the pattern too.
+            Parameters to pass to the estimator's ``fit``. ``sample_weight``, of shape (n_trials,),
+            weights the trials both in the SVM and in the pattern.
 
         Returns
         -------
@@ -211,7 +238,7 @@ class EAPSlidingEstimator(SlidingEstimator):
             else value
             for name, value in fit_params.items()
         }
-        # A copy, because the models are built from it later.
+        # Clone the model, because estimators_ is built from it later, when it may have changed.
         model = restrict_scalers(clone(or_default(self.base_estimator)), layout.info)
         labels = trial_data.training_labels(y).copy()
         fitter = make_window_fitter(model, labels, layout, params)
@@ -252,30 +279,41 @@ class EAPSlidingEstimator(SlidingEstimator):
         *,
         component: int = 0,
     ) -> mne.EvokedArray:
-        """Return the pattern of one contrast.
+        """Return the activation pattern of one contrast as an ``Evoked``.
 
         Parameters
         ----------
         contrast : tuple of two labels | None
-            ``("a", "b")`` is a minus b. None, for two classes, is ``classes_[1]`` minus
-            ``classes_[0]``. For a regressor, None is ``("high", "low")``.
+            The two conditions to compare: ``("a", "b")`` means a minus b. With two classes, None
+            means ``classes_[1]`` minus ``classes_[0]``. For a regressor, None means
+            ``("high", "low")``.
         interval : int | None
-            Which of ``intervals`` to return, if there are several; see also ``pattern`` below.
+            The index of the interval to return, if there are several ``intervals``. With
+            ``features="samples"``, it can also be the index of a sliding window.
         kind : None | "shift" | "spread"
-            ``"shift"`` is the signed difference of the means that the model found. ``"spread"`` is
-            the topography that varies more from trial to trial in the condition named first (or
-            with a high ``y``), and has no sign. None is whichever carries the effect in each
-            window; swapping the contrast flips its sign. Covariances have only the spread: the
-            RMS of the activity that the condition has in excess.
+            Which part of the pattern to return:
+
+            - ``"shift"``: the difference between the conditions' means, along the direction that
+              the model found.
+            - ``"spread"``: the topography that varies more from trial to trial in the first
+              condition of ``contrast`` (for a regressor, with a high ``y``). Its sign is arbitrary.
+            - None: in each window, whichever of the two carries the effect. Swapping the conditions
+              flips the sign of this pattern.
+
+            With ``features="covariance"`` there is only a spread. It is the RMS amplitude of the
+            extra activity that one condition has over the other.
         component : int
-            With covariances and ``kind="spread"``, which topography: 0 is the clearest of four.
+            With ``features="covariance"`` and ``kind="spread"``, which of the condition's four
+            topographies to return, from 0 (the clearest) to 3.
 
         Returns
         -------
         pattern : mne.EvokedArray
-            Shape (n_channels, n_windows), in volts and tesla. Its comment names the contrast. With
-            ``features="samples"`` it is a waveform: that of the window ``interval``, or else at
-            each sample that of the sliding window whose centre is nearest.
+            The pattern, of shape (n_channels, n_windows), in the units of the data (such as volts
+            or tesla). Its ``comment`` names the contrast. With ``features="samples"`` it is a
+            waveform, with one time point for each sample. That is the waveform of the window
+            selected by ``interval``. Without ``interval``, each sample is taken from the sliding
+            window whose centre is nearest.
         """
         if kind is not None:
             require_parts(self.method)
@@ -289,24 +327,27 @@ class EAPSlidingEstimator(SlidingEstimator):
     def get_preimage(
         self, condition: Any, against: Any = None, interval: int | None = None
     ) -> mne.EvokedArray:
-        """Return the map that most typifies one class.
+        """Return the pre-image of one class: the topography that is most typical of it.
 
-        Unlike a pattern it is no difference: it includes what the classes share, and its size
-        does not follow the size of the effect.
+        Unlike a pattern, a pre-image is not a difference between classes. It includes the activity
+        that the classes share, and its amplitude does not reflect the size of the effect. The
+        exception is ``features="covariance"``, for which it is the class's first spread topography.
 
         Parameters
         ----------
         condition : label
-            The class; for a regressor, ``"low"`` or ``"high"``.
+            The class. For a regressor, pass ``"low"`` or ``"high"``.
         against : label | None
-            The other class of the pair, if there are more than two.
+            The class that ``condition`` is compared with. It is needed only if there are more than
+            two classes.
         interval : int | None
-            Which of ``intervals`` to return, if there are several.
+            The index of the interval to return, if there are several ``intervals``.
 
         Returns
         -------
         preimage : mne.EvokedArray
-            Shape (n_channels, n_windows), in volts and tesla.
+            The pre-image, of shape (n_channels, n_windows), in the units of the data (such as volts
+            or tesla).
         """
         preimages, classes = self.preimages_, self._classes
         names = ["low", "high"] if classes is None else classes.tolist()
@@ -328,8 +369,9 @@ class EAPSlidingEstimator(SlidingEstimator):
         Parameters
         ----------
         X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
-            The trials. The channels of ``Epochs`` are matched by name. An array holds the
-            channels that ``fit`` was given, or only those that it picked.
+            The trials. The channels of ``Epochs`` are matched to the training channels by name. An
+            array must hold either all the channels that were passed to ``fit``, or only the
+            picked channels.
 
         Returns
         -------
@@ -350,7 +392,8 @@ class EAPSlidingEstimator(SlidingEstimator):
         Returns
         -------
         values : ndarray, shape (n_trials, n_windows[, n_classes])
-            As the base estimator returns them; for two classes, positive for ``classes_[1]``.
+            The base estimator's decision values. With two classes, a positive value favours
+            ``classes_[1]``.
         """
         return self._predict("decision_function", X)
 
@@ -366,7 +409,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         Returns
         -------
         probabilities : ndarray, shape (n_trials, n_windows, n_classes)
-            In the order of ``classes_``.
+            The probability of each class, in the order of ``classes_``.
         """
         return self._predict("predict_proba", X)
 
@@ -388,7 +431,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         X : mne.Epochs | array, shape (n_trials, n_channels, n_times)
             The trials, as for :meth:`predict`.
         y : array, shape (n_trials,) | None
-            The labels. None is the event names of ``Epochs``.
+            The true labels or targets. None uses the event names of the ``Epochs``.
 
         Returns
         -------
@@ -403,12 +446,13 @@ class EAPSlidingEstimator(SlidingEstimator):
 
     @cached_property
     def estimators_(self) -> np.ndarray:
-        """The fitted model of each window. They are built when they are first asked for."""
+        """The fitted estimator of each window. The estimators are built on first access."""
         check_is_fitted(self)
         models = [each for _, block in self._blocks for each in self._fitter.make_estimators(block)]
         if is_covariance := self._layout.features == "covariance":
             models = list(map(take_samples, models))
-        # A linear model keeps its own attributes, as in MNE, if they are of the sensors.
+        # A linear model keeps its own attributes, as in MNE. With covariances, though, they do not
+        # refer to the sensors, so it gets our pattern as a kernel model does.
         uses_our_pattern = is_covariance or is_kernel_machine(unwrap(models[0])[-1][1])
         if isinstance(self._patterns, Patterns) and uses_our_pattern:
             models = list(map(with_pattern, models, self._time_courses[0], strict=True))
@@ -416,7 +460,7 @@ class EAPSlidingEstimator(SlidingEstimator):
 
     @property
     def best_params_(self) -> dict[str, np.ndarray]:
-        """The values that the model chose in each window."""
+        """The parameter values that the model chose in each window."""
         check_is_fitted(self)
         choices = [each for _, block in self._blocks for each in block.best_params]
         if not choices or choices[0] is None:
@@ -425,7 +469,7 @@ class EAPSlidingEstimator(SlidingEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        """The sorted labels."""
+        """The class labels, sorted."""
         return self._first_model.classes_
 
     @property
@@ -435,12 +479,12 @@ class EAPSlidingEstimator(SlidingEstimator):
 
     @property
     def pattern_kinds_(self) -> np.ndarray:
-        """The part that carries each window."""
+        """Whether each window's pattern is a ``"shift"`` or a ``"spread"``."""
         return _pairs_first(name_kinds(find_spreading(self._explained.evidence)))
 
     @property
     def preimages_(self) -> np.ndarray:
-        """The pre-image of each class, in the units of the input."""
+        """The most typical topography of each class, in the units of the input."""
         require_finite(self._explained.preimages, unwrap(self._first_model)[:-1])
         return self._arrange(self._explained.preimages)
 
@@ -451,12 +495,12 @@ class EAPSlidingEstimator(SlidingEstimator):
 
     @property
     def diagnostics_(self) -> dict[str, np.ndarray]:
-        """What kind of effect each pattern is, and how its search went."""
+        """What kind of effect each pattern shows, and how the pattern was found."""
         return {key: _pairs_first(each) for key, each in self._explained.diagnose().items()}
 
     @cached_property
     def _time_courses(self) -> tuple[np.ndarray, np.ndarray]:
-        """The part that carries each window, and the axes, with signs that do not flicker."""
+        """The patterns and the axes of spread, with signs that are consistent across windows."""
         found, sliding = self._explained.flatten(), self._layout.sliding
         scales = find_scales(found.deviations, sliding)
         axes, signs = np.empty(found.axes.shape), np.empty((*found.shifts.shape[:2], 1))
@@ -479,7 +523,7 @@ class EAPSlidingEstimator(SlidingEstimator):
         return require_pattern(self._patterns)
 
     def _arrange(self, values: np.ndarray) -> np.ndarray:
-        """Lay (n_windows, n_pairs, ...) out with the features first and the windows last."""
+        """Reorder (n_windows, n_pairs, ...) to put the features first and the windows last."""
         values = np.moveaxis(values if values.shape[1] > 1 else values[:, 0], 0, -1)
         n_axes = len(self._layout.pattern_shape)
         return np.moveaxis(values, range(-1 - n_axes, -1), range(n_axes)).copy()
@@ -507,15 +551,17 @@ class EAPSlidingEstimator(SlidingEstimator):
 class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
     """Train a kernel SVM on each time window, and test it on every window.
 
-    A drop-in for :class:`mne.decoding.GeneralizingEstimator`. Its parameters, attributes and
-    patterns are those of :class:`EAPSlidingEstimator`, and its results have one more axis:
+    This is a drop-in replacement for :class:`mne.decoding.GeneralizingEstimator`. It has the same
+    parameters, attributes and patterns as :class:`EAPSlidingEstimator`. Its scores and predictions
+    have an extra axis for the test windows:
 
-    - ``score`` gives shape (n_train_windows, n_test_windows);
-    - ``predict``, ``decision_function``, ``predict_proba`` and ``transform`` give shape
+    - ``score`` returns shape (n_train_windows, n_test_windows).
+    - ``predict``, ``decision_function``, ``predict_proba`` and ``transform`` return shape
       (n_trials, n_train_windows, n_test_windows[, n_classes]).
 
-    The test trials may start and end at other times. They get windows of the same ``window``,
-    ``step`` or ``intervals``; an array is taken to start when the training trials did.
+    The test epochs may cover a different time range from the training epochs. They are cut into
+    windows with the same ``window``, ``step`` or ``intervals``. A test array is assumed to start at
+    the same time as the training trials.
     """
 
     _n_time_axes = 2
@@ -523,7 +569,7 @@ class EAPGeneralizingEstimator(EAPSlidingEstimator, GeneralizingEstimator):
     def _apply(self, output: str | Metric, trial_data: TrialData) -> np.ndarray:
         self._layout.check_one_length(layout := self._layout.at_times_of(trial_data))
         windows, fitter = layout.extract(trial_data), self._fitter
-        # Scores take little room beside one value for each trial.
+        # A score is one value for each pair of windows, but a prediction is one for each trial too.
         count = len(self.times_)
         n_values = count * len(windows) * (len(windows.rows) if isinstance(output, str) else 1)
         request = f"Generalizing over {count} x {len(windows)} windows"
@@ -570,7 +616,7 @@ def _evaluate(
 
 
 def _pairs_first(values: np.ndarray) -> np.ndarray:
-    """Lay (n_windows, n_pairs) out as ([n_pairs, ]n_windows)."""
+    """Transpose (n_windows, n_pairs) to ([n_pairs, ]n_windows)."""
     return (values[:, 0] if values.shape[1] == 1 else values.T).copy()
 
 

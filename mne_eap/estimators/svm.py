@@ -1,4 +1,4 @@
-"""Kernel models on the compiled engine: their problems, outputs and fitted objects."""
+"""Kernel models on the compiled engine: the solver's input, predictions and fitted estimators."""
 
 from collections.abc import Callable
 from functools import cache
@@ -27,17 +27,17 @@ from .preprocessing import as_array
 
 
 def check_params(svm: BaseEstimator) -> None:
-    """Have scikit-learn check a model's parameters, by its own rules and in its own words."""
+    """Validate a model's parameters with a tiny scikit-learn fit, to get its usual errors."""
     params = svm.get_params()
     if isinstance(svm, KernelRidge):
         KernelRidge(**params).fit(np.eye(2), np.arange(2))
         return
     if is_least_squares(svm) and svm.kernel not in KERNEL_NAMES:
         raise ValueError(f"kernel must be one of {KERNEL_NAMES}; got {svm.kernel!r}.")
-    # The wide tolerance is met before the first step, so the probe cannot run long or warn.
+    # A huge tolerance stops the solver before its first step, so this fit cannot be slow or warn.
     tol = params.get("tol", 1.0)
     params["tol"] = 1e9 if isinstance(tol, float) and tol > 0 else tol
-    if isinstance(params.get("class_weight"), dict):  # weigh_classes checks those
+    if isinstance(params.get("class_weight"), dict):  # weigh_classes checks a dict of weights
         params["class_weight"] = None
     try:
         (SVC if is_classifier(svm) else SVR)(**params).fit(np.zeros((2, 1)), [0, 1])
@@ -48,7 +48,7 @@ def check_params(svm: BaseEstimator) -> None:
 
 
 def weigh_classes(svm: BaseEstimator, classes: np.ndarray | None, y: np.ndarray) -> np.ndarray:
-    """Return the factor on ``C`` for each class; for a regressor, none."""
+    """Return the factor on ``C`` for each class; for a regressor, an empty array."""
     if classes is None or svm.class_weight is None:
         return np.ones(0 if classes is None else len(classes))
     weights = compute_class_weight(svm.class_weight, classes=classes, y=y)
@@ -59,7 +59,7 @@ def weigh_classes(svm: BaseEstimator, classes: np.ndarray | None, y: np.ndarray)
 def make_problem(
     svms: list[BaseEstimator], class_weights: list[np.ndarray], design: Design
 ) -> Dual | LeastSquares:
-    """Return the problems of ``design`` for each of ``svms`` in turn."""
+    """Return the solver's problems for the SVMs of ``design``, repeated for each of ``svms``."""
     is_regression = design.classes is None
     starts = starts_of(np.tile(np.diff(design.starts), len(svms)))
     rows = np.tile(design.rows, len(svms))
@@ -103,9 +103,10 @@ def decide_variants(
     n_pairs: int,
     wanted: np.ndarray | None,
 ) -> np.ndarray:
-    """Return the values of a model's variants, (n_variants, n_windows, n_trials, n_pairs).
+    """Return decision values for ``test``, shape (n_variants, n_windows, n_trials, n_pairs).
 
-    ``wanted`` (n_variants or 1, n_trials, n_wanted) picks some of the pairs for each trial.
+    ``wanted``, of shape (n_variants or 1, n_trials, n_wanted), lists the pairs to evaluate for each
+    trial. If it is given, the last axis of the result has length ``n_wanted``.
     """
     width = n_pairs
     if wanted is None:
@@ -123,7 +124,7 @@ def decide_variants(
 def make_predictor(
     svm: BaseEstimator, classes: np.ndarray | None, decide: Callable[..., np.ndarray]
 ) -> Callable[..., np.ndarray]:
-    """Turn ``decide(wanted)`` into a fitter's predictor, which tests every pair at most once."""
+    """Turn ``decide(wanted)`` into a prediction function that caches the values of all pairs."""
     every_pair = cache(lambda: decide(None))
 
     def predict(method: str, wanted: np.ndarray | None = None) -> np.ndarray:
@@ -137,7 +138,7 @@ def make_predictor(
 def predict_from(
     svm: BaseEstimator, classes: np.ndarray | None, decisions: np.ndarray, method: str
 ) -> np.ndarray:
-    """Turn pairwise ``decisions`` (..., n_svms) into what that ``method`` of ``svm`` returns."""
+    """Convert pairwise ``decisions`` (..., n_svms) to the output of ``svm``'s ``method``."""
     if method == "pairwise":
         return decisions
     if classes is None:
@@ -152,7 +153,7 @@ def predict_from(
     if n_classes == 2:
         return classes[(decisions[..., 0] >= 0).astype(np.intp)]
     wins, margins = vote(decisions, n_classes)
-    # scikit-learn's one-against-rest score: margins settle ties and never outweigh a win.
+    # This is scikit-learn's one-vs-rest score: the margins break ties but never outweigh a vote.
     scores = wins + margins / (3 * (np.abs(margins) + 1))
     if method == "decision_function":
         return scores
@@ -160,13 +161,28 @@ def predict_from(
 
 
 class CompiledSVM(BaseEstimator):
-    """A kernel model that the engine fits, with the fitted attributes of libsvm's.
+    """A kernel model that the engine fits, with the same fitted attributes as ``SVC`` or ``SVR``.
 
-    ``shrinking`` and ``cache_size`` tune libsvm's speed, and have nothing to act on here.
+    ``shrinking`` and ``cache_size`` only tune the speed of libsvm, so they have no effect here.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit trials ``X`` of shape (n_trials, n_features)."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, shape (n_trials, n_features)
+            The training trials.
+        y : array, shape (n_trials,)
+            The class labels, or a regressor's target.
+        sample_weight : array, shape (n_trials,) | None
+            The factor by which ``C`` is multiplied for each trial.
+
+        Returns
+        -------
+        self : estimator
+            The fitted estimator.
+        """
         X = as_array(X) if issparse(X) else X
         values, y = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         check, read = (
@@ -197,11 +213,12 @@ class CompiledSVM(BaseEstimator):
             self._labels = np.searchsorted(classes, y[model.support.rows])
             self.classes_, self.class_weight_ = classes, class_weight
             self._sign = libsvm_sign(len(classes))
-        self._order = np.argsort(self._labels, kind="stable")  # scikit-learn's, of the support
+        # scikit-learn sorts the support vectors by class.
+        self._order = np.argsort(self._labels, kind="stable")
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the class or the value of each trial."""
+        """Return the predicted class or target of each trial, shape (n_trials,)."""
         return self._apply("predict", X)
 
     def _pair_values(self, X: ArrayLike) -> np.ndarray:
@@ -211,7 +228,7 @@ class CompiledSVM(BaseEstimator):
     def _apply(self, method: str, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         if issparse(X) or not hasattr(self, "feature_names_in_"):
-            X = as_array(X)  # as the engine read what the steps before it gave
+            X = as_array(X)  # convert a previous step's output as it was converted for fitting
         trials = validate_data(self, X, dtype=np.float64, order="C", copy=True, reset=False)
         return predict_from(self, self._classes, self._model.decide(trials[np.newaxis])[0], method)
 
@@ -234,7 +251,7 @@ class CompiledSVM(BaseEstimator):
 
     @property
     def dual_coef_(self) -> np.ndarray:
-        """Their coefficients in libsvm's layout, shape (max(1, n_classes - 1), n_support)."""
+        """The dual coefficients in libsvm's layout, shape (max(1, n_classes - 1), n_support)."""
         values = _support_coefs(self._model)
         if self._classes is None:
             return values[np.newaxis]
@@ -249,7 +266,7 @@ class CompiledSVM(BaseEstimator):
         intercepts = self._sign * self._model.solution.intercepts[0]
         if self.kernel != "linear":
             return intercepts
-        # The engine takes the linear kernel about the centre of the trials.
+        # The engine centres the trials for a linear kernel, so its intercepts need correcting.
         return intercepts - self.coef_ @ self._model.normalization.centre[0]
 
     @property
@@ -264,7 +281,7 @@ class CompiledSVC(CompiledSVM, SVC):
     """One SVM for each pair of classes, as in ``SVC``."""
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Return decision values, shaped and signed as ``SVC`` returns them."""
+        """Return decision values, with the same shape and sign as those of ``SVC``."""
         return self._apply("decision_function", X)
 
 
@@ -279,7 +296,7 @@ def make_fitted(
     classes: np.ndarray | None,
     class_weight: np.ndarray,
 ) -> BaseEstimator:
-    """Return a model with the parameters of ``template``, and the solution of one window."""
+    """Return a fitted estimator with the parameters of ``template`` and one window's solution."""
     compiled_types = {SVC: CompiledSVC, SVR: CompiledSVR}
     svm = compiled_types.get(type(template), type(template))(**template.get_params())
     if isinstance(svm, CompiledSVM):
@@ -294,5 +311,5 @@ def _support_vectors(model: DualModel) -> np.ndarray:
 
 
 def _support_coefs(model: DualModel) -> np.ndarray:
-    """Return one window's coefficients for its support vectors, of one SVM after another."""
+    """Return the coefficients of one window's support vectors, concatenated over its SVMs."""
     return model.coefs.values[0, np.isin(model.coefs.rows, model.support.rows)]

@@ -1,7 +1,7 @@
-"""The fit interface for windows that keep their samples, or that are covariance matrices.
+"""The fitters for ``features="samples"`` and ``features="covariance"``.
 
-Each of these fitters makes a table of features, hands it to the fitter of the model, and brings the
-pattern back to the sensors.
+Each turns a window into features, passes them to the model's own fitter, and maps the pattern back
+to the sensors.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,13 +25,14 @@ from .inspection import PatternError
 from .patterns import Patterns, Request
 from .whitening import Whitener, fit_whitener, pool_windows
 
-# Of the mean variance. Across many samples only the strongest axes of the noise need evening out,
-# and the weak ones would add more noise than signal.
+# The ridge for whitening, in units of the mean variance. It is large because, with many samples,
+# only the strongest axes of the noise need damping; amplifying the weak axes would add more noise
+# than signal.
 SAMPLES_RIDGE = 3.0
 
 
 class _WindowFitter:
-    """Has a fitter for each number of features, since the model's scale may depend on that."""
+    """Keeps an inner fitter for each number of features, which ``gamma`` or ``C`` may depend on."""
 
     whitens = False
 
@@ -59,7 +60,10 @@ class SamplesFitter(_WindowFitter):
         flatten: bool,
         whiten: bool,
     ) -> None:
-        """``shape`` is that of the longest window, to which patterns are padded with zeros."""
+        """``shape`` is (n_channels, n_samples) of the longest window.
+
+        The patterns of shorter windows are padded with zeros to that shape.
+        """
         super().__init__(make, shape[0] * shape[1], check)
         self.width, self.flatten, self.whiten = shape[1], flatten, whiten
 
@@ -97,7 +101,7 @@ class SamplesFitter(_WindowFitter):
         return block.reshape(*block.shape[:2], -1) if self.flatten else block
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
-        """Return the models' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
+        """Return a prediction function; see :class:`~mne_eap.estimators.fitter.Fitter`."""
         features = self._features(trials, fitted.feature_map[1])
         return self._fitter_for(trials[0, 0].size).predictor(fitted, features, quick)
 
@@ -119,12 +123,16 @@ class SamplesFitter(_WindowFitter):
 
 
 def _by_channel(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
-    """Apply a map of channels to each sample of ``values`` (..., n_channels, n_samples)."""
+    """Apply a spatial transform to each sample of ``values`` (..., n_channels, n_samples)."""
     return np.ascontiguousarray(function(values.mT).mT) if values.size else values
 
 
 class CovarianceFitter(_WindowFitter):
-    """Fits blocks of roots of covariances, (n_windows, n_trials, rank, n_channels)."""
+    """Fits blocks of shape (n_windows, n_trials, rank, n_channels).
+
+    Each trial is a root of its covariance matrix: a matrix ``R`` such that ``R.T @ R`` is the
+    covariance.
+    """
 
     def fit_block(
         self,
@@ -142,7 +150,10 @@ class CovarianceFitter(_WindowFitter):
         if patterns is None:
             return fitted
         if self.design is None or not fitted.has_decisions:
-            cause = "A pattern needs one target that varies, and a model with decision values."
+            cause = (
+                "A pattern needs y to be a single target that is not constant, and a model with "
+                "decision values or probabilities."
+            )
             return fitted._replace(patterns=PatternError(cause))
         design = self.design if permutations is None else self.design.permuted(permutations)
         outputs = np.empty((len(block), len(design.rows)))
@@ -170,12 +181,15 @@ class CovarianceFitter(_WindowFitter):
         return fitted._replace(patterns=found)
 
     def predictor(self, fitted: BlockResult, trials: np.ndarray, quick: bool = True) -> Predict:
-        """Return the models' outputs; see :class:`~mne_eap.estimators.fitter.Fitter`."""
+        """Return a prediction function; see :class:`~mne_eap.estimators.fitter.Fitter`."""
         features = fitted.feature_map.transform(trials)
         return self._fitter_for(features.shape[2]).predictor(fitted, features, quick)
 
     def make_estimators(self, fitted: BlockResult) -> Iterator[BaseEstimator]:
-        """Return models that take roots, as a metric is given them; see :func:`take_samples`."""
+        """Return models that take covariance roots, which is what a scorer passes to them.
+
+        :func:`take_samples` converts them into models that take time samples.
+        """
         space = fitted.feature_map
         for index, model in enumerate(
             self._fitter_for(space.centre.shape[1]).make_estimators(fitted)
