@@ -241,3 +241,11 @@ def test_what_has_no_matrix_says_why(four):
             call()
     with pytest.raises(TypeError, match="list of pairs"):
         decode(four, patterns=("a", "b"))
+
+
+@pytest.mark.parametrize("features", ["mean", "samples"])
+def test_the_default_model_favours_no_condition_in_noise(features):
+    X, y = np.random.default_rng(0).standard_normal((80, 10, 120)), np.arange(80) % 4
+    options = {"info": mne.create_info(10, 1.0, "eeg"), "window": 2, "step": 2, "patterns": False}
+    shares = decode(X, y, features=features, **options).get_confusion().mean(axis=(0, 1))
+    assert_allclose(shares, 0.25, atol=0.03)

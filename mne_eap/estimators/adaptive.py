@@ -135,6 +135,12 @@ def or_default(model: BaseEstimator | None) -> BaseEstimator:
     return model
 
 
+def make_svc(model: AdaptiveSVC) -> SVC:
+    """Return an ``SVC`` with the parameters of ``model``."""
+    # Without break_ties, every tied vote would go to the class that sorts first.
+    return SVC(**model.get_params(), break_ties=True)
+
+
 class AdaptiveFitter:
     """Fits :class:`AdaptiveSVC`.
 
@@ -148,8 +154,8 @@ class AdaptiveFitter:
     def __init__(self, model: AdaptiveSVC, y: np.ndarray, design: Design, check: bool) -> None:
         self.model, self.y, self.design, self.classes = model, y, design, design.classes
         if check:
-            check_params(SVC(**model.get_params()))
-        self.svms = [SVC(C=each * model.C, class_weight=model.class_weight) for each in COSTS]
+            check_params(make_svc(model))
+        self.svms = [make_svc(model).set_params(C=each * model.C) for each in COSTS]
         self.class_weights = weigh_classes(self.svms[0], self.classes, y)
         members = np.zeros((len(self.class_weights), len(y)))
         members[design.values, design.rows] = design.weights

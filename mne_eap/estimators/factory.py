@@ -10,13 +10,13 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVR
 
 from ..io.features import FeatureLayout
 from ..io.labels import check_labels, check_values, read_classes, read_values
 from ..io.messages import warn
 from . import inspection
-from .adaptive import AdaptiveFitter, AdaptiveSVC
+from .adaptive import AdaptiveFitter, AdaptiveSVC, make_svc
 from .compiled import CompiledFitter, suits_solver
 from .fitter import Fitter, SklearnFitter
 from .preprocessing import is_lone_scaler
@@ -81,7 +81,7 @@ def _make_scaled(
     """
     prefix, search = inspection.find_search(model)
     if type(model) is AdaptiveSVC:
-        svm = SVC(**model.get_params())
+        svm = make_svc(model)
         if check:
             check_params(svm)
         if features == "covariance":

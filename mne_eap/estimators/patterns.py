@@ -290,7 +290,7 @@ def warn_unless_converged(solved: np.ndarray, found: object, method: str = "robu
     if not solved.all():
         warn(
             f"The SVM solver reached its iteration limit in {np.sum(~solved)} of {solved.size} "
-            "fits. Lower C, raise max_iter, or scale the data.",
+            "fits. Lower C, scale the data, or raise max_iter if you set it.",
             ConvergenceWarning,
         )
     if not (converged := np.all(getattr(found, "converged", [True]), axis=-1)).all():

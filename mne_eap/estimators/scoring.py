@@ -187,7 +187,7 @@ def _without_confounds(
     def corrected(method: str) -> np.ndarray:
         if method == "predict_proba":
             return predict(method)
-        return predict_from(SVC(), classes, decisions(), method)
+        return predict_from(SVC(break_ties=True), classes, decisions(), method)
 
     return corrected
 
