@@ -172,3 +172,20 @@ def test_names_come_from_the_files_and_stay_apart(files, names):
 def test_a_file_counts_once():
     with pytest.raises(ValueError, match="listed 2 times"):
         name_subjects([Path("a-epo.fif"), Path("b-epo.fif"), Path("x/../a-epo.fif")])
+
+
+def test_sessions_of_one_subject_are_decoded_but_form_no_group(subjects, decoded, capsys):
+    Path(FILES[1]).rename(again := "sub-00_ses-2_epo.fif")
+    with pytest.raises(SystemExit, match="1"):
+        run(files=[FILES[0], again, *FILES[2:]])
+    assert "several files of sub-00" in capsys.readouterr().err
+    assert Path("out/sub-00_ses-2/result.h5").exists()
+    assert not Path("out/group").exists()
+
+
+def test_a_group_without_an_effect_gets_no_latencies(subjects, decoded):
+    assert run().latencies is not None
+    for seed, file in enumerate(FILES):
+        make_cap(30, 4, seed).pick(subjects[0].ch_names).save(file, overwrite=True)
+    assert run().latencies is None
+    assert not Path("out/group/latencies.tsv").exists()

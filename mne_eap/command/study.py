@@ -46,11 +46,6 @@ def run_study(options: Namespace) -> None:
         )
     files = name_subjects(options.files)
     check_study_folder(options.out, [*files, GROUP], options)
-    if repeated := find_repeated(list(files)):
-        warn(
-            f"There are several files of {list_some(repeated)}. The group analysis treats each "
-            "file as a separate subject."
-        )
 
     def say(text: str) -> None:
         if not options.quiet:
@@ -78,8 +73,15 @@ def run_study(options: Namespace) -> None:
         left_out[name] = error
     results = {name: each for name, each in decoded.items() if name not in left_out}
     folder = options.out / GROUP
+    earlier = f" {folder} still holds the results of an earlier run." * folder.exists()
+    if repeated := find_repeated(list(results)):
+        raise ValueError(
+            f"Each file has its results, but no group was built: there are several files of "
+            f"{list_some(repeated)}, and the group's tests need independent people. Run the "
+            "command again with one file for each subject, such as those of one session, or first "
+            f"join each subject's files with mne.concatenate_epochs.{earlier}"
+        )
     if len(results) < 2:
-        earlier = f" {folder} still holds the results of an earlier run." * folder.exists()
         raise ValueError(
             f"No group was built: {len(results)} of the {len(files)} files could be used.{earlier}"
         )
@@ -153,12 +155,12 @@ def _write_group(
     results: dict[str, DecodingResult], left_out: dict[str, str], folder: Path, options: Namespace
 ) -> GroupResult:
     group = GroupResult(results)
-    group.cluster_test(rng=options.seed)
+    has_effect = group.cluster_test(rng=options.seed).get_mask().any()
     try:
         group.pattern_test(rng=options.seed)
     except ValueError as error:  # for example, if there are no sensor positions
         warn(f"The group's patterns were not tested. {str(error).split('. ')[0]}.")
-    if options.interval is None and len(group.times) > 2:
+    if has_effect and options.interval is None and len(group.times) > 2:  # noise has a peak too
         group.estimate_latencies(rng=options.seed)
     items = "".join(f"<li>{escape(name)}: {escape(error)}</li>" for name, error in left_out.items())
     record = {"file": list(results), "digest": None, "settings": settings_of(options)}
