@@ -159,10 +159,13 @@ def test_a_file_that_cannot_be_read_says_why(results, tmp_path):
         with pytest.raises(ValueError, match="not a result of mne-eap, or it is cut short"):
             read_result(file)
     results["decoding"].save(file, overwrite=True)
-    values = results["decoding"].null_scores.tobytes()
-    file.write_bytes(file.read_bytes().replace(values, bytes(len(values))))
-    with pytest.raises(ValueError, match="damaged: its checksum"):
-        read_result(file)
+    whole, values = file.read_bytes(), results["decoding"].null_scores.tobytes()
+    changed = whole.replace(values, bytes(len(values)))
+    # Files without the header, as in formats 1 to 5, are checked once they have been read.
+    for content in changed, bytes(512) + changed[512:], whole[:3000].ljust(len(whole), b"\0"):
+        file.write_bytes(content)
+        with pytest.raises(ValueError, match="damaged: its checksum"):
+            read_result(file)
     h5io.write_hdf5(file, {"format": 1}, overwrite=True)
     with pytest.raises(ValueError, match="not a result"):
         read_result(file)

@@ -23,8 +23,10 @@ import numpy as np
 
 FileName = str | os.PathLike[str]
 
-FORMAT = 5
+FORMAT = 6
 _TITLE = "mne_eap"
+# HDF5 ignores a "user block" at the start of a file. Ours holds a checksum of the rest.
+_USER_BLOCK, _SIGNATURE = 512, b"mne_eap CRC-32 "
 
 _SCALARS = (str, bool, int, float, type(None))
 _STORED: dict[str, type] = {}
@@ -73,11 +75,13 @@ class SaveMixin:
             raise FileExistsError(f"{file} exists. Pass overwrite=True to replace it.")
         if not file.parent.is_dir():
             raise FileNotFoundError(f"There is no folder {file.parent}.")
-        serialized = serialize(self)
-        content = {"format": FORMAT, "result": serialized, "checksum": checksum(serialized)}
+        packed = _pack(serialize(self))
+        content = {"format": FORMAT, "result": packed, "checksum": checksum(packed)}
         # On a full disk HDF5 cannot close its file and crashes at exit, so write to memory first.
-        with h5py.File(buffer := io.BytesIO(), "w") as image:
-            h5io.write_hdf5(image, content, title=_TITLE)
+        with h5py.File(buffer := io.BytesIO(), "w", userblock_size=_USER_BLOCK) as image:
+            h5io.write_hdf5(image, content, title=_TITLE, compression=1)
+        buffer.seek(0)
+        buffer.write(_header(buffer.getvalue()))
         with drafts_for(file.parent) as scratch:
             (scratch / file.name).write_bytes(buffer.getbuffer())
 
@@ -99,11 +103,15 @@ def read_result(fname: FileName) -> Any:
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file}.")
     try:
+        # A damaged file can make HDF5 hang, so check it first. Formats 1 to 5 have no header.
+        data = file.read_bytes()
+        if data.startswith(_SIGNATURE) and not data.startswith(_header(data)):
+            raise ValueError("its checksum does not match")
         content = h5io.read_hdf5(file, title=_TITLE)
         if (version := content["format"]) <= FORMAT:
             if checksum(content["result"]) != content["checksum"]:
                 raise ValueError("its checksum does not match")
-            return deserialize(content["result"])
+            return deserialize(_unpack(content["result"]) if version >= 6 else content["result"])
     except PermissionError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
@@ -113,6 +121,31 @@ def read_result(fname: FileName) -> Any:
     raise ValueError(
         f"{file} has format {version}, and this mne-eap reads up to {FORMAT}. Upgrade mne-eap."
     )
+
+
+def _header(data: bytes) -> bytes:
+    return _SIGNATURE + b"%08x" % zlib.crc32(memoryview(data)[_USER_BLOCK:])
+
+
+def _pack(serialized: Any) -> dict[str, Any]:
+    """Store all but the arrays as one JSON text, since each HDF5 object takes a millisecond."""
+    arrays: list[np.ndarray] = []
+
+    def refer_to(array: np.ndarray) -> dict[str, int]:
+        arrays.append(array)
+        return {"array index": len(arrays) - 1}
+
+    text = json.dumps(serialized, default=refer_to)
+    return {"json": np.frombuffer(text.encode(), np.uint8), "arrays": arrays}
+
+
+def _unpack(packed: dict[str, Any]) -> Any:
+    """Undo :func:`_pack`."""
+
+    def look_up(entry: dict[str, Any]) -> Any:
+        return packed["arrays"][entry["array index"]] if "array index" in entry else entry
+
+    return json.loads(packed["json"].tobytes(), object_hook=look_up)
 
 
 def stored[Class: type](tag: str) -> Callable[[Class], Class]:
@@ -129,7 +162,7 @@ def stored[Class: type](tag: str) -> Callable[[Class], Class]:
 
 
 def serialize(value: Any) -> Any:
-    """Convert ``value`` to types that HDF5 can hold. Each dict names the original ``"type"``."""
+    """Convert ``value`` to arrays and JSON's types. Each dict names the original ``"type"``."""
     for tag, kind in _STORED.items():
         if isinstance(value, kind):
             names = signature(kind).parameters
@@ -138,10 +171,10 @@ def serialize(value: Any) -> Any:
             }
     if isinstance(value, np.generic):
         return serialize(value.item())
-    if isinstance(value, str | Exception):
-        return value if isinstance(value, str) else str(value)
-    if isinstance(value, _SCALARS):  # h5io has no booleans and no long integers
-        return {"type": "json", "text": json.dumps(value)}
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, Exception):
+        return str(value)
     if isinstance(value, np.ndarray):
         return _serialize_array(value)
     if isinstance(value, mne.Info):
@@ -149,7 +182,7 @@ def serialize(value: Any) -> Any:
         # compressed.
         text = json.dumps(value.to_json_dict())
         return {"type": "json info", "bytes": np.frombuffer(text.encode(), np.uint8)}
-    if isinstance(value, dict):  # HDF5 would sort the keys, and read a slash as a path
+    if isinstance(value, dict):  # JSON would turn its keys into strings
         return {"type": "dict", "keys": serialize([*value]), "values": serialize([*value.values()])}
     if isinstance(value, tuple):
         return {"type": "tuple", "items": serialize(list(value))}
@@ -174,11 +207,7 @@ def _serialize_array(array: np.ndarray) -> Any:
 
 
 def _serialize_list(items: list[Any]) -> Any:
-    # A dataset for each of thousands of labels or patches would take seconds to write.
-    if all(type(each) in _SCALARS for each in items):
-        return {"type": "json", "text": json.dumps(items)}
-    if all(type(each) is tuple and all(type(x) in _SCALARS for x in each) for each in items):
-        return {"type": "json tuples", "text": json.dumps(items)}
+    # A dataset for each of thousands of patches would take seconds to write.
     forms = {(each.dtype, each.shape[1:]) if _has_rows(each) else None for each in items}
     if len(forms) == 1 and None not in forms:
         lengths = np.array([len(each) for each in items])
@@ -200,7 +229,7 @@ def deserialize(serialized: Any) -> Any:
     match parts["type"]:
         case "dict":
             return dict(zip(parts["keys"], parts["values"], strict=True))
-        case "json":
+        case "json":  # formats 1 to 5, as is the next
             return json.loads(parts["text"])
         case "json tuples":
             return list(map(tuple, json.loads(parts["text"])))
@@ -224,7 +253,7 @@ def deserialize(serialized: Any) -> Any:
 
 
 def checksum(serialized: Any, running: int = 0) -> int:
-    """Return the CRC-32 of the output of :func:`serialize`. HDF5 itself does not detect damage."""
+    """Return the CRC-32 of what a file stores as its result. HDF5 itself does not detect damage."""
     if isinstance(serialized, dict):
         serialized = [part for key in sorted(serialized) for part in (key, serialized[key])]
     if isinstance(serialized, list):
