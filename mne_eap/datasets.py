@@ -84,7 +84,11 @@ def _choose(numbers: Numbers, known: list[int], name: str) -> list[int]:
 
 
 def fetch_wakeman_henson(
-    subjects: Numbers, runs: Numbers = None, *, path: FileName | None = None, verbose: Verbose = None
+    subjects: Numbers,
+    runs: Numbers = None,
+    *,
+    path: FileName | None = None,
+    verbose: Verbose = None,
 ) -> list[Path]:
     """Download MaxFiltered runs of the Wakeman-Henson dataset, OpenNeuro ds000117.
 

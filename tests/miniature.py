@@ -75,7 +75,9 @@ def write_miniature(root, subjects=(1, 2), runs=(1, 2), n_repeats=2):
     lines, triggers = ["subject,run,size,md5,version,bads"], {}
     for key in ((subject, run) for subject in subjects for run in runs):
         bads, file = BADS.get(key, []), root / PATH.format(*key)
-        raw, triggers[key] = make_run(info, rows, fields, bads, n_repeats, np.random.default_rng(key))
+        raw, triggers[key] = make_run(
+            info, rows, fields, bads, n_repeats, np.random.default_rng(key)
+        )
         file.parent.mkdir(parents=True, exist_ok=True)
         raw.save(file)
         md5 = hashlib.md5(file.read_bytes()).hexdigest()

@@ -125,3 +125,12 @@ def test_bad_requests_name_their_cause(epochs, options, message):
     defaults = {"y": np.arange(60.0) % 7, "estimator": scaled(SVR()), "scoring": "r2"}
     with pytest.raises(ValueError, match=message):
         decode(epochs, **defaults | options)
+
+
+def test_trials_that_were_sorted_by_y_score_as_they_do_unsorted():
+    X, y, _ = planted()
+    X, order, model = X[..., np.newaxis], np.argsort(y), scaled(SVR())
+    expected, found = (decode(X[rows], y[rows], estimator=model) for rows in (slice(None), order))
+    assert found.scores.mean() == pytest.approx(expected.scores.mean(), abs=0.05)
+    assert "unshuffled" in expected.describe_methods()
+    assert "unshuffled" not in found.describe_methods()

@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 
 from ..estimators.inspection import is_own_splitter, needs_groups
 from ..io.labels import count_classes
-from ..io.messages import advise, option, warn
+from ..io.messages import advise, option
 from ..io.text import join
 from .dependence import Dependence, first_trials
 
@@ -74,8 +74,6 @@ def make_splits(
             "cv puts trials that depend on each other in both the training and the test set: "
             f"{join(dependence.causes)}. Pass a number of folds, which keeps such trials together."
         )
-    if not classify and groups is None and is_number:
-        _warn_if_sorted(y, [test for _, test in splits])
     return splits
 
 
@@ -107,13 +105,16 @@ def _check_enough_units(
         )
 
 
-def _warn_if_sorted(y: np.ndarray, tests: list[np.ndarray]) -> None:
-    if min(map(len, tests)) > 3 and np.mean([y[test].var() for test in tests]) < y.var() / 3:
-        warn(
-            "The trials are roughly sorted by y, so each unshuffled fold tests on values of y that "
-            "its model was not trained on, and the scores will be far too low. Pass "
-            "cv=KFold(shuffle=True)."
-        )
+def shuffle_if_sorted(cv: Any, y: np.ndarray) -> Any:
+    """Return shuffled folds in place of a number, if the trials are sorted by a continuous ``y``.
+
+    Unshuffled folds would then test each model on values of ``y`` that it was not trained on.
+    """
+    n_folds = 5 if cv is None else cv
+    if not isinstance(n_folds, Integral) or not 1 < int(n_folds) <= len(y) // 4:
+        return cv
+    variance = np.mean([each.var() for each in np.array_split(y, int(n_folds))])
+    return KFold(n_folds, shuffle=True, random_state=0) if variance < y.var() / 3 else cv
 
 
 def _check_enough(n_folds: int, y: np.ndarray, groups: np.ndarray | None, classify: bool) -> None:

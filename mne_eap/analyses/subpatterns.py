@@ -127,7 +127,7 @@ def _standardise(trials: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ..
 
 def _one_window(trial_data: TrialData, picks: Any, interval: Any) -> FeatureLayout:
     if trial_data.data.ndim != 3:
-        raise ValueError(f"X must be trials x channels x times; got shape {trial_data.data.shape}.")
+        raise ValueError(f"Expected trials x channels x times; got {trial_data.data.shape}.")
     intervals = None if interval is None else [interval if np.ndim(interval) else (interval,) * 2]
     layout = FeatureLayout.of(trial_data, picks, None, None, intervals)
     if layout.grid != (1,):

@@ -31,7 +31,7 @@ from ..io.text import list_some
 from ..io.trials import TrialData, read_trials
 from ..io.windows import are_same_times
 from .dependence import check_transfer, find_dependence
-from .splits import Split, count_folds, make_splits
+from .splits import Split, count_folds, make_splits, shuffle_if_sorted
 
 
 def _renumber(indices: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -236,6 +236,8 @@ class TrialSets:
                 "few epochs for independent training and test sets. Cut the epochs with less "
                 "overlap, or use longer blocks."
             )
+        if not self.classify and self.dependence.groups is None and self.n_repeats == 1:
+            self.cv = shuffle_if_sorted(self.cv, self.training.y)
         splits = make_splits(
             self.cv, self.training.y, self.dependence, self.classify, self.n_repeats, self.random
         )
@@ -291,9 +293,9 @@ class TrialSets:
         check_transfer(self.training, test, self.classify)
         if self.features == "samples" and np.ptp(layout.windows.widths) == 0:
             self.layout.check_one_length(layout)
-        groups = (
-            None if self.test_groups is None else read_groups(data, self.test_groups, test.rows)
-        )
+        groups = self.test_groups
+        if groups is not None:
+            groups = read_groups(data, groups, test.rows, "test_groups")
         self._check_size(test)
         self.test_dependence = find_dependence(test, groups, self.classify)
         return [(np.arange(len(self.training.y)), np.arange(len(test.y)))] * self.n_repeats

@@ -270,7 +270,7 @@ def resolve_picks(
         return _index_picks(picks, n_channels), None
     if info["nchan"] != n_channels:
         raise ValueError(
-            f"info describes {info['nchan']} channels, but X has {n_channels}. Pick the same "
+            f"info describes {info['nchan']} channels, not {n_channels}. Pick the same "
             "channels in both, for instance with epochs.pick() before get_data()."
         )
     dummy = mne.EvokedArray(np.zeros((n_channels, 1)), info, verbose="error")

@@ -97,12 +97,14 @@ def check_values(y: ArrayLike) -> np.ndarray:
     return values
 
 
-def read_groups(trial_data: TrialData, groups: ArrayLike, rows: np.ndarray) -> np.ndarray:
-    """Return the group of each of ``rows``."""
-    values = trial_data.per_trial(groups, "groups")
+def read_groups(
+    trial_data: TrialData, groups: ArrayLike, rows: np.ndarray, name: str = "groups"
+) -> np.ndarray:
+    """Return the group of each of ``rows``. ``name`` is the parameter that errors refer to."""
+    values = trial_data.per_trial(groups, name)
     if values.size != len(values):
-        raise ValueError(f"groups must hold one value for each trial; its shape is {values.shape}.")
-    return check_complete(values.ravel(), option("groups"), rows)
+        raise ValueError(f"{name} must hold one value for each trial; its shape is {values.shape}.")
+    return check_complete(values.ravel(), option(name), rows)
 
 
 def count_classes(labels: np.ndarray) -> dict[Any, int]:

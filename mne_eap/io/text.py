@@ -60,7 +60,9 @@ def describe_counts(classes: np.ndarray, y: np.ndarray) -> str:
     if len(classes) > MOST_NAMED:
         span = " to ".join(map(str, sorted({min(counts), max(counts)})))
         return f"{span} in each of {len(classes)} conditions"
-    return join([f"{n} {name}" for n, name in zip(counts, classes.tolist(), strict=True)])
+    # A label that is a number would run together with its count.
+    names = [each if str(each)[:1].isalpha() else f"of class {each}" for each in classes.tolist()]
+    return join([f"{n} {name}" for n, name in zip(counts, names, strict=True)])
 
 
 def name_freq(layout: FeatureLayout, index: int) -> str:

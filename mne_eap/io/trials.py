@@ -133,7 +133,7 @@ class TrialData:
         if self.survivors is not None and len(array) == len(self.survivors):
             return array[self.survivors]
         if len(array) != len(self.data):
-            raise ValueError(f"{name} has {len(array)} values, but X has {len(self.data)} trials.")
+            raise ValueError(f"{name} has {len(array)} values for {len(self.data)} trials.")
         return array
 
     def labels(self, y: ArrayLike | None) -> np.ndarray:
@@ -185,7 +185,7 @@ def read_epochs_or_array(
         return _read_epochs(parts, own)
     if any(hasattr(part, "ch_names") or hasattr(part, "vertices") for part in parts):
         raise TypeError(
-            f"X must be Epochs or an array, as from get_data(); got {type(parts[0]).__name__}. "
+            f"Expected Epochs or an array, as from get_data(); got {type(parts[0]).__name__}. "
             "decode and searchlight also take an EpochsTFR or a list of source estimates."
         )
 
@@ -193,14 +193,14 @@ def read_epochs_or_array(
     was_2d = data.ndim == 2
     if was_2d and not allow_2d:
         raise ValueError(
-            f"X must have at least 3 dimensions (trials, channels, times); got shape {data.shape}."
+            f"The data need 3 dimensions or more (trials, channels, times); got {data.shape}."
         )
     data = data[..., np.newaxis] if was_2d else data
     if axis in (0, -data.ndim):
         raise ValueError("axis must not be the trial axis (0).")
     data = np.moveaxis(data, axis, -1)
     if data.size == 0:
-        raise ValueError(f"X is empty: its shape is {data.shape}.")
+        raise ValueError(f"The data are empty: their shape is {data.shape}.")
     return TrialData(data, info, float(tmin), was_2d=was_2d)
 
 
@@ -220,7 +220,7 @@ def _read_epochs(parts: list[mne.BaseEpochs], info: mne.Info) -> TrialData:
     arrays, names, survivors, all_loaded = [], [], [], []
     for part in parts:
         if part.ch_names != first.ch_names or not np.array_equal(part.times, first.times):
-            raise ValueError("The Epochs in X differ in their channels or times.")
+            raise ValueError("The Epochs in the list differ in their channels or times.")
         # Loading drops rejected trials, so load a copy to leave the caller's Epochs unchanged.
         loaded = part if part.preload else part.copy().load_data()
         if len(loaded.events) == 0:

@@ -266,7 +266,8 @@ class DecodingResult(Result, MatricesMixin):
         if self.pattern_p_values is not None:
             pairs = f", and {count(len(self.mapped_pairs), 'pair')} of conditions"
             sentences.append(
-                "The patterns were tested in the same way, correcting over channels and windows"
+                "The patterns were tested in the same way, correcting over "
+                f"{'frequencies, ' * (self.freqs is not None)}channels and times"
                 f"{pairs * (len(self.pairs) > 1)}."
             )
         return sentences
