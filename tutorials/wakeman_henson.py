@@ -8,8 +8,8 @@ dataset is by Wakeman and Henson (2015), doi:10.1038/sdata.2015.1.
 """
 
 # %%
-# The loader filters each run, interpolates its bad channels and cuts it into epochs. Published lists
-# of bad channels differ, so pass your own as ``bads`` if you have them.
+# The loader filters each run, interpolates its bad channels and cuts it into epochs. Published
+# lists of bad channels differ, so pass your own as ``bads`` if you have them.
 import matplotlib.pyplot as plt
 import mne
 
@@ -21,8 +21,8 @@ is_simulated = epochs.info["description"] == "Simulated data"
 credit = "SIMULATED data, not the recordings" if is_simulated else "Data: Wakeman and Henson 2015"
 
 # %%
-# Each picture is shown twice within its run. So that no picture is in both the training and the test
-# trials, each fold trains on one run and tests on the other.
+# Each picture is shown twice within its run. So that no picture is in both the training and the
+# test trials, each fold trains on one run and tests on the other.
 options = {"contrast": ("famous", "scrambled"), "groups": "run", "cv": 2}
 over_time = decode(epochs, window=0.02, step=0.01, **options)
 figure = over_time.plot([0.17], show=False)
@@ -40,7 +40,7 @@ for start, stop in find_intervals(epochs.average(), tmax=0.3):
     print(f"A component from {1e3 * start:.0f} to {1e3 * stop:.0f} ms")
 
 # %%
-# Now decode the mean over each of the paper's intervals. Read a map only if its AUC is above chance.
+# Decode the mean over each of the paper's intervals. Read a map only if its AUC is above chance.
 components = {"P100": (0.080, 0.135), "N170": (0.145, 0.190)}
 figure, rows = plt.subplots(2, 4, width_ratios=[10, 1] * 2, figsize=(7, 5.5), layout="constrained")
 for axes, kind in zip(rows, ("eeg", "mag"), strict=True):
