@@ -3,7 +3,7 @@
 import mne
 import numpy as np
 from joblib import Parallel, delayed
-from page import header, row, write_section
+from page import header, row, write_sections
 from scipy.ndimage import gaussian_filter1d
 
 from mne_eap import GroupResult, decode, make_grid_search, searchlight, simulate_faces
@@ -131,10 +131,5 @@ def group_table():
         yield row(name, *(f"{value:.3f}" for value in values))
 
 
-def main():
-    for name, table in (("null", null_table), ("planted", planted_table), ("group", group_table)):
-        write_section("validation.md", name, table())
-
-
 if __name__ == "__main__":
-    main()
+    write_sections({"null": null_table, "planted": planted_table, "group": group_table})

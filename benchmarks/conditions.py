@@ -4,7 +4,6 @@ It needs Linux, two idle cores and mne-rsa. MNE_EAP_TEST_DATA names the folder o
 arguments name sections; the default is all.
 """
 
-import sys
 import time
 from functools import partial
 from itertools import combinations
@@ -19,7 +18,7 @@ from joblib import Parallel, delayed
 from jobs import one_against_one, pair_by_pair
 from least_squares import SEED, best_of, scaled, trials
 from machine import on_cores
-from page import header, row, write_section
+from page import header, row, write_sections
 from real_data import dipoles, plant
 from recordings import NOISES, cells, decode_array, measure
 from scipy.spatial.distance import pdist
@@ -30,7 +29,7 @@ from sklearn.svm import SVC
 
 from mne_eap import LeastSquaresSVC, decode
 
-N_CLASSES, N_CHANNELS, N_TIMED_PAIRS = 92, 306, 200
+N_CLASSES, N_CHANNELS, N_WINDOWS, N_TIMED_PAIRS = 92, 306, 24, 200
 PAIRS = list(combinations(range(N_CLASSES), 2))
 
 
@@ -75,15 +74,13 @@ def time_rdms(n_windows):
 
 def speed():
     peers = ("Against one `SVC`", "Against intelex", "Against the loop", "Equal AUCs")
-    yield header("Model", "Windows", "Cores", "Seconds", *peers)
-    for cores, counts in (1, [8, 40]), (2, [40]):
-        for count, (ours, peers, agreement) in zip(
-            counts, on_cores(cores, time_rdms, [*zip(counts)]), strict=True
-        ):
-            for name, seconds in zip(("`SVC`", "Default", "`LeastSquaresSVC`"), ours, strict=True):
-                ratios = [f"{peer / seconds:.{int(peer < 100 * seconds)}f}x" for peer in peers]
-                equal = f"{agreement:.1%}" * (name == "`SVC`")
-                yield row(name, count, cores, f"{seconds:.1f}", *ratios, equal)
+    yield header("Model", "Cores", "Seconds", *peers)
+    for cores in 1, 2:
+        ((ours, peers, agreement),) = on_cores(cores, time_rdms, [(N_WINDOWS,)])
+        for name, seconds in zip(("`SVC`", "Default", "`LeastSquaresSVC`"), ours, strict=True):
+            ratios = [f"{peer / seconds:.{int(peer < 100 * seconds)}f}x" for peer in peers]
+            equal = f"{agreement:.1%}" * (name == "`SVC`")
+            yield row(name, cores, f"{seconds:.1f}", *ratios, equal)
 
 
 def resident(field):
@@ -94,7 +91,7 @@ def resident(field):
 def measure_memory(options):
     """Return the seconds of one call, and the most memory that it takes beyond the input."""
     mne.set_log_level("warning")
-    X, y = label(np.random.default_rng(SEED).standard_normal((5000, N_CHANNELS, 200)))
+    X, y = label(np.random.default_rng(SEED).standard_normal((5000, N_CHANNELS, 50)))
     decode(X[..., :1], y, rng=0, **options)  # compiles
     Path("/proc/self/clear_refs").write_text("5")  # resets the highest
     before, start = resident("VmRSS"), time.perf_counter()
@@ -158,11 +155,8 @@ def recovery():
     yield header("Noise", "Gain", *models, "Customary")
     for noise in NOISES:
         for gain in 0.05, 0.15:
-            yield row(noise, gain, *cells(measure(15, recover, noise, gain).mean(axis=1), 2))
+            yield row(noise, gain, *cells(measure(15, recover, noise, gain).mean(axis=0), 2))
 
-
-SECTIONS = {each.__name__: each for each in (speed, memory, recovery)}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or SECTIONS:
-        write_section("conditions.md", name, SECTIONS[name]())
+    write_sections({"rdm-speed": speed, "rdm-memory": memory, "rdm-recovery": recovery})

@@ -5,12 +5,12 @@ ODC-By 1.0). It is read from the folder that MNE_EAP_TEST_DATA names, or else MN
 """
 
 import os
-from functools import cache
+from functools import cache, partial
 
 import mne
 import numpy as np
 from calibration import ALPHA, N_NULL, noise, repeat
-from page import header, row, write_section
+from page import header, row, write_sections
 
 from mne_eap import decode
 
@@ -132,5 +132,9 @@ def table(designs):
 if __name__ == "__main__":
     import dependence  # by name, so that each worker process reads the recordings once
 
-    write_section("validation.md", "dependent", dependence.table(SIMULATED))
-    write_section("validation.md", "real", dependence.table(REAL))
+    write_sections(
+        {
+            "dependent": partial(dependence.table, SIMULATED),
+            "dependent-real": partial(dependence.table, REAL),
+        }
+    )

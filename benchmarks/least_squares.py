@@ -3,7 +3,6 @@
 MNE_EAP_TEST_DATA names the folder of recordings. The arguments name sections; the default is all.
 """
 
-import sys
 import time
 from functools import partial
 
@@ -14,7 +13,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from machine import on_cores
 from mne.decoding import SlidingEstimator, cross_val_multiscore
-from page import header, row, write_section
+from page import header, row, write_sections
 from real_data import SOURCES, plant, subject
 from recordings import NOISES, RIVALS, cells, decode_array, measure
 from sklearn.kernel_ridge import KernelRidge
@@ -154,7 +153,7 @@ def scores():
     models = ["Default", "Least squares, whitened", "`SVC`", "Least squares"]
     yield header("Recording", *models, "Shrinkage LDA", "Least squares, linear")
     for name, count in ("Pictures", 8), ("N400", 3), ("Muse", 1), ("Vectorview", 3):
-        yield row(name, *cells(measure(count, score_case, name).mean(axis=1)))
+        yield row(name, *cells(measure(count, score_case, name).mean(axis=0)))
 
 
 def null_case(noise, kind, seed):
@@ -179,11 +178,16 @@ def error_rates():
         (first, kind) for kind in ("RBF", "Linear", "RBF, classes of 3:1", "RBF, four classes")
     ]
     for case in cases + [(each, "RBF") for each in others]:
-        yield row(*case, *(f"{each:.3f}" for each in measure(250, null_case, *case).mean((0, 1))))
+        yield row(*case, *(f"{each:.3f}" for each in measure(500, null_case, *case).mean(0)))
 
 
-SECTIONS = {each.__name__: each for each in (permutations, grid, sizes, scores, error_rates)}
+SECTIONS = {
+    "least-squares-permutations": permutations,
+    "least-squares-grid": grid,
+    "least-squares-sizes": sizes,
+    "least-squares-scores": scores,
+    "least-squares-errors": error_rates,
+}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or SECTIONS:
-        write_section("least-squares.md", name, SECTIONS[name]())
+    write_sections(SECTIONS)

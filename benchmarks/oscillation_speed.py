@@ -3,7 +3,6 @@
 MNE_EAP_TEST_DATA names the folder of recordings. The arguments name sections; the default is both.
 """
 
-import sys
 import time
 import tracemalloc
 from itertools import product
@@ -13,7 +12,7 @@ import numpy as np
 from machine import on_cores
 from mne.decoding import Vectorizer
 from oscillations import CSP_LDA, TANGENT_SPACE
-from page import header, row, write_section
+from page import header, row, write_sections
 from real_data import rhythms
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -142,5 +141,4 @@ def memory():
 SECTIONS = {"window-speed": speed, "window-memory": memory}
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or SECTIONS:
-        write_section("performance.md", section, SECTIONS[section]())
+    write_sections(SECTIONS)

@@ -3,12 +3,10 @@
 MNE_EAP_TEST_DATA names the folder of recordings. The arguments name sections; the default is all.
 """
 
-import sys
-
 import mne
 import numpy as np
 from mne.decoding import CSP, Vectorizer
-from page import DOC, header, row, write_section
+from page import DOC, header, row, write_sections
 from pyriemann.estimation import Covariances
 from pyriemann.tangentspace import TangentSpace
 from real_data import SOURCES, plant_oscillation, rhythms, subject
@@ -49,9 +47,14 @@ def score_case(name, windows, seed):
 
 def scores():
     yield header("Recording", "Window", "mne-eap", "Tangent space", "CSP")
-    for name, count in (("Motor", 12), ("Hands and feet", 4)):
+    for name, count, held_out in (
+        ("Motor", 12, True),
+        ("Motor", 12, False),
+        ("Hands and feet", 4, True),
+    ):
         for windows in WINDOWS:
-            yield row(name, windows, *cells(measure(count, score_case, name, windows).mean(axis=1)))
+            means = measure(count, score_case, name, windows, held_out=held_out).mean(axis=0)
+            yield row(name + ", development subjects" * (not held_out), windows, *cells(means))
 
 
 def decode_planted(X, y, info):
@@ -77,9 +80,9 @@ def planted():
     maps = ("Cosine", "Cosine of CSP", "Size over the truth")
     yield header("Window", "Gain", *maps, "AUC", "AUC of tangent space", "AUC of CSP")
     for duration, gain in ((3, 0.05), (3, 0.1), (3, 0.2), (1, 0.1), (1, 0.2)):
-        means = measure(100, planted_case, gain, duration).mean(axis=1)
-        aucs = measure(18, planted_score_case, gain, duration).mean(axis=1)
-        yield row(f"{duration} s", gain, *cells(means[:, :2]), *cells(np.c_[means[:, 2], aucs], 2))
+        means = measure(100, planted_case, gain, duration).mean(axis=0)
+        aucs = measure(18, planted_score_case, gain, duration).mean(axis=0)
+        yield row(f"{duration} s", gain, *cells(means[:2]), *cells([means[2], *aucs], 2))
 
 
 def group_case(gain, seed):
@@ -99,7 +102,7 @@ def group_case(gain, seed):
 def groups():
     yield header("Gain", "Group's cosine", "Its size", "A subject's cosine", "Its size")
     for gain in (0, 0.05, 0.1):
-        yield row(gain, *cells(measure(16, group_case, gain).mean(axis=1), 2))
+        yield row(gain, *cells(measure(16, group_case, gain).mean(axis=0), 2))
 
 
 def peaks():
@@ -144,7 +147,7 @@ def waveforms():
     maps = ("Cosine with the difference wave", "Size over it")
     yield header("Recording", "AUC", "AUC of logistic regression", *maps)
     for name, count in (("Pictures", 32), ("N400", 6), ("Muse", 4), ("Motor", 12)):
-        yield row(name, *cells(measure(count, waveform_case, name).mean(axis=1)))
+        yield row(name, *cells(measure(count, waveform_case, name).mean(axis=0)))
 
 
 def error_case(features, seed):
@@ -159,7 +162,7 @@ def error_case(features, seed):
 def errors():
     yield header("Features", "AUC", "Error of the scores", "Error of the pattern")
     for features in ("covariance", "samples"):
-        yield row(features, *cells(measure(400, error_case, features).mean(axis=1)))
+        yield row(features, *cells(measure(400, error_case, features).mean(axis=0)))
 
 
 SECTIONS = {
@@ -173,5 +176,4 @@ SECTIONS = {
 
 if __name__ == "__main__":
     mne.set_log_level("error")
-    for section in sys.argv[1:] or SECTIONS:
-        write_section("recordings.md", section, SECTIONS[section]())
+    write_sections(SECTIONS)

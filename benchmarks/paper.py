@@ -3,7 +3,6 @@
 It needs the explainers extra and two idle cores, and writes doc/paper.md and its figures.
 """
 
-import sys
 import time
 import warnings
 from itertools import product
@@ -12,8 +11,8 @@ from typing import NamedTuple
 import mne
 import numpy as np
 from joblib import Parallel, delayed
-from machine import describe_machine, on_cores
-from page import header, row, write_section
+from machine import on_cores
+from page import choose, header, row, write_section
 from paper_figures import draw_figures
 from scipy.stats import wilcoxon
 from sklearn.base import clone
@@ -33,8 +32,8 @@ from mne_eap.estimators.patterns import Request
 from mne_eap.simulation.paper import PEAK
 from mne_eap.viz import topomaps
 
-SEEDS = range(5000, 5020)  # none was used to develop the method
-N_TIMED_SETS, N_TIMED_TRIALS = 5, 3
+SEEDS = range(5000, 5012)  # none was used to develop the method
+N_TIMED_TRIALS = 3
 KERNELS = {"rbf": "RBF", "poly": "Polynomial", "sigmoid": "Sigmoid"}
 CASES = list(product((1, 2), KERNELS))
 TITLES = [topomaps.TITLES[method] for method in METHODS]
@@ -91,22 +90,15 @@ def label(case):
 
 
 def means_table(scores):
+    """Also count the data sets in which each rival beats EAP, and test the difference."""
     yield header("Simulation", "Kernel", *TITLES)
-    for case, values in scores.items():
-        means = values.mean(axis=1)
-        marks = np.where(means == means.max(), "**{:.3f}**", "{:.3f}")
-        yield row(*label(case), *map(str.format, marks, means, strict=True))
-
-
-def tests_table(scores):
-    yield header("Simulation", "Kernel", *TITLES[1:])
     n_tests = len(CASES) * (len(METHODS) - 1)
     for case, (ours, *rivals) in scores.items():
         cells = []
-        for gains in ours - rivals:
-            p_value = min(1, n_tests * wilcoxon(gains).pvalue) if gains.any() else 1
-            cells.append(f"{p_value:.1g} ({np.sum(gains < 0)})")
-        yield row(*label(case), *cells)
+        for rival in rivals:
+            differs = any(ours - rival) and n_tests * wilcoxon(ours - rival).pvalue <= 0.05
+            cells.append(f"{rival.mean():.2f}{'†' * int(differs)} ({np.sum(rival > ours)})")
+        yield row(*label(case), f"{ours.mean():.2f}", *cells)
 
 
 def fits_table(outcomes):
@@ -152,9 +144,8 @@ def time_fit(fitter, X, request):
 
 
 def time_all():
-    calls = [(*case, seed) for case in CASES for seed in SEEDS[:N_TIMED_SETS]]
-    seconds = np.reshape(list(on_cores(1, time_case, calls)), (len(CASES), N_TIMED_SETS, -1))
-    return dict(zip(CASES, seconds.mean(axis=1), strict=True))
+    seconds = on_cores(1, time_case, [(*case, SEEDS[0]) for case in CASES])
+    return dict(zip(CASES, seconds, strict=True))
 
 
 def times_table(times):
@@ -169,8 +160,8 @@ def ratios_table(times):
     for case, seconds in times.items():
         ours, theirs = seconds[0], seconds[list(METHODS).index("permutation")]
         within, on_engine = seconds[-2:]
-        gain = f"{theirs / ours:.0f}x" + ("" if theirs / ours >= 1000 else " (aim: 1000x)")
-        yield row(*label(case), gain, f"{theirs / within:.0f}x", f"{on_engine / within:.0f}x")
+        ratios = theirs / ours, theirs / within, on_engine / within
+        yield row(*label(case), *(f"{each:.0f}x" for each in ratios))
 
 
 def pattern_case(experiment, kernel, seed):
@@ -189,25 +180,21 @@ def patterns_table():
 
 def report_maps(outcomes):
     scores = {name: score_all(outcomes, name) for name in ("rank_correlation", "roc_auc")}
-    write_section("paper.md", "fits", fits_table(outcomes))
+    write_section("fits", fits_table(outcomes))
     for measure, values in scores.items():
-        write_section("paper.md", measure, means_table(values))
-        write_section("paper.md", f"{measure}-tests", tests_table(values))
+        write_section(measure, means_table(values))
     draw_figures(outcomes, scores, KERNELS, TITLES)
 
 
 def report_times(times):
-    write_section("paper.md", "times", times_table(times))
-    write_section("paper.md", "ratios", ratios_table(times))
-    write_section("paper.md", "machine", describe_machine("scikit-learn", "lime", "shap"))
+    write_section("times", times_table(times))
+    write_section("ratios", ratios_table(times))
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["patterns", "maps", "times"]
-    if not set(parts) <= {"patterns", "maps", "times"}:
-        sys.exit("Name the parts to renew, of patterns, maps and times, or none for all.")
+    parts = choose(["patterns", "maps", "times"])
     if "patterns" in parts:
-        write_section("paper.md", "patterns", patterns_table())
+        write_section("patterns", patterns_table())
     if "maps" in parts:
         report_maps(explain_all())
     if "times" in parts:

@@ -9,7 +9,7 @@ import calls
 import footprint
 import speed
 from machine import describe_machine, on_cores
-from page import header, row, write_section
+from page import header, row, write_sections
 
 SEED = 20270105  # not one that the code was tuned on
 SHAPE = "Trials x channels x windows"
@@ -94,7 +94,7 @@ def start_up():
 
 SECTIONS = {
     "machine": lambda: describe_machine(
-        "mne", "scikit-learn", "scikit-learn-intelex", "numba", "numpy"
+        "mne", "scikit-learn", "scikit-learn-intelex", "pyriemann", "lime", "shap", "numba", "numpy"
     ),
     "default": default_model,
     "one-core": lambda: against_peers(1),
@@ -108,13 +108,5 @@ SECTIONS = {
 }
 
 
-def main(names):
-    """Renew the named sections of the page, or all of them."""
-    if unknown := set(names) - set(SECTIONS):
-        sys.exit(f"There is no section {unknown.pop()!r}; there are {list(SECTIONS)}.")
-    for name in names or SECTIONS:
-        write_section("performance.md", name, SECTIONS[name]())
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    write_sections(SECTIONS)

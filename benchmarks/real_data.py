@@ -68,9 +68,9 @@ def subject(name, seed):
     return half[seed // 2 % len(half)]
 
 
-def seeds(half, count):
-    """Return seeds of the half that was used in development (0), or of the other (1)."""
-    first = (0, 1101)[half]  # odd seeds below this were seen while the clipping was chosen
+def seeds(held_out, count):
+    """Return odd seeds that development never saw, or the even ones that it used."""
+    first = 1101 if held_out else 0  # odd seeds below 1101 were seen while the clipping was chosen
     return range(first, first + 2 * count, 2)
 
 

@@ -9,7 +9,7 @@ import mne
 import numpy as np
 from joblib import Parallel, delayed
 from mne.decoding import CSP, SlidingEstimator, cross_val_multiscore
-from page import header, row, write_section
+from page import header, row, write_sections
 from real_data import SOURCES, plant, seeds, subject, subjects
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
@@ -20,7 +20,6 @@ from sklearn.svm import SVC
 
 from mne_eap import GroupResult, decode
 
-HALVES = (0, 1)
 N_PERMUTATIONS = 499
 RIVALS = (
     LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
@@ -39,16 +38,14 @@ def quietly(function, *arguments):
         return function(*arguments)
 
 
-def measure(count, function, *arguments):
-    """Return the results for ``count`` seeds of each half, (2, count, ...)."""
-    tasks = [(*arguments, seed) for half in HALVES for seed in seeds(half, count)]
-    found = np.array(Parallel(-1)(delayed(quietly)(function, *each) for each in tasks))
-    return found.reshape(len(HALVES), count, *found.shape[1:])
+def measure(count, function, *arguments, held_out=True):
+    """Return the results for ``count`` seeds, along the first axis."""
+    tasks = [delayed(quietly)(function, *arguments, seed) for seed in seeds(held_out, count)]
+    return np.array(Parallel(-1)(tasks))
 
 
 def cells(values, digits=3):
-    """Write each column of ``values`` (2, n_columns) as development / held out."""
-    return [" / ".join(f"{each:.{digits}f}" for each in column) for column in np.transpose(values)]
+    return [f"{each:.{digits}f}" for each in values]
 
 
 def decode_array(X, y, **options):
@@ -82,8 +79,11 @@ def scores():
     for cut in (False, True):
         for name in SOURCES:
             count = {"Pictures": 24, "Motor": 12}.get(name, 12 if cut else 6)
-            means = measure(count, score_case, name, cut).mean(axis=1)
-            yield row(name + ", one class cut" * cut, *cells(means))
+            means = measure(count, score_case, name, cut).mean(axis=0)
+            yield row(name + ", unequal classes" * cut, *cells(means))
+    for name, count in ("Pictures", 24), ("Motor", 12):
+        means = measure(count, score_case, name, False, held_out=False).mean(axis=0)
+        yield row(f"{name}, development subjects", *cells(means))
 
 
 def planted_case(noise, shift, spread, seed):
@@ -114,15 +114,15 @@ def planted(part, rival, gains):
     for noise in NOISES:
         for gain in gains:
             sizes = (gain, 0) if part == "shift" else (0, gain)
-            means = measure(50, planted_case, noise, *sizes).mean(axis=1)
-            yield row(noise, gain, *cells(means[:, int(part == "spread")], 2))
+            means = measure(50, planted_case, noise, *sizes).mean(axis=0)
+            yield row(noise, gain, *cells(means[int(part == "spread")], 2))
 
 
 def both():
     yield header("Noise", '`kind="shift"`', "Difference wave", '`kind="spread"`', "CSP")
     for noise in NOISES:
-        means = measure(50, planted_case, noise, 0.2, 0.5).mean(axis=1)
-        yield row(noise, *cells(means[..., 1:3].reshape(len(means), -1), 2))
+        means = measure(50, planted_case, noise, 0.2, 0.5).mean(axis=0)
+        yield row(noise, *cells(means[:, 1:3].ravel(), 2))
 
 
 def difference_wave(X, y):
@@ -155,11 +155,11 @@ def noise_floor():
     yield header("No effect", "Mean ratio", "Largest ratio", 'Largest with `kind="spread"`')
     for name, count in (("Pictures", 8), ("Pictures", 20), ("Pictures", 40), ("N400", 20)):
         ratios = measure(8, null_group_case, name, count)
-        columns = np.column_stack([ratios[..., 0].mean(axis=1), ratios.max(axis=1)])
+        columns = [ratios[:, 0].mean(), *ratios.max(axis=0)]
         yield row(f"{name}, groups of {count}", *cells(columns, 2))
     for name in list(SOURCES)[1:]:
         ratios = measure(3, baseline_case, name)
-        yield row(f"{name}, baseline", *cells(np.transpose([ratios.mean(1), ratios.max(1)]), 2), "")
+        yield row(f"{name}, baseline", *cells([ratios.mean(), ratios.max()], 2), "")
 
 
 def t_max_mask(X, y, rng):
@@ -181,7 +181,7 @@ def mask_case(name, seed):
 def masks():
     yield header("Recording", "Marked by `get_mask`", "By t-max", "By both")
     for name, count in (("Vectorview", 2), ("N400", 2), ("Muse", 1), ("Pictures", 8)):
-        yield row(name, *cells(measure(count, mask_case, name).mean(axis=1), 0))
+        yield row(name, *cells(measure(count, mask_case, name).mean(axis=0), 0))
 
 
 def error_case(name, whiten, seed):
@@ -195,7 +195,7 @@ def error_case(name, whiten, seed):
 def errors():
     yield header("Shuffled labels", "Scores", "Pattern")
     for name, whiten in (("Pictures", False), ("N400", False), ("N400", True)):
-        rates = measure(500, error_case, name, whiten).mean(axis=1)
+        rates = measure(500, error_case, name, whiten).mean(axis=0)
         yield row(name + ", `whiten=True`" * whiten, *cells(rates))
 
 
@@ -212,5 +212,4 @@ SECTIONS = {
 if __name__ == "__main__":
     if not all(map(subjects, SOURCES)):
         sys.exit(f"MNE_EAP_TEST_DATA must hold {[each.files for each in SOURCES.values()]}.")
-    for section in sys.argv[1:] or SECTIONS:
-        write_section("recordings.md", section, SECTIONS[section]())
+    write_sections(SECTIONS)

@@ -5,7 +5,7 @@ from itertools import product
 
 import mne
 import numpy as np
-from page import header, row, write_section
+from page import header, row, write_sections
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -107,6 +107,4 @@ def scores():
 if __name__ == "__main__":
     mne.set_log_level("warning")
     warnings.simplefilter("ignore", ConvergenceWarning)  # a diverged run counts as cosine 0
-    write_section("validation.md", "windows", single_windows())
-    write_section("validation.md", "courses", time_courses())
-    write_section("validation.md", "scores", scores())
+    write_sections({"windows": single_windows, "courses": time_courses, "simulated-scores": scores})

@@ -13,7 +13,7 @@ from pathlib import Path
 import mne
 import numpy as np
 from joblib import Parallel, delayed
-from page import header, row, write_section
+from page import header, row, write_sections
 from real_data import dipoles, plant, subjects
 from recordings import decode_array, quietly
 from sklearn.pipeline import make_pipeline
@@ -214,15 +214,12 @@ def command():
 
 
 SECTIONS = {
-    each.__name__: (page, each)
-    for page, tables in {
-        "study.md": (error_rates, patterns, latencies),
-        "designs.md": (confounds,),
-        "command.md": (command,),
-    }.items()
-    for each in tables
+    "group-errors": error_rates,
+    "group-patterns": patterns,
+    "latencies": latencies,
+    "confounds": confounds,
+    "command": command,
 }
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or SECTIONS:
-        write_section(SECTIONS[name][0], name, SECTIONS[name][1]())
+    write_sections(SECTIONS)

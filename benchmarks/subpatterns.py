@@ -2,7 +2,7 @@
 
 import mne
 import numpy as np
-from page import header, row, write_section
+from page import header, row, write_sections
 from recovery import SEEDS
 
 from mne_eap import KernelModel, decode, find_subpatterns, simulate_faces
@@ -23,7 +23,10 @@ def draw_window(seed, n_trials):
     _, truth = simulate_faces(2, sfreq=100.0, rng=seed)
     noise = epochs.get_data()[..., 0]
     maps = np.array(
-        [each.data.max(axis=1) + each.data.min(axis=1) for each in vars(truth).values()]
+        [
+            each.data.max(axis=1) + each.data.min(axis=1)
+            for each in (truth.erp, truth.spread, truth.distractor)
+        ]
     )
     maps /= noise.std(axis=0)
     maps /= np.sqrt(np.mean(maps**2, axis=1, keepdims=True))
@@ -98,18 +101,24 @@ def one_topography(seed):
 
     cases = {
         "No effect": X,
-        "One size": X + plant(y),
-        "Sizes that vary widely": X + plant(y * rng.exponential(size=len(y))),
-        "In half of the trials": X + plant(y * rng.integers(2, size=len(y))),
-        "Normal spread": X + plant(y * rng.standard_normal(len(y))),
-        "A topography that turns": X + plant(y * np.cos(turns)) + plant(y * np.sin(turns), second),
-        "A second one of skewed size": X
+        "One topography, at one size": X + plant(y),
+        "The same at widely varying sizes": X + plant(y * rng.exponential(size=len(y))),
+        "The same in half of the trials": X + plant(y * rng.integers(2, size=len(y))),
+        "The same with a normal random amplitude": X + plant(y * rng.standard_normal(len(y))),
+        "A topography that varies smoothly": X
+        + plant(y * np.cos(turns))
+        + plant(y * np.sin(turns), second),
+        "Also a second topography, of skewed size": X
         + plant(y)
         + plant(y * rng.exponential(size=len(y)), second),
-        "A second one that drifts": X + plant(y) + plant(y * np.linspace(-2, 2, len(y)), second),
-        "Two states in both classes": X + plant(y) + plant(rng.choice([-2, 2], len(y)), second),
+        "Also a second topography that drifts": X
+        + plant(y)
+        + plant(y * np.linspace(-2, 2, len(y)), second),
+        "Two states that the other class has too": X
+        + plant(y)
+        + plant(rng.choice([-2, 2], len(y)), second),
         "Heavy-tailed noise": X * rng.lognormal(0, 0.5, (len(y), 1)) + plant(y),
-        "More noise in the class": X * (1 + y[:, np.newaxis] / 2) + plant(y),
+        "More noise than the other class": X * (1 + y[:, np.newaxis] / 2) + plant(y),
     }
     return {
         name: len(find_subpatterns(data, y, contrast=(1, 0))) > 1 for name, data in cases.items()
@@ -118,12 +127,11 @@ def one_topography(seed):
 
 def false_splits_table():
     sets = [one_topography(seed) for seed in range(SEEDS[0], SEEDS[0] + N_NULL_SETS)]
-    yield header("Case", "Split in")
+    yield header("The class holds", "Split in")
     for name in sets[0]:
         yield row(name, f"{sum(each[name] for each in sets)} of {len(sets)}")
 
 
 if __name__ == "__main__":
     mne.set_log_level("warning")
-    write_section("subpatterns.md", "recovery", recovery_table())
-    write_section("subpatterns.md", "false-splits", false_splits_table())
+    write_sections({"subpatterns": recovery_table, "false-splits": false_splits_table})

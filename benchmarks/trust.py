@@ -91,9 +91,9 @@ def by_band(fits, name, title, edges):
 def report(fits):
     draw(fits)
     edges = [0, 0.6, 0.7, 0.8, 0.9, 1]
-    write_section("trust.md", "auc", by_band(fits, "auc", "Cross-validated AUC", edges))
+    write_section("auc", by_band(fits, "auc", "Cross-validated AUC", edges))
     edges = [0, 0.5, 0.7, 0.8, 0.9, 1]
-    write_section("trust.md", "halves", by_band(fits, "halves", "Cosine between halves", edges))
+    write_section("halves", by_band(fits, "halves", "Cosine between halves", edges))
 
 
 if __name__ == "__main__":
