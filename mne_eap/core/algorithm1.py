@@ -9,14 +9,16 @@ from .design import Design
 from .jit import jit
 from .kernels import POLY, RBF, SIGMOID, Kernel, expand, offsets, profile_slopes, profile_values
 from .normalization import NormalizedTrials
-from .pattern import entries_of
-from .preimage import Search, Witness, centre_of
+from .pattern import design_arrays
+from .preimage import SearchResult, Witness, scaled_mean
 from .regression import covariance_coefs
 
 _MAX_ITER = 1000
 _MIN_CHANGE = 1e-3
-_FAR_AWAY = 100  # RMS distances from the mean; a saturated kernel can seem to converge there
-_COLLAPSED = 1e-9  # nearer than this, the direction from the mean is rounding error
+# A result must lie between these distances from the mean, in units of the trials' RMS distance.
+# Farther out, a saturated kernel can seem to converge. Nearer, the direction is rounding error.
+_MAX_DISTANCE = 100
+_MIN_DISTANCE = 1e-9
 
 
 def run_algorithm1(
@@ -26,13 +28,13 @@ def run_algorithm1(
     outputs: np.ndarray,
     seeds: Sequence[int],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Find the one pre-image of each SVM, from a start that the window's seed draws.
+    """Find one pre-image for each SVM, from a random start drawn with the window's seed.
 
     Returns
     -------
     points : array, shape (n_windows, n_svms, 3, n_features)
-        In the units of ``trials.values``: the mean of the SVM's trials, the pre-image, and that
-        again or mirrored in the mean, so that it lies towards the second class.
+        In the units of ``trials.values``: the mean of the SVM's trials, the pre-image, and the
+        pre-image reflected about the mean if needed, so that it lies towards the second class.
     n_iter, converged : array, shape (n_windows, n_svms)
     """
     shape = (len(outputs), design.n_svms)
@@ -40,15 +42,15 @@ def run_algorithm1(
     n_iter, converged = np.empty(shape, int), np.empty(shape, bool)
     for index in np.ndindex(shape):
         window, svm = index
-        clean = jit(clean_trials)(trials, window, entries_of(design), svm, True)
-        centre, points = jit(centre_of)(clean, trials, window), clean.points.astype(np.float64)
+        clean = jit(clean_trials)(trials, window, design_arrays(design), svm, True)
+        centre, points = jit(scaled_mean)(clean, trials, window), clean.points.astype(np.float64)
         expansion = jit(expand)(kernel, kernel.gamma[window], centre, clean.radius)
         coefs = jit(covariance_coefs)(outputs[window, clean.entries], clean.regression.weights)
         witness = Witness(expansion, points, jit(offsets)(expansion, points), coefs)
         point, n_iter[index], converged[index] = fixed_point(
             kernel.kind, witness, centre, clean.radius, np.random.default_rng(seeds[window])
         )
-        sign = 1 if clean.regression.leverage @ points @ point >= 0 else -1
+        sign = 1 if clean.regression.slope_coefs @ points @ point >= 0 else -1
         found[index] = (
             clean.mean + np.outer([0, 1, sign], point) * clean.radius / trials.factor[window]
         )
@@ -61,26 +63,27 @@ def fixed_point(
     centre: np.ndarray,
     radius: float,
     rng: np.random.Generator,
-) -> Search:
+) -> SearchResult:
     """Iterate Eq. 7, 8 or 9 from a standard normal start.
 
-    The float64 points stand for the trials ``centre + radius * x``. If the iteration diverges, the
-    result is the centre.
+    The witness holds normalized points ``x`` in float64, and the trials are
+    ``centre + radius * x``. If the iteration diverges or collapses onto the mean, the result is the
+    mean (``x = 0``), marked as not converged.
     """
     kernel, points, point_offsets, coefs = witness
     if not coefs.any():
-        return Search(np.zeros_like(centre), 0, True)
+        return SearchResult(np.zeros_like(centre), 0, True)
     values, slopes = np.empty((2, len(coefs) + 1))
-    # Eqs. 8 and 9 measure the trials from the origin; the other kernels do not mind.
+    # Eqs. 8 and 9 (polynomial, sigmoid) use uncentred trials. The other kernels use centred ones.
     origin = -centre / radius * (kind in (POLY, SIGMOID))
     point = (rng.standard_normal(len(centre)) - centre) / radius
     errors: list[float] = []
     converged = False
     with np.errstate(all="ignore"):
         for n_iter in range(_MAX_ITER + 1):
-            own = jit(offsets)(kernel, point[np.newaxis])[0]
+            offset = jit(offsets)(kernel, point[np.newaxis])[0]
             inner = np.append(points @ point, point @ point)
-            arguments = kernel.scale * inner + np.append(point_offsets, own) + own
+            arguments = kernel.scale * inner + np.append(point_offsets, offset) + offset
             jit(profile_values)(kernel.profile, kernel.degree, arguments, values)
             error = values[-1] - 2 * coefs @ values[:-1]  # Eq. 6
             converged = any(abs(old - error) <= _MIN_CHANGE * abs(old) for old in errors[-2:])
@@ -88,9 +91,11 @@ def fixed_point(
                 break
             errors.append(error)
             jit(profile_slopes)(kernel.profile, kernel.degree, arguments, slopes)
-            pulls = coefs * slopes[:-1]
-            denominator = pulls.sum() if kind == RBF else slopes[-1]
-            point = origin + (pulls @ points - pulls.sum() * origin) / denominator
-        if not _COLLAPSED < np.linalg.norm(point) < _FAR_AWAY:
-            return Search(np.zeros_like(point), n_iter, False)
-    return Search(point, n_iter, converged)
+            weighted_slopes = coefs * slopes[:-1]
+            denominator = weighted_slopes.sum() if kind == RBF else slopes[-1]
+            point = (
+                origin + (weighted_slopes @ points - weighted_slopes.sum() * origin) / denominator
+            )
+        if not _MIN_DISTANCE < np.linalg.norm(point) < _MAX_DISTANCE:
+            return SearchResult(np.zeros_like(point), n_iter, False)
+    return SearchResult(point, n_iter, converged)

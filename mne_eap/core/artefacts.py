@@ -1,4 +1,4 @@
-"""The trials that a pattern is made of: those of one SVM, without a few that lie far out."""
+"""Select the trials from which an SVM's pattern is computed, leaving out artefacts."""
 
 from typing import NamedTuple
 
@@ -8,14 +8,14 @@ from .jit import argsort, dot, jitable, take
 from .normalization import NormalizedTrials, normalize_subset
 from .regression import Regression, make_regression
 
-# The starts, rows, levels, groups and weights of a design.
-Entries = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+# The starts, rows, levels, groups and weights of a Design, for compiled code.
+DesignArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class CleanTrials(NamedTuple):
-    """One SVM's trials in one window, centred and normalized anew."""
+    """One SVM's trials in one window, normalized by their own weighted mean and RMS length."""
 
-    entries: np.ndarray  # their indices in the design
+    entries: np.ndarray  # the trials' indices in the design's arrays
     mean: np.ndarray
     radius: float
     points: np.ndarray
@@ -24,17 +24,17 @@ class CleanTrials(NamedTuple):
 
 @jitable
 def clean_trials(
-    trials: NormalizedTrials, window: int, entries: Entries, svm: int, keep_all: bool
+    trials: NormalizedTrials, window: int, entries: DesignArrays, svm: int, keep_all: bool
 ) -> CleanTrials:
-    """Take the trials of one SVM, and leave out the artefacts unless ``keep_all``."""
+    """Return the trials of one SVM in one window, without artefacts unless ``keep_all``."""
     starts, rows, levels, groups, weights = entries
     values, factor = trials.values[window], trials.factor[window]
     mean, radius, points = trials.mean[window], trials.radius[window], trials.points[window]
     start, stop = starts[svm], starts[svm + 1]
-    is_whole = stop - start == len(points)
+    is_normalized = stop - start == len(points)
     for entry in range(start, stop):
-        is_whole &= weights[entry] == weights[start]
-    if not is_whole:
+        is_normalized &= weights[entry] == weights[start]
+    if not is_normalized:
         mean, radius, points = normalize_subset(
             values, factor, rows[start:stop], weights[start:stop]
         )
@@ -55,24 +55,25 @@ def clean_trials(
 
 @jitable
 def find_artefacts(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Mark the trials that lie far out from the centre, if they are few in their group.
+    """Mark the outliers among the centred ``points`` (n_trials, n_features).
 
-    Far is four times the group's median distance, and a little more in so few dimensions that
-    normal noise would reach that. Beyond a tenth of the group, they are an effect.
+    An outlier lies more than ``4 + 2 / n_features`` times its group's median distance from the
+    centre. The second term keeps Gaussian noise in few dimensions below the limit. If over a tenth
+    of a group exceeds the limit, that is taken to be an effect, and none of the group is marked.
     """
     n, n_features = points.shape
-    squares, marked = np.empty(n), np.zeros(n, np.bool_)
+    squared_norms, marked = np.empty(n), np.zeros(n, np.bool_)
     n_groups = 0
     for i in range(n):
-        squares[i], n_groups = dot(points[i], points[i]), max(n_groups, groups[i] + 1)
-    order, members = argsort(squares), np.empty(n, np.intp)
+        squared_norms[i], n_groups = dot(points[i], points[i]), max(n_groups, groups[i] + 1)
+    order, members = argsort(squared_norms), np.empty(n, np.intp)
     for group in range(n_groups):
         count = 0
         for trial in order:
             members[count] = trial
             count += groups[trial] == group
-        limit = (4 + 2 / n_features) ** 2 * squares[members[count // 2]]
-        if squares[members[count - 1 - count // 10]] <= limit:
+        limit = (4 + 2 / n_features) ** 2 * squared_norms[members[count // 2]]
+        if squared_norms[members[count - 1 - count // 10]] <= limit:
             for trial in members[:count]:
-                marked[trial] = squares[trial] > limit
+                marked[trial] = squared_norms[trial] > limit
     return marked

@@ -1,4 +1,4 @@
-"""What is decoded: the trials of each SVM, with their classes or their continuous target."""
+"""The decoding problem: which trials each SVM is trained on, and their classes or targets."""
 
 from typing import NamedTuple
 
@@ -7,20 +7,22 @@ from scipy.stats import rankdata
 
 from .jit import jit
 
-_N_BINS = 4  # of a continuous target; more would leave each too few trials for its quantiles
+_N_BINS = 4  # quantile bins of a continuous target; more would leave too few trials in each
 
 
 class Design(NamedTuple):
-    """One SVM for each pair of classes, or one for a regression, laid end to end.
+    """The training trials of several SVMs: one for each pair of classes, or one for a regression.
 
-    SVM ``k`` has the entries ``starts[k]:starts[k + 1]`` of the four arrays that follow.
+    An "entry" is one trial of one SVM. ``rows``, ``values``, ``groups`` and ``weights`` concatenate
+    the entries of all the SVMs, and SVM ``k`` has the entries ``starts[k]:starts[k + 1]``.
     """
 
     classes: np.ndarray | None  # sorted; None for a regression
     starts: np.ndarray
-    rows: np.ndarray  # the trials, ascending within each SVM
-    values: np.ndarray  # each one's index into the classes, or its target
-    groups: np.ndarray  # 1 for the second class of the pair, or the target's quartile; none empty
+    rows: np.ndarray  # trial indices, ascending within each SVM
+    values: np.ndarray  # the trial's index into ``classes``, or its target
+    # 0 or 1 for the first or second class of the pair, or the target's quartile. No group is empty.
+    groups: np.ndarray
     weights: np.ndarray  # positive
     unit: float = 1.0  # the standard deviation of a continuous target
 
@@ -31,11 +33,14 @@ class Design(NamedTuple):
 
     @property
     def levels(self) -> np.ndarray:
-        """What a pattern is the slope on: 0 and 1 for a pair, or the standardised target."""
+        """The regressor for patterns: 0 or 1 for a pair of classes, or the target over its SD."""
         return self.values / self.unit if self.classes is None else 1.0 * self.groups
 
     def permuted(self, orders: np.ndarray) -> Design:
-        """Return the SVMs of each of ``orders`` in turn; label ``k`` goes to trial ``order[k]``."""
+        """Return a design with a copy of all the SVMs for each permutation of the labels.
+
+        In each row ``order`` of ``orders``, trial ``order[k]`` gets the label of trial ``k``.
+        """
         moved = orders[:, self.rows]
         entries = np.argsort(moved + orders.shape[1] * svm_indices(self.starts), axis=1)
         rows = np.take_along_axis(moved, entries, axis=1).ravel()
@@ -60,7 +65,10 @@ class Design(NamedTuple):
 
 @jit
 def move_labels(labels: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """Return the label of each trial in each of ``orders``, where ``order[k]`` gets label ``k``."""
+    """Return the permuted labels, (n_permutations, n_trials).
+
+    In each row ``order`` of ``orders``, trial ``order[k]`` gets ``labels[k]``.
+    """
     moved = np.empty(orders.shape, labels.dtype)
     for index in range(len(orders)):
         for k in range(len(labels)):
@@ -69,7 +77,7 @@ def move_labels(labels: np.ndarray, orders: np.ndarray) -> np.ndarray:
 
 
 def starts_of(sizes: np.ndarray | list[int]) -> np.ndarray:
-    """Return where parts of these sizes start when laid end to end, and where the last ends."""
+    """Return the start index of each concatenated part of these sizes, then the total size."""
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
@@ -84,21 +92,22 @@ def class_pairs(n_classes: int) -> np.ndarray:
 
 
 def pair_indices(first: np.ndarray, second: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return where pairs of two different classes, in either order, stand in that list."""
+    """Return the index in :func:`class_pairs` of two distinct classes, given in either order."""
     low, high = np.minimum(first, second), np.maximum(first, second)
     return low * (2 * n_classes - low - 3) // 2 + high - 1
 
 
 def own_pairs(labels: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return the pairs that each trial's class is in, ascending, shape (..., n_classes - 1)."""
+    """Return the ascending indices of the pairs with each trial's class, (..., n_classes - 1)."""
     classes, others = np.arange(n_classes)[:, np.newaxis], np.arange(n_classes - 1)
     return pair_indices(classes, others + (others >= classes), n_classes)[labels]
 
 
 def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Design:
-    """Split the trials of positive weight into pairs of classes; ``labels`` index ``classes``.
+    """Return the one-vs-one design of the trials with a positive weight.
 
-    ``weights`` of shape (n_sets, n_trials) give the pairs of each set in turn.
+    ``labels`` index ``classes``. If ``weights`` has shape (n_sets, n_trials), the design has all
+    the pairs for the first set of weights, then all for the second, and so on.
     """
     weights, pairs = np.atleast_2d(weights), class_pairs(len(classes))
     sets, trials = np.nonzero(weights > 0)
@@ -106,16 +115,18 @@ def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
     svms, rows = np.divmod(
         np.sort(svms * len(labels) + trials.repeat(len(classes) - 1)), len(labels)
     )
-    (sets, own), values = np.divmod(svms, len(pairs)), labels[rows]
+    (sets, pair), values = np.divmod(svms, len(pairs)), labels[rows]
     starts = starts_of(np.bincount(svms, minlength=len(weights) * len(pairs)))
-    return Design(classes, starts, rows, values, 1 * (values == pairs[own, 1]), weights[sets, rows])
+    return Design(
+        classes, starts, rows, values, 1 * (values == pairs[pair, 1]), weights[sets, rows]
+    )
 
 
 def compare_values(values: np.ndarray, weights: np.ndarray) -> Design:
-    """Standardise a continuous target, and group its trials of positive weight by quartile."""
+    """Return the regression design of the trials with a positive weight, grouped by quartile."""
     rows = np.flatnonzero(weights > 0)
     values, weights = values[rows], weights[rows]
-    # By mean rank, so that equal values stay together and the extremes never do.
+    # With mean ranks, tied values share a bin, and the lowest and highest values never do.
     bins = ((rankdata(values) - 0.5) * _N_BINS / len(values)).astype(np.intp)
     unit = float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
     groups = np.unique(bins, return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""How the core is compiled, and the vector arithmetic of compiled code.
+"""Decorators that compile the core with numba, and vector arithmetic for compiled code.
 
 The loops are written out, because numba takes seconds to compile an array expression.
 """
@@ -14,13 +14,14 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-# numba checks only a function's own file before it reuses cached code, but that code holds
-# what it inlined from other files. Naming the cache after all of them keeps it fresh.
+# Before it reuses cached code, numba checks only the function's own file, although the code
+# includes functions from other files. A checksum of all the files in the cache's name prevents
+# stale code.
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 _OPTIONS: dict[str, Any] = {
-    # These flags let sums vectorise and leave NaN and infinity their meaning.
+    # These flags let sums vectorise, and keep the usual behaviour of NaN and infinity.
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -38,16 +39,16 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def jitable(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Let compiled code call a function, which takes half the time to compile that ``jit`` does.
+    """Make a function callable from compiled code, at half the compile time of ``jit``.
 
-    Python runs it as written, or compiled through ``jit(function)``.
+    Called from Python, the function runs uncompiled. ``jit(function)`` gives the compiled version.
     """
     return register_jitable(**_OPTIONS)(function)
 
 
 @jitable
 def dot(left: np.ndarray, right: np.ndarray) -> float:
-    """Return the inner product over the length of ``left``."""
+    """Return the inner product of ``left`` with the first ``len(left)`` values of ``right``."""
     total = left.dtype.type(0)
     for k in range(len(left)):
         total += left[k] * right[k]
@@ -81,29 +82,35 @@ def times(a: float, vector: np.ndarray) -> np.ndarray:
 
 @jitable
 def unit(vector: np.ndarray) -> np.ndarray:
-    """Return ``vector`` at length 1, or zeros if it has no length."""
+    """Return ``vector`` scaled to unit norm, or zeros if its norm is zero."""
     length = np.sqrt(dot(vector, vector))
     return times(1 / length if length > 0 else 0.0, vector)
 
 
 @jitable
 def project(points: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """Return ``points @ direction`` in float64, for float32 points and a short direction."""
-    short = np.empty(points.shape[1], np.float32)
-    for k in range(len(short)):
-        short[k] = direction[k]
-    return times(1.0, np.dot(points, short, np.empty(len(points), np.float32)))
+    """Return ``points @ direction`` as float64, computed in the float32 of ``points``.
+
+    ``direction`` is not rescaled, so its values must be within the range of float32.
+    """
+    single = np.empty(points.shape[1], np.float32)
+    for k in range(len(single)):
+        single[k] = direction[k]
+    return times(1.0, np.dot(points, single, np.empty(len(points), np.float32)))
 
 
 @jitable
 def combine(coefs: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Return ``coefs @ points`` in float64, for float32 points and coefficients of any size."""
-    size = np.sqrt(dot(coefs, coefs))
-    factor = 1 / size if size > 0 else 0.0
-    short = np.empty(len(coefs), np.float32)
-    for i in range(len(short)):
-        short[i] = factor * coefs[i]
-    return times(size, np.dot(short, points, np.empty(points.shape[1], np.float32)))
+    """Return ``coefs @ points`` as float64, computed in the float32 of ``points``.
+
+    ``coefs`` is scaled to unit norm for the product, so its values can have any magnitude.
+    """
+    norm = np.sqrt(dot(coefs, coefs))
+    factor = 1 / norm if norm > 0 else 0.0
+    single = np.empty(len(coefs), np.float32)
+    for i in range(len(single)):
+        single[i] = factor * coefs[i]
+    return times(norm, np.dot(single, points, np.empty(points.shape[1], np.float32)))
 
 
 @jitable

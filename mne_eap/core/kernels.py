@@ -1,7 +1,8 @@
-"""The four kernels, each defined once, and the place where trials become a Gram matrix.
+"""The four kernels, their Gram matrices, and weighted sums of kernel values.
 
-On normalized points every kernel is ``profile(scale * x.y + offset(x) + offset(y))``, so one matrix
-of inner products serves every kernel and every ``gamma``.
+On normalized points, every kernel can be written as
+``profile(scale * x.y + offset(x) + offset(y))``, where the "profile" is an exponential, a power or
+tanh. So one matrix of inner products serves every kernel and every ``gamma``.
 """
 
 import math
@@ -13,19 +14,19 @@ from numba import types
 from numba.extending import overload
 
 from .jit import add, dot, jit, jitable, times
-from .normalization import NormalizedTrials, shift_and_scale
+from .normalization import NormalizedTrials, centre_and_scale
 
 KERNEL_NAMES = ("rbf", "poly", "sigmoid", "linear")
 RBF, POLY, SIGMOID, LINEAR = range(4)
 EXP, POWER, TANH = range(3)
 
-_BLOCK_SIZE = 2**18  # kernel values that stay in a core's cache
-_SYMMETRIC_ROWS = 96  # fewer slow BLAS down, and more waste work below the diagonal
+_BLOCK_SIZE = 2**18  # number of kernel values that fit in one CPU core's cache
+_SYMMETRIC_ROWS = 96  # rows per block; fewer slow BLAS down, more waste work below the diagonal
 _FEW_FEATURES = 32
-_RUN = 1024  # kernel values that stay in the fastest cache
-_MIN_ROWS = 256  # of test trials; with fewer, BLAS spends its time packing the other matrix
+_L1_SIZE = 1024  # number of kernel values that fit in the L1 cache
+_MIN_ROWS = 256  # test trials per block; with fewer, BLAS mostly repacks the support vectors
 
-# ln 2 in two parts, the first short enough that its multiples are exact.
+# ln 2 as a sum of two parts. The first has so few bits that its integer multiples are exact.
 _LN2_HEAD = 355 / 512
 _LN2_TAIL = -2.1219444005469057e-4
 
@@ -56,8 +57,11 @@ class Expansion(NamedTuple):
 
 @jitable
 def expand(kernel: Kernel, gamma: float, centre: np.ndarray, radius: float) -> Expansion:
-    """Express a kernel on the points of one window, whose trials are ``centre + radius * x``."""
-    # The linear kernel is taken about the centre. That moves an SVM's intercept and nothing else.
+    """Rewrite a kernel for one window's normalized points ``x``.
+
+    The trials that the SVM sees are ``centre + radius * x``.
+    """
+    # The linear kernel uses centred trials, which changes only an SVM's intercept.
     profile, degree, scale, quadratic, slope, constant = POWER, 1, radius**2, 0.0, 0.0, 0.0
     if kernel.kind == RBF:
         profile, scale, quadratic = EXP, 2 * gamma * scale, -gamma * scale
@@ -70,42 +74,45 @@ def expand(kernel: Kernel, gamma: float, centre: np.ndarray, radius: float) -> E
 
 def inner_products(points: np.ndarray) -> np.ndarray:
     """Return ``points @ points.T`` for each window, shape (n_windows, n_trials, n_trials)."""
-    # NumPy computes half of it and mirrors that, which is the slower way for few features.
+    # For A @ A.T, NumPy computes one triangle and mirrors it. With few features that is slower than
+    # the general product, which the copy forces.
     return points @ (points.copy() if points.shape[2] < _FEW_FEATURES else points).mT
 
 
 def gram_matrices(
     kernel: Kernel, trials: NormalizedTrials, inner: np.ndarray | None = None
 ) -> np.ndarray:
-    """Return the kernel between the trials of each window, from their inner products if given."""
+    """Return each window's Gram matrix, reusing the inner products ``inner`` if given."""
     gram = inner_products(trials.points) if inner is None else np.empty_like(inner)
-    _apply_to_all(kernel, trials, gram if inner is None else inner, gram)
+    _apply_kernel_to_windows(kernel, trials, gram if inner is None else inner, gram)
     return gram
 
 
 @jit
-def _apply_to_all(
+def _apply_kernel_to_windows(
     kernel: Kernel, trials: NormalizedTrials, inner: np.ndarray, out: np.ndarray
 ) -> None:
     for window in range(len(inner)):
-        own = expand(kernel, kernel.gamma[window], trials.centre[window], trials.radius[window])
-        point_offsets = offsets(own, trials.points[window])
-        _apply(own, point_offsets, point_offsets, inner[window], out[window])
+        expansion = expand(
+            kernel, kernel.gamma[window], trials.centre[window], trials.radius[window]
+        )
+        point_offsets = offsets(expansion, trials.points[window])
+        _apply_kernel(expansion, point_offsets, point_offsets, inner[window], out[window])
 
 
 class Support(NamedTuple):
     """Support vectors. Window ``k`` has the entries ``starts[k]:starts[k + 1]``."""
 
     starts: np.ndarray
-    rows: np.ndarray  # their trials, ascending within a window
+    rows: np.ndarray  # trial indices, ascending within a window
     points: np.ndarray
 
 
 class Coefs(NamedTuple):
-    """Each SVM's coefficients for its own trials. SVM ``k`` has ``starts[k]:starts[k + 1]``."""
+    """The dual coefficients of several SVMs. SVM ``k`` has entries ``starts[k]:starts[k + 1]``."""
 
     starts: np.ndarray
-    rows: np.ndarray  # the trials; those that are no support vectors have values of zero
+    rows: np.ndarray  # trial indices; a trial that is not a support vector has a value of zero
     values: np.ndarray  # (n_windows, n_entries)
 
 
@@ -123,33 +130,37 @@ def kernel_sums(
 ) -> np.ndarray:
     """Return ``sum_i coefs[i] * k(x, support[i])``, shape (n_windows, n_svms, n_test_trials).
 
-    ``test`` holds trials as they are before the scaler, either for each window of the block or once
-    for all. ``wanted`` is ``EVERY_SVM``, or has a row of SVMs for each test trial, which then take
-    the place of ``n_svms``. The kernel has the precision of the support vectors.
+    ``test`` holds the test trials before scaling: a set for each window of the block, or one set
+    for all. ``wanted`` is ``EVERY_SVM``, or (n_test_trials, n_wanted) indices of the SVMs to
+    evaluate for each trial; the result then has ``n_wanted`` in place of ``n_svms``. The kernel is
+    computed in the dtype of the support vectors.
     """
     n_windows, n_test, n_svms = len(support.starts) - 1, test.shape[1], len(coefs.starts) - 1
     sums = np.zeros((n_windows, wanted.shape[1] or n_svms, n_test))
     for window in range(n_windows):
-        radius, vectors = trials.radius[window], vectors_of(support, window)
-        own = expand(kernel, kernel.gamma[window], trials.centre[window], radius)
+        radius, vectors = trials.radius[window], support_vectors(support, window)
+        expansion = expand(kernel, kernel.gamma[window], trials.centre[window], radius)
         values = test[trials.windows[window] if len(test) > 1 else 0]
-        factor, vector_offsets = times(1 / radius, trials.factor[window]), offsets(own, vectors)
-        places, weights = _places(support, coefs, window), coefs.values[window]
+        factor, vector_offsets = (
+            times(1 / radius, trials.factor[window]),
+            offsets(expansion, vectors),
+        )
+        indices, weights = _support_indices(support, coefs, window), coefs.values[window]
         n_blocks = math.ceil(n_test / max(_MIN_ROWS, _BLOCK_SIZE // max(1, len(vectors))))
         for index in range(n_blocks if len(vectors) else 0):
             start, stop = index * n_test // n_blocks, (index + 1) * n_test // n_blocks
             points = np.empty((stop - start, len(factor)), vectors.dtype)
-            shift_and_scale(values[start:stop], trials.mean[window], factor, points)
+            centre_and_scale(values[start:stop], trials.mean[window], factor, points)
             inner = np.empty((len(vectors), len(points)), vectors.dtype)
             np.dot(vectors, points.T, inner)
-            _apply(own, vector_offsets, offsets(own, points), inner, inner)
+            _apply_kernel(expansion, vector_offsets, offsets(expansion, points), inner, inner)
             if not wanted.size:
-                _combine(inner, places, coefs.starts, weights, sums[window], start)
+                _add_weighted_rows(inner, indices, coefs.starts, weights, sums[window], start)
             for column in range(wanted.shape[1]):
                 for i in range(len(points)):
                     svm, total = wanted[start + i, column], 0.0
                     for entry in range(coefs.starts[svm], coefs.starts[svm + 1]):
-                        total += weights[entry] * inner[places[entry], i]
+                        total += weights[entry] * inner[indices[entry], i]
                     sums[window, column, start + i] = total
     return sums
 
@@ -159,48 +170,51 @@ def linear_weights(support: Support, coefs: Coefs) -> np.ndarray:
     """Return ``sum_i coefs[i] * support[i]``, shape (n_windows, n_svms, n_features)."""
     sums = np.zeros((len(coefs.values), len(coefs.starts) - 1, support.points.shape[1]))
     for window in range(len(sums)):
-        vectors, places = vectors_of(support, window), _places(support, coefs, window)
-        _combine(vectors, places, coefs.starts, coefs.values[window], sums[window], 0)
+        vectors, indices = (
+            support_vectors(support, window),
+            _support_indices(support, coefs, window),
+        )
+        _add_weighted_rows(vectors, indices, coefs.starts, coefs.values[window], sums[window], 0)
     return sums
 
 
 @jitable
-def vectors_of(support: Support, window: int) -> np.ndarray:
+def support_vectors(support: Support, window: int) -> np.ndarray:
     """Return the support vectors of one window."""
     return support.points[support.starts[window] : support.starts[window + 1]]
 
 
 @jitable
-def _places(support: Support, coefs: Coefs, window: int) -> np.ndarray:
-    """Return each entry's place among a window's support vectors, or 0 if it has none."""
+def _support_indices(support: Support, coefs: Coefs, window: int) -> np.ndarray:
+    """Return each entry's index among a window's support vectors, or 0 if it is not one."""
     rows = support.rows[support.starts[window] : support.starts[window + 1]]
-    by_trial, places = (
+    by_trial, indices = (
         np.zeros(coefs.rows.max() + 1, np.uint32),
         np.empty(len(coefs.rows), np.uint32),
     )
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         if row < len(by_trial):
-            by_trial[row] = place
+            by_trial[row] = index
     for entry, row in enumerate(coefs.rows):
-        places[entry] = by_trial[row]
-    return places
+        indices[entry] = by_trial[row]
+    return indices
 
 
 @jitable
-def _combine(
+def _add_weighted_rows(
     table: np.ndarray,
-    places: np.ndarray,
+    indices: np.ndarray,
     starts: np.ndarray,
     weights: np.ndarray,
     sums: np.ndarray,
     column: int,
 ) -> None:
-    """Add each SVM's weighted rows of ``table`` to its row of ``sums``, from ``column`` on."""
+    """Add each SVM's weighted sum of rows of ``table`` to ``sums[svm, column:]``."""
     for svm in range(len(sums)):
         total = sums[svm][column:]
         for entry in range(starts[svm], starts[svm + 1]):
             if weights[entry]:
-                add(total, weights[entry], table[places[entry]])
+                add(total, weights[entry], table[indices[entry]])
 
 
 @jit
@@ -212,13 +226,15 @@ def gram_products(kernel: Kernel, trials: NormalizedTrials, coefs: np.ndarray) -
     n_windows, n_trials, _ = trials.points.shape
     sums = np.zeros((n_windows, *coefs.shape), coefs.dtype)
     for window in range(n_windows):
-        own = expand(kernel, kernel.gamma[window], trials.centre[window], trials.radius[window])
+        expansion = expand(
+            kernel, kernel.gamma[window], trials.centre[window], trials.radius[window]
+        )
         points, total = trials.points[window], sums[window]
-        point_offsets = offsets(own, points)
+        point_offsets = offsets(expansion, points)
         for start in range(0, n_trials, _SYMMETRIC_ROWS):
             stop = min(start + _SYMMETRIC_ROWS, n_trials)
             block = np.dot(points[start:stop], points[start:].T)
-            _apply(own, point_offsets[start:stop], point_offsets[start:], block, block)
+            _apply_kernel(expansion, point_offsets[start:stop], point_offsets[start:], block, block)
             rows, columns = np.dot(block, coefs[start:]), np.dot(block.T, coefs[start:stop])
             for i in range(n_trials - start):
                 part = rows[i] if i < len(rows) else columns[i]
@@ -240,21 +256,22 @@ def offsets(kernel: Expansion, points: np.ndarray) -> np.ndarray:
 
 
 @jitable
-def _apply(
+def _apply_kernel(
     kernel: Expansion,
     row_offsets: np.ndarray,
     column_offsets: np.ndarray,
     inner: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Turn the inner products ``inner`` into kernel values in ``out``, which may be ``inner``."""
     real = out.dtype.type
     (n_rows, width), scale, columns = (
         inner.shape,
         real(kernel.scale),
         column_offsets.astype(out.dtype),
     )
-    # Short rows go through the profile several at a time, so that its loop vectorises.
-    step = 1 + _RUN // max(1, width)
+    # Short rows are passed to the profile several at a time, so that its loop vectorises.
+    step = 1 + _L1_SIZE // max(1, width)
     arguments, flat = np.empty(step * width, out.dtype), out.reshape(-1)
     for first in range(0, n_rows, step):
         last = min(first + step, n_rows)
@@ -288,7 +305,7 @@ def profile_values(profile: int, degree: int, arguments: np.ndarray, out: np.nda
 @jitable
 def _tanh(power: float, excess: float, one: float) -> float:
     growth = power * excess
-    # No cancellation near zero, where power is 1.
+    # Near zero, power is 1, and leaving out "power - 1" avoids cancellation.
     return (growth if power == one else growth + power - one) / (growth + power + one)
 
 
@@ -307,10 +324,11 @@ def profile_slopes(profile: int, degree: int, arguments: np.ndarray, out: np.nda
 def split_exp(t: float) -> tuple[float, float]:
     """Return ``(power, excess)`` with ``exp(t) = power * (1 + excess)``, in compiled code.
 
-    It vectorises; the exponential of libm would take as long as the matrix product.
+    Unlike libm's exponential, which would take as long as the matrix product, this one vectorises.
 
-    ``power`` is a power of two, so ``exp(t) - 1`` follows without cancellation. Both have the
-    precision of ``t``, which is clipped short of overflow and of slow subnormal results.
+    ``power`` is a power of two, so ``exp(t) - 1`` can be computed without cancellation. Both
+    results have the dtype of ``t``. ``t`` is clipped to avoid overflow and subnormal results, which
+    are slow.
     """
     raise TypeError("split_exp exists in compiled code only")
 

@@ -9,27 +9,28 @@ from numba.extending import get_cython_function_address
 
 from .jit import jitable
 
-# By name, because code that holds an address cannot be cached.
+# The routine is linked by name, because numba cannot cache code that contains an address.
 add_symbol("mne_eap_dposv", get_cython_function_address("scipy.linalg.cython_lapack", "dposv"))
 _dposv: Any = types.ExternalFunction("mne_eap_dposv", types.void(*[types.voidptr] * 8))
 _LOWER = ord("L")
 
 
 @jitable
-def solve_symmetric(matrix: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """Solve ``matrix @ x = side`` for each row of ``sides``, and overwrite ``matrix``.
+def solve_symmetric(matrix: np.ndarray, rhs: np.ndarray) -> np.ndarray:
+    """Solve ``matrix @ x = b`` for each row ``b`` of ``rhs``, overwriting ``matrix``.
 
-    Both are float64 and C-ordered.
+    Both arrays must be float64 and C-ordered.
     """
-    diagonal, found, triangle = np.diag(matrix), sides.copy(), np.full(1, _LOWER, np.uint8)
-    numbers = np.array([len(matrix), len(sides), 0], np.int32)
-    size, count, failure = numbers[0:].ctypes, numbers[1:].ctypes, numbers[2:].ctypes
-    _dposv(triangle.ctypes, size, count, matrix.ctypes, size, found.ctypes, size, failure)
+    diagonal, solution, triangle = np.diag(matrix), rhs.copy(), np.full(1, _LOWER, np.uint8)
+    numbers = np.array([len(matrix), len(rhs), 0], np.int32)
+    size, count, info = numbers[0:].ctypes, numbers[1:].ctypes, numbers[2:].ctypes
+    _dposv(triangle.ctypes, size, count, matrix.ctypes, size, solution.ctypes, size, info)
     if not numbers[2]:
-        return found
-    # It is not positive definite, as with a sigmoid kernel. LAPACK left one triangle as it was.
+        return solution
+    # The matrix is not positive definite, as can happen with a sigmoid kernel. Restore it from the
+    # triangle that LAPACK left unchanged, and solve by LU decomposition.
     for i in range(len(matrix)):
         matrix[i, i] = diagonal[i]
         for j in range(i):
             matrix[j, i] = matrix[i, j]
-    return np.ascontiguousarray(np.linalg.solve(matrix.T, sides.T).T)
+    return np.ascontiguousarray(np.linalg.solve(matrix.T, rhs.T).T)

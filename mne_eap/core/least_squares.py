@@ -1,8 +1,8 @@
 """The solver for a squared loss: the least-squares SVM, and kernel ridge regression.
 
-The coefficients ``c`` and the intercept ``b`` solve ``(K + diag(1 / costs)) c + b = targets`` with
-``sum(c) = 0`` (Suykens and Vandewalle 1999, doi:10.1023/A:1018628609742). Kernel ridge has no
-``b``, and no such constraint.
+The dual coefficients ``c`` and the intercept ``b`` solve ``(K + diag(1 / costs)) c + b = targets``
+with ``sum(c) = 0`` (Suykens and Vandewalle 1999, doi:10.1023/A:1018628609742). A trial's cost is
+``C`` times its weight. Kernel ridge has no ``b``, and no constraint on the sum.
 """
 
 import math
@@ -16,41 +16,47 @@ from .lapack import solve_symmetric
 from .normalization import NormalizedTrials
 from .smo import DualSolution, submatrix
 
-_N_MATRICES = 3  # the kernel, the system of equations and its factors are held at once
-_TRIALS_PER_STEP = 5  # a factorisation takes as long as a fifth as many steps as there are trials
-_LEAST_ITERATED = 200  # trials; fewer are factorised as fast
-# Over the kernel's trace. A ridge below its rounding error would leave copies of a trial singular.
-# In the primal, a coefficient is a cost times a residual, whose rounding error must stay small.
-_MOST_DUAL_COST, _MOST_PRIMAL_COST = 2.0**52, 2.0**36
+_N_MATRICES = 3  # the Gram matrix, the system matrix and its factors are in memory at once
+_TRIALS_PER_STEP = 5  # a factorisation takes as long as n_trials / 5 conjugate-gradient steps
+_MIN_TRIALS_TO_ITERATE = 200  # with fewer trials, factorising is as fast as iterating
+# Upper limits on a cost times the Gram matrix's trace. In the dual, a ridge (1 / cost) below the
+# matrix's rounding error would make the system singular if trials are duplicated. In the primal, a
+# coefficient is a cost times a residual, so a large cost amplifies the residual's rounding error.
+_MAX_DUAL_COST, _MAX_PRIMAL_COST = 2.0**52, 2.0**36
 _TOL = 1e-3  # as for SVC
-_RESIDUAL = 0.01  # of that
+_RESIDUAL = 0.01  # conjugate gradients stop at an RMS residual of this fraction of the tolerance
 
 
 class LeastSquares(NamedTuple):
-    """Several problems on one set of trials, laid end to end as in a design."""
+    """Several least-squares problems on one set of trials, concatenated as in a ``Design``."""
 
     starts: np.ndarray
     rows: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
-    costs: np.ndarray  # (n_svms,): a trial's cost is this times its weight
+    costs: np.ndarray  # (n_svms,): each problem's C, which is 1 / alpha for kernel ridge
     has_intercept: bool
-    tol: float = 0.0  # the error to accept in an output, in ``unit``; 0 asks for a factorisation
+    tol: float = 0.0  # tolerated error of an output, in multiples of ``unit``; 0 to factorise
     unit: float = 1.0  # the standard deviation of a continuous target
 
     def subset(self, svm: int) -> LeastSquares:
-        """Return one problem, with its trials numbered anew."""
+        """Return one problem, with its trials renumbered from 0."""
         entries = slice(*self.starts[svm : svm + 2])
         targets, weights = self.targets[entries], self.weights[entries]
         starts, rows = np.array([0, len(targets)]), np.arange(len(targets))
         return LeastSquares(starts, rows, targets, weights, self.costs[[svm]], *self[5:])
 
     def relaxed(self, n_trials: int) -> LeastSquares:
-        """Allow float32 and conjugate gradients, if the problems differ in their cost alone."""
-        suits = self.starts[1] == n_trials >= _LEAST_ITERATED
-        return self._replace(tol=_TOL * (suits and self.share("rows", "targets", "weights")))
+        """Set a tolerance, which allows float32 and conjugate gradients, where they are faster.
 
-    def share(self, *names: str) -> bool:
+        The problems must differ only in ``C`` and use all ``n_trials`` trials, which must be many.
+        """
+        can_iterate = self.starts[1] == n_trials >= _MIN_TRIALS_TO_ITERATE
+        return self._replace(
+            tol=_TOL * (can_iterate and self.have_same("rows", "targets", "weights"))
+        )
+
+    def have_same(self, *names: str) -> bool:
         """Whether all the problems have the same values in these fields."""
         if np.ptp(np.diff(self.starts)):
             return False
@@ -64,7 +70,7 @@ def most_trials(budget: float) -> int:
 
 
 def check_budget(n_trials: int, budget: float) -> None:
-    """Refuse a system of equations that does not fit."""
+    """Raise a ValueError if the system of equations needs more than ``budget`` bytes."""
     if n_trials > most_trials(budget):
         needed = math.ceil(8 * _N_MATRICES * n_trials**2 / 2**20)
         raise ValueError(
@@ -75,12 +81,12 @@ def check_budget(n_trials: int, budget: float) -> None:
 
 
 def is_primal(kernel: Kernel, trials: NormalizedTrials, problem: LeastSquares) -> bool:
-    """Whether an equation for each feature will do, and makes fewer than one for each trial."""
+    """Whether to solve in the primal: the kernel is linear, with fewer features than trials."""
     return kernel.kind == LINEAR and trials.points.shape[2] < np.diff(problem.starts).min()
 
 
-def kernels_of(kernel: Kernel, trials: NormalizedTrials, problem: LeastSquares) -> np.ndarray:
-    """Return the kernel of each window, in the smaller of the forms that :func:`solve` takes."""
+def gram_or_features(kernel: Kernel, trials: NormalizedTrials, problem: LeastSquares) -> np.ndarray:
+    """Return the input of :func:`solve`: the centred trials if primal, else the Gram matrices."""
     if is_primal(kernel, trials, problem):
         return trials.radius.reshape(-1, 1, 1) * trials.points
     return gram_matrices(kernel, trials)
@@ -96,7 +102,7 @@ def solve(kernels: np.ndarray, problem: LeastSquares) -> DualSolution:
     if problem.tol and kernels.shape[1] == kernels.shape[2]:
         _iterate_all(kernels, problem, solution)
     else:
-        n_shared = len(problem.costs) if problem.share("rows", "weights", "costs") else 1
+        n_shared = len(problem.costs) if problem.have_same("rows", "weights", "costs") else 1
         _factorise_all(kernels.astype(np.float64, copy=False), problem, n_shared, solution)
     return solution
 
@@ -105,7 +111,10 @@ def solve(kernels: np.ndarray, problem: LeastSquares) -> DualSolution:
 def _factorise_all(
     kernels: np.ndarray, problem: LeastSquares, n_shared: int, solution: DualSolution
 ) -> None:
-    """Solve each run of ``n_shared`` problems, which differ only in their targets, at once."""
+    """Solve by factorisation, once for every ``n_shared`` consecutive problems.
+
+    The problems that share a factorisation must differ only in their targets.
+    """
     for window in range(len(kernels)):
         for svm in range(0, len(problem.costs), n_shared):
             start, stop = problem.starts[svm], problem.starts[svm + 1]
@@ -133,7 +142,8 @@ def solve_system(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Solve one problem for each row of ``targets``, with ``sum(c) = total``, by one factorisation.
 
-    Return the coefficients, the intercepts and, if asked, ``K c``.
+    Return the dual coefficients ``c``, the intercepts and, if ``with_outputs``, the outputs
+    ``K c``.
     """
     start, stop = problem.starts[svm], problem.starts[svm + 1]
     rows, costs = problem.rows[start:stop], times(problem.costs[svm], problem.weights[start:stop])
@@ -144,14 +154,13 @@ def solve_system(
     if not np.isfinite(trace):
         return np.zeros(targets.shape), np.full(len(targets), np.nan), np.zeros(targets.shape)
     for i in range(len(rows)):
-        costs[i] = min(
-            costs[i], (_MOST_DUAL_COST if is_gram else _MOST_PRIMAL_COST) / (trace or 1.0)
-        )
+        costs[i] = min(costs[i], (_MAX_DUAL_COST if is_gram else _MAX_PRIMAL_COST) / (trace or 1.0))
     if not is_gram:
         return _solve_primal(kernel, rows, costs, targets, total)
     gram = kernel if len(rows) == len(kernel) else submatrix(kernel, rows)
     coefs, intercepts = _solve_dual(gram, costs, problem.has_intercept, targets, total)
-    # Not from the equations: beside the targets, small outputs would be lost to rounding.
+    # Compute K c directly. Deriving it from the equations would subtract from the targets, and lose
+    # small outputs to rounding.
     return coefs, intercepts, np.dot(coefs, gram) if with_outputs else coefs[:0]
 
 
@@ -159,49 +168,52 @@ def solve_system(
 def _solve_dual(
     gram: np.ndarray, costs: np.ndarray, has_intercept: bool, targets: np.ndarray, total: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Solve an equation for each trial. The solution for targets of 1 then gives the intercept."""
+    """Solve the dual system, with one equation for each trial.
+
+    An extra right-hand side of ones gives the intercepts.
+    """
     n, count = len(gram), len(targets)
-    # The intercept absorbs a constant, without which a centred kernel would be singular.
+    # A centred Gram matrix is singular, so a constant is added, which the intercept absorbs.
     constant = has_intercept * abs(np.trace(gram)) / n
-    system, sides = np.empty((n, n)), np.ones((count + 1, n))
+    system, rhs = np.empty((n, n)), np.ones((count + 1, n))
     for i in range(n):
         for j in range(n):
             system[i, j] = gram[i, j] + constant
         system[i, i] += 1 / costs[i]
     for k in range(count):
         for i in range(n):
-            sides[k, i] = targets[k, i]
-    found, intercepts = solve_symmetric(system, sides), np.zeros(count)
+            rhs[k, i] = targets[k, i]
+    solutions, intercepts = solve_symmetric(system, rhs), np.zeros(count)
     for k in range(count * has_intercept):
-        excess = (found[k].sum() - total) / found[count].sum()
-        add(found[k], -excess, found[count])
+        excess = (solutions[k].sum() - total) / solutions[count].sum()
+        add(solutions[k], -excess, solutions[count])
         intercepts[k] = excess + constant * total
-    return found[:count], intercepts
+    return solutions[:count], intercepts
 
 
 @jitable
 def _solve_primal(
     trials: np.ndarray, rows: np.ndarray, costs: np.ndarray, targets: np.ndarray, total: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Solve an equation for each feature, and a last one for the intercept."""
-    n, size = len(rows), trials.shape[1]
-    features, weighted = np.ones((n, size + 1)), np.empty((n, size + 1))
+    """Solve the primal system, with one equation for each feature and one for the intercept."""
+    n, n_features = len(rows), trials.shape[1]
+    features, weighted = np.ones((n, n_features + 1)), np.empty((n, n_features + 1))
     for i in range(n):
-        for j in range(size):
+        for j in range(n_features):
             features[i, j] = trials[rows[i], j]
-        for j in range(size + 1):
+        for j in range(n_features + 1):
             weighted[i, j] = costs[i] * features[i, j]
-    system, sides = np.dot(features.T, weighted), np.dot(targets, weighted)
-    for j in range(size):
+    system, rhs = np.dot(features.T, weighted), np.dot(targets, weighted)
+    for j in range(n_features):
         system[j, j] += 1
-    for k in range(len(sides)):
-        sides[k, size] -= total
-    found = solve_symmetric(system, sides)
-    intercepts, coefs = np.empty(len(found)), np.empty(targets.shape)
-    for k in range(len(found)):
-        intercepts[k], found[k, size] = found[k, size], 0.0
-    outputs = np.dot(found, features.T)
-    for k in range(len(found)):
+    for k in range(len(rhs)):
+        rhs[k, n_features] -= total
+    weights = solve_symmetric(system, rhs)
+    intercepts, coefs = np.empty(len(weights)), np.empty(targets.shape)
+    for k in range(len(weights)):
+        intercepts[k], weights[k, n_features] = weights[k, n_features], 0.0
+    outputs = np.dot(weights, features.T)
+    for k in range(len(weights)):
         for i in range(n):
             coefs[k, i] = costs[i] * (targets[k, i] - intercepts[k] - outputs[k, i])
     return coefs, intercepts, outputs
@@ -209,76 +221,78 @@ def _solve_primal(
 
 @jit
 def _iterate_all(grams: np.ndarray, problem: LeastSquares, solution: DualSolution) -> None:
-    """Solve problems that differ only in their cost, by one run of conjugate gradients.
+    """Solve problems that differ only in ``C``, by one run of multi-shift conjugate gradients.
 
-    With ``c = roots * u``, each is ``(A + I / cost) u = roots * targets`` for one matrix ``A``. The
-    residuals of such shifted systems stay parallel, so they share each product with ``A``. The
-    intercept is a projection away from ``roots``.
+    Let ``S = diag(sqrt_weights)``, ``A = S K S`` and ``c = S u``. Each problem is then
+    ``(A + I / C) u = S targets``. Systems that differ only in their ridge have parallel residuals,
+    so they can share each product with ``A``. The intercept is handled by projecting out the
+    direction of ``sqrt_weights``.
     """
     n, costs = grams.shape[1], problem.costs
-    roots, sides, shifts = np.empty(n), np.empty(n), np.empty(len(costs))
+    sqrt_weights, rhs, ridges = np.empty(n), np.empty(n), np.empty(len(costs))
     for i in range(n):
-        roots[i] = np.sqrt(problem.weights[i])
-        sides[i] = roots[i] * problem.targets[i]
+        sqrt_weights[i] = np.sqrt(problem.weights[i])
+        rhs[i] = sqrt_weights[i] * problem.targets[i]
     for k in range(len(costs)):
-        shifts[k] = 1 / costs[k]
-    normal = times(problem.has_intercept / np.sqrt(dot(roots, roots)), roots)
-    add(sides, -dot(normal, sides), normal)
-    goal = (_RESIDUAL * problem.tol * problem.unit) ** 2 * dot(roots, roots)
+        ridges[k] = 1 / costs[k]
+    normal = times(problem.has_intercept / np.sqrt(dot(sqrt_weights, sqrt_weights)), sqrt_weights)
+    add(rhs, -dot(normal, rhs), normal)
+    threshold = (_RESIDUAL * problem.tol * problem.unit) ** 2 * dot(sqrt_weights, sqrt_weights)
     for window in range(len(grams)):
         gram = grams[window]
-        found, converged = _conjugate_gradients(gram, roots, normal, sides, shifts, goal)
+        found, converged = _conjugate_gradients(gram, sqrt_weights, normal, rhs, ridges, threshold)
         for k in range(len(costs)):
-            outputs, intercept = _multiply(gram, roots, found[k]), 0.0
+            outputs, intercept = _multiply(gram, sqrt_weights, found[k]), 0.0
             for i in range(n):
-                solution.coefs[window, k * n + i] = roots[i] * found[k][i]
-                solution.outputs[window, k * n + i] = outputs[i] / roots[i]
-                intercept += normal[i] ** 2 * (problem.targets[i] - outputs[i] / roots[i])
+                solution.coefs[window, k * n + i] = sqrt_weights[i] * found[k][i]
+                solution.outputs[window, k * n + i] = outputs[i] / sqrt_weights[i]
+                intercept += normal[i] ** 2 * (problem.targets[i] - outputs[i] / sqrt_weights[i])
             solution.intercepts[window, k], solution.converged[window, k] = intercept, converged
 
 
 @jitable
 def _conjugate_gradients(
     gram: np.ndarray,
-    roots: np.ndarray,
+    sqrt_weights: np.ndarray,
     normal: np.ndarray,
-    sides: np.ndarray,
-    shifts: np.ndarray,
-    goal: float,
+    rhs: np.ndarray,
+    ridges: np.ndarray,
+    threshold: float,
 ) -> tuple[np.ndarray, bool]:
-    """Return ``u`` for each shift, and whether the squared residuals came down to ``goal``."""
-    found, directions = np.zeros((len(shifts), len(sides))), np.zeros((len(shifts), len(sides)))
-    residual, direction, least = sides.copy(), np.zeros(len(sides)), shifts.min()
-    # Each system's residual is its ratio times that of the least shift; a gain is a ratio's change.
-    ratios, gains = np.ones(len(shifts)), np.ones(len(shifts))
-    square, step, turn = dot(residual, residual), 1.0, 0.0
-    for _ in range(len(shifts) * len(sides) // _TRIALS_PER_STEP):
-        if not square > goal:
+    """Return ``u`` for each ridge, and whether the squared residual norm reached ``threshold``."""
+    solutions, directions = np.zeros((len(ridges), len(rhs))), np.zeros((len(ridges), len(rhs)))
+    residual, direction, min_ridge = rhs.copy(), np.zeros(len(rhs)), ridges.min()
+    # The iteration runs on the system with the smallest ridge. System k's residual is ratios[k]
+    # times that system's, and gains[k] is the factor by which ratios[k] changed in the last step.
+    ratios, gains = np.ones(len(ridges)), np.ones(len(ridges))
+    squared_norm, step, beta = dot(residual, residual), 1.0, 0.0
+    for _ in range(len(ridges) * len(rhs) // _TRIALS_PER_STEP):
+        if not squared_norm > threshold:
             break
-        direction = mix(turn, direction, 1.0, residual)
-        product = _multiply(gram, roots, direction)
+        direction = mix(beta, direction, 1.0, residual)
+        product = _multiply(gram, sqrt_weights, direction)
         add(product, -dot(normal, product), normal)
-        add(product, least, direction)
-        last_step, step = step, square / dot(direction, product)
-        for k in range(len(shifts)):
-            for i in range(len(sides)):
-                directions[k, i] = gains[k] ** 2 * turn * directions[k, i] + ratios[k] * residual[i]
-            gains[k] = 1 / (1 + step * (shifts[k] - least + turn / last_step * (1 - gains[k])))
+        add(product, min_ridge, direction)
+        last_step, step = step, squared_norm / dot(direction, product)
+        for k in range(len(ridges)):
+            for i in range(len(rhs)):
+                directions[k, i] = gains[k] ** 2 * beta * directions[k, i] + ratios[k] * residual[i]
+            gains[k] = 1 / (1 + step * (ridges[k] - min_ridge + beta / last_step * (1 - gains[k])))
             ratios[k] *= gains[k]
-            add(found[k], step * gains[k], directions[k])
+            add(solutions[k], step * gains[k], directions[k])
         add(residual, -step, product)
-        last_square, square = square, dot(residual, residual)
-        turn = square / last_square
-    return found, square <= goal
+        last_squared_norm, squared_norm = squared_norm, dot(residual, residual)
+        beta = squared_norm / last_squared_norm
+    return solutions, squared_norm <= threshold
 
 
 @jitable
-def _multiply(gram: np.ndarray, roots: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Return ``A @ vector``."""
+def _multiply(gram: np.ndarray, sqrt_weights: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Return ``A @ vector``, where ``A`` is ``gram`` scaled by ``sqrt_weights`` on both sides."""
     scaled = np.empty(len(vector))
     for i in range(len(vector)):
-        scaled[i] = roots[i] * vector[i]
+        scaled[i] = sqrt_weights[i] * vector[i]
     result = combine(scaled, gram)
     for i in range(len(vector)):
-        result[i] *= roots[i]
+        result[i] *= sqrt_weights[i]
     return result

@@ -1,4 +1,4 @@
-"""Trials that are centred and brought to an RMS length of 1, so that float32 can hold them."""
+"""Centre trials and scale them to an RMS norm of 1, so that float32 is precise enough."""
 
 from typing import Any, NamedTuple
 
@@ -11,16 +11,17 @@ class NormalizedTrials(NamedTuple):
     """The training trials of several windows, with the windows along the first axis of each array.
 
     The SVM sees trial ``i`` as ``centre + radius * points[i]``, where
-    ``points[i] = (values[i] - mean) * factor / radius``. So a scaler costs no pass of its own.
+    ``points[i] = (values[i] - mean) * factor / radius``. The pipeline's scaler is folded into
+    ``factor`` and ``centre``, so it needs no separate pass over the data.
     """
 
-    windows: np.ndarray  # their indices in the block
+    windows: np.ndarray  # each window's index in the block of windows
     values: np.ndarray  # (n_windows, n_trials, n_features), float64, before the scaler
     mean: np.ndarray  # (n_windows, n_features)
-    factor: np.ndarray  # of the scaler
-    centre: np.ndarray  # the mean after the scaler
-    radius: np.ndarray  # (n_windows,): the RMS distance from it
-    points: np.ndarray  # as the values, in float32 unless that proved too coarse
+    factor: np.ndarray  # (n_windows, n_features): what the scaler multiplies by
+    centre: np.ndarray  # (n_windows, n_features): the mean after the scaler
+    radius: np.ndarray  # (n_windows,): the RMS distance of the scaled trials from the centre
+    points: np.ndarray  # shaped like the values; float32, or float64 if more precision is needed
 
     def take(self, windows: slice | np.ndarray) -> NormalizedTrials:
         """Return some of the windows."""
@@ -53,7 +54,7 @@ def normalize(
 def normalize_subset(
     values: np.ndarray, factor: np.ndarray, rows: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """Return the weighted mean, the radius and the points of some trials of one window."""
+    """Return the weighted mean, the radius and the points of the trials ``rows`` of one window."""
     subset = np.empty((len(rows), len(factor)))
     for i in range(len(rows)):
         for j in range(len(factor)):
@@ -62,7 +63,7 @@ def normalize_subset(
     for j in range(len(factor)):
         total += variance[j] * factor[j] ** 2
     radius, points = np.sqrt(total) if total > 0 else 1.0, np.empty(subset.shape, np.float32)
-    shift_and_scale(subset, mean, times(1 / radius, factor), points)
+    centre_and_scale(subset, mean, times(1 / radius, factor), points)
     return mean, radius, points
 
 
@@ -71,11 +72,11 @@ def _normalize_all(
     values: np.ndarray, mean: np.ndarray, factor: np.ndarray, out: np.ndarray
 ) -> None:
     for window in range(len(values)):
-        shift_and_scale(values[window], mean[window], factor[window], out[window])
+        centre_and_scale(values[window], mean[window], factor[window], out[window])
 
 
 @jitable
-def shift_and_scale(
+def centre_and_scale(
     values: np.ndarray, offset: np.ndarray, factor: np.ndarray, out: np.ndarray
 ) -> None:
     """Write ``(values - offset) * factor`` to ``out``, computing it in float64."""
@@ -108,7 +109,8 @@ def weighted_moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarra
     n_trials, n_features = values.shape
     mean, variance = np.zeros(n_features), np.zeros(n_features)
     total = 0.0
-    # Measured from the first trial, an offset cancels nothing and a flat feature has no variance.
+    # Subtracting the first trial avoids cancellation when there is a large offset, and gives a flat
+    # feature a variance of exactly zero.
     for i in range(n_trials):
         weight = weights[i]
         total += weight
@@ -123,7 +125,7 @@ def weighted_moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarra
 
 
 def weigh_moments(trials: NormalizedTrials, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the centre and the squared radius that ``trials`` have with these weights."""
+    """Return the centre and the squared radius of ``trials``, recomputed with trial weights."""
     if not np.ptp(weights):
         return trials.centre, trials.radius**2
     mean, variance = _moments_of_all(trials.values, weights)
@@ -137,6 +139,6 @@ def divide(values: np.ndarray, by: np.ndarray) -> np.ndarray:
 
 
 def rescale(sizes: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
-    """Scale ``sizes`` from 0 to 1 along an axis, as the paper does with its importances."""
+    """Min-max scale ``sizes`` to [0, 1] along an axis, as the paper does with its importances."""
     sizes = sizes - sizes.min(axis=axis, keepdims=True)
     return divide(sizes, sizes.max(axis=axis, keepdims=True))

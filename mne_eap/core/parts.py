@@ -1,8 +1,11 @@
-"""The choice between the two parts of a pattern, and means of parts in which noise cancels.
+"""Choose between a pattern's shift and its axes of spread, set their signs, and average them.
 
-Arrays end in these axes: ``shifts`` (n_features,), ``axes`` (2, n_features) with the axis of spread
-of each class (then the same for any further components), and ``evidence`` (3,) with a z-score for
-the shift and for each axis. A map times its ``scales`` is free of units.
+The arrays end in these dimensions:
+
+- ``shifts``: (n_features,).
+- ``axes``: (2, n_features), the axis of spread of each class. Each further component adds two rows.
+- ``evidence``: (3,), a z-score for the shift and for each axis.
+- ``scales``: (n_features,). Multiplying a map by its scales makes it unitless.
 """
 
 import numpy as np
@@ -10,10 +13,11 @@ import numpy as np
 from .normalization import divide
 from .signs import Sliding, steady_signs
 
-# Noise reaches this z-score in a few windows of a thousand.
-_LEAST_EVIDENCE = 3.5
-_SHIFT_FACTOR = np.sqrt(2)  # its z-score is that of half as many trials as an axis's
-NO_SHIFT = -np.inf  # the evidence for one among covariances, which hold no mean
+# Noise reaches this z-score in a few of every thousand windows.
+_MIN_EVIDENCE = 3.5
+# Makes the shift's z-score comparable with an axis's, which in effect has twice as many trials.
+_SHIFT_FACTOR = np.sqrt(2)
+NO_SHIFT = -np.inf  # the shift's z-score for covariance features, which contain no mean
 
 
 def has_shift(evidence: np.ndarray) -> bool:
@@ -22,38 +26,42 @@ def has_shift(evidence: np.ndarray) -> bool:
 
 
 def find_scales(deviations: np.ndarray, sliding: Sliding | None) -> np.ndarray:
-    """Turn ``deviations`` (..., n_windows, n_features) into one set of scales for all windows."""
+    """Return one over the mean of ``deviations`` (..., n_windows, n_features) over windows."""
     mean = deviations.mean(axis=-2, keepdims=True)
-    if sliding is not None:  # and for all samples, so that a waveform keeps its shape
+    if sliding is not None:  # average over a channel's samples too, to keep a waveform's shape
         by_channel = mean.reshape(*mean.shape[:-1], -1, sliding.width).mean(axis=-1)
         mean = np.repeat(by_channel, sliding.width, axis=-1)
     return divide(np.ones(1), mean)
 
 
 def pool_folds(evidence: np.ndarray, axis: int) -> np.ndarray:
-    """Join the evidence of folds. They share their trials, so any number is worth about two."""
+    """Combine the z-scores of folds. Folds share trials, so they count as at most two tests."""
     return evidence.mean(axis) * np.sqrt(min(evidence.shape[axis], 2))
 
 
 def find_spreading(evidence: np.ndarray) -> np.ndarray:
-    """Return 0 where the shift carries the effect, -1 the first class's axis and 1 the second's.
+    """Return which part carries the effect.
 
-    In doubt it is the shift, because that is small where it is noise, and an axis is not.
+    0 is the shift, -1 the first class's axis of spread, and 1 the second class's. In doubt the
+    shift is chosen, because a shift estimated from noise is small, whereas an axis is not.
     """
     shift, first, second = np.moveaxis(evidence, -1, 0)
-    is_spread = np.maximum(first, second) > np.maximum(_SHIFT_FACTOR * shift, _LEAST_EVIDENCE)
+    is_spread = np.maximum(first, second) > np.maximum(_SHIFT_FACTOR * shift, _MIN_EVIDENCE)
     is_spread |= shift == NO_SHIFT
     return np.where(is_spread, np.where(second > first, 1, -1), 0)
 
 
 def lacks_evidence(evidence: np.ndarray) -> np.ndarray:
-    """Mark where the shift is shown for want of better. A linear model has no choice to make."""
-    is_weak = _SHIFT_FACTOR * evidence[..., 0] <= _LEAST_EVIDENCE
+    """Mark where the shift is chosen only by default, as no part has enough evidence.
+
+    A linear model, whose evidence is all zero, has only a shift and is never marked.
+    """
+    is_weak = _SHIFT_FACTOR * evidence[..., 0] <= _MIN_EVIDENCE
     return is_weak & (find_spreading(evidence) == 0) & evidence.any(axis=-1)
 
 
 def choose_part(shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray) -> np.ndarray:
-    """Return the part that ``spreading`` names; its shape is that of ``shifts``."""
+    """Return the shift or axis that ``spreading`` selects, in the shape of ``shifts``."""
     side = spreading[..., np.newaxis]
     return np.where(side == 0, shifts, np.where(side > 0, axes[..., 1, :], axes[..., 0, :]))
 
@@ -65,11 +73,12 @@ def course_signs(
     scales: np.ndarray,
     sliding: Sliding | None,
 ) -> np.ndarray:
-    """Return the +1 or -1 for the part that carries each window, ([n_freqs, ]n_windows).
+    """Return the sign (+1 or -1) of the chosen part in each window, ([n_freqs, ]n_windows).
 
-    An axis has no sign. It takes that of a clear shift along it, or else follows its neighbours.
-    Swapping the classes flips the whole course. Where there can be no shift, a peak is positive if
-    it is the second class's, as in a difference of power.
+    An axis has no sign of its own. It takes the sign of a significant shift along it, or else
+    agrees with the neighbouring windows. Swapping the classes flips the whole time course. For
+    features that cannot show a shift, the peak of the second class's axis is positive and that of
+    the first class's is negative, as in a difference in power.
     """
     spreading, shifts = find_spreading(evidence), shifts * scales
     if not has_shift(evidence):
@@ -78,20 +87,23 @@ def course_signs(
     maps = choose_part(shifts, axes * scales[..., np.newaxis, :], spreading)
     overlaps = np.vecdot(maps, shifts)
     cosines = divide(np.abs(overlaps), np.sqrt(np.vecdot(maps, maps) * np.vecdot(shifts, shifts)))
-    settled = (spreading == 0) | (cosines * _SHIFT_FACTOR * evidence[..., 0] > _LEAST_EVIDENCE)
+    settled = (spreading == 0) | (cosines * _SHIFT_FACTOR * evidence[..., 0] > _MIN_EVIDENCE)
     signs = np.where(overlaps < 0, -1.0, 1.0)
     return signs * steady_signs(signs[..., np.newaxis] * maps, settled, np.abs(overlaps), sliding)
 
 
 def orient_axes(axes: np.ndarray, scales: np.ndarray, sliding: Sliding | None) -> np.ndarray:
-    """Make ``axes`` ([n_freqs, ]n_windows, n_features) follow their neighbours, peak upwards."""
+    """Flip ``axes`` ([n_freqs, ]n_windows, n_features) to agree with neighbouring windows.
+
+    The overall sign is chosen to make the peaks positive.
+    """
     return axes * _axis_signs(axes, scales, sliding)[..., np.newaxis]
 
 
 def _axis_signs(axes: np.ndarray, scales: np.ndarray, sliding: Sliding | None) -> np.ndarray:
-    free = axes * scales
-    votes = np.vecdot(free**2, free)
-    return steady_signs(free, np.zeros(votes.shape, bool), votes, sliding)
+    unitless = axes * scales
+    votes = np.vecdot(unitless**2, unitless)
+    return steady_signs(unitless, np.zeros(votes.shape, bool), votes, sliding)
 
 
 def join_windows(
@@ -101,27 +113,34 @@ def join_windows(
     scales: np.ndarray,
     sliding: Sliding | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give a time course signs that do not flicker. Return those of the carrying part, and axes."""
+    """Choose signs that are consistent from window to window.
+
+    Return the signs of the chosen part, ([n_freqs, ]n_windows, 1), and the oriented ``axes``.
+    """
     oriented = [orient_axes(each, scales, sliding) for each in np.moveaxis(axes, -2, 0)]
     signs = course_signs(shifts, axes, evidence, scales, sliding)
     return signs[..., np.newaxis], np.stack(oriented, axis=-2)
 
 
 def share_of_mean_axes(axes: np.ndarray, scales: np.ndarray, opposed: bool) -> np.ndarray:
-    """Return what each estimate (first axis) adds to the mean axes, which are the mean of this.
+    """Return each estimate's contribution to the mean axes of spread.
 
-    An axis ``a`` counts as the matrix ``a a' / |a|``, which needs no sign. The mean axis is the
-    leading eigenvector of the mean matrix, times its eigenvalue. Noise makes either class the wider
-    on the same topographies, so the other class's matrices count against it if ``opposed``. That
-    does not suit oscillations: each class often has a true one, and they would push each other off.
+    The estimates lie along the first dimension of ``axes``, and the mean of the result over that
+    dimension is the mean axes. An axis ``a`` is averaged as the matrix ``a a' / |a|``, which does
+    not depend on its sign. The mean axis is the leading eigenvector of the mean matrix, times its
+    eigenvalue.
+
+    If ``opposed``, the other class's matrices are subtracted. This cancels noise, which gives
+    either class the larger variance on the same topographies. It does not suit oscillations, where
+    each class often has a true source and the subtraction would distort both maps.
     """
     if not opposed and axes.shape[-2] > 1:
         each = np.split(axes, axes.shape[-2], axis=-2)
-        return np.concatenate([share_of_mean_axes(own, scales, False) for own in each], axis=-2)
+        return np.concatenate([share_of_mean_axes(one, scales, False) for one in each], axis=-2)
     count, n_sides, shares = len(axes), axes.shape[-2], np.empty(axes.shape)
-    free = np.moveaxis(axes * scales[..., np.newaxis, :], 0, -2)
-    sizes = np.linalg.norm(free, axis=-1)
-    roots = divide(free, np.sqrt(sizes)[..., np.newaxis])
+    unitless = np.moveaxis(axes * scales[..., np.newaxis, :], 0, -2)
+    sizes = np.linalg.norm(unitless, axis=-1)
+    roots = divide(unitless, np.sqrt(sizes)[..., np.newaxis])
     reduced = np.linalg.qr(roots.reshape(*sizes.shape[:-2], n_sides * count, -1).mT, mode="r")
     for side in range(n_sides):
         signs = np.repeat(np.where(np.arange(n_sides) == side, 1, -1), count)
@@ -133,12 +152,13 @@ def share_of_mean_axes(axes: np.ndarray, scales: np.ndarray, opposed: bool) -> n
 
 
 def discount_shared(means: np.ndarray, axes: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """Shorten each of the ``means`` of ``axes`` by what the other class's axes hold along it.
+    """Shrink each mean axis in ``means`` by the extent of the other class's ``axes`` along it.
 
-    Noise then cancels in size, as it does among opposed axes, and no mean axis is turned.
+    Noise then cancels in the size of the mean, as with ``opposed`` in :func:`share_of_mean_axes`,
+    but the direction of the mean does not change.
     """
-    free, others = (each * scales[..., np.newaxis, :] for each in (means, axes))
+    unitless, others = (each * scales[..., np.newaxis, :] for each in (means, axes))
     others = others[..., np.arange(means.shape[-2]) ^ 1, :]
-    against = divide(np.vecdot(free, others) ** 2, np.linalg.norm(others, axis=-1)).mean(axis=0)
-    shares = divide(against, np.linalg.norm(free, axis=-1) ** 3)
+    overlap = divide(np.vecdot(unitless, others) ** 2, np.linalg.norm(others, axis=-1)).mean(axis=0)
+    shares = divide(overlap, np.linalg.norm(unitless, axis=-1) ** 3)
     return means * np.maximum(1 - shares, 0)[..., np.newaxis]

@@ -1,4 +1,4 @@
-"""Slopes on the labels of one SVM's trials. For two classes, a slope is their difference."""
+"""Regression on the labels of one SVM's trials. For two classes, a slope is a mean difference."""
 
 from typing import NamedTuple
 
@@ -8,18 +8,18 @@ from .jit import dot, jitable, times
 
 
 class Regression(NamedTuple):
-    """The least-squares regression of any values on the levels of one SVM's trials."""
+    """Precomputed terms of a weighted least-squares regression on one SVM's ``Design.levels``."""
 
-    levels: np.ndarray  # less their weighted mean
+    levels: np.ndarray  # centred on their weighted mean
     groups: np.ndarray
     weights: np.ndarray
-    leverage: np.ndarray  # ``leverage @ values`` is the slope
-    group_leverage: np.ndarray  # the same for one value from each group
+    slope_coefs: np.ndarray  # ``slope_coefs @ values`` is the slope of the values on the levels
+    group_slope_coefs: np.ndarray  # the same, for values that are given one per group
 
 
 @jitable
 def make_regression(levels: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> Regression:
-    """Prepare the slopes on ``levels``; each argument has shape (n_trials,)."""
+    """Set up the regression on ``levels``. Each argument has shape (n_trials,)."""
     total, n_groups = 0.0, 0
     for trial in range(len(levels)):
         total, n_groups = total + weights[trial], max(n_groups, groups[trial] + 1)
@@ -36,8 +36,8 @@ def make_regression(levels: np.ndarray, groups: np.ndarray, weights: np.ndarray)
         totals[groups[trial]] += weights[trial]
     for group in range(n_groups):
         between += sums[group] ** 2 / totals[group]
-    leverage = times(1 / dot(moments, centred), moments)
-    return Regression(centred, groups, weights, leverage, times(1 / between, sums))
+    slope_coefs = times(1 / dot(moments, centred), moments)
+    return Regression(centred, groups, weights, slope_coefs, times(1 / between, sums))
 
 
 @jitable
@@ -47,7 +47,7 @@ def covariance_coefs(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     For an SVM's outputs, this is the ``p`` of its kernel-space pattern ``sum_i p_i phi(z_i)``.
     """
     total, mean = 0.0, 0.0
-    # Measured from the first value, constant values give exact zeros.
+    # Subtracting the first value gives exact zeros if the values are constant.
     for i in range(len(values)):
         total += weights[i]
         mean += weights[i] * (values[i] - values[0])
@@ -60,7 +60,7 @@ def covariance_coefs(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @jitable
 def z_score(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> float:
-    """Return the covariance of ``values`` with ``levels``, in its standard errors under chance."""
+    """Return the covariance of ``values`` with ``levels``, over its standard error under chance."""
     coefs, centred = covariance_coefs(levels, weights), covariance_coefs(values, weights)
     error = np.sqrt(dot(coefs, coefs) * dot(centred, values))
     return dot(coefs, values) / error if error > 0 else 0.0
@@ -68,12 +68,12 @@ def z_score(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> floa
 
 @jitable
 def deviation_slope(residuals: np.ndarray, regression: Regression) -> float:
-    """Return how fast the RMS of ``residuals`` (n_trials,) grows with the levels."""
-    squares, totals = np.zeros((2, len(regression.group_leverage)))
+    """Return the slope on the levels of each group's RMS of ``residuals`` (n_trials,)."""
+    squares, totals = np.zeros((2, len(regression.group_slope_coefs)))
     for trial, group in enumerate(regression.groups):
         squares[group] += regression.weights[trial] * residuals[trial] ** 2
         totals[group] += regression.weights[trial]
     slope = 0.0
     for group in range(len(totals)):
-        slope += regression.group_leverage[group] * np.sqrt(squares[group] / totals[group])
+        slope += regression.group_slope_coefs[group] * np.sqrt(squares[group] / totals[group])
     return slope

@@ -1,8 +1,9 @@
-"""The axes along which one class varies more than the other, in the metric of the noise.
+"""Axes of spread: directions along which one class varies more, relative to the noise.
 
-They are the extreme solutions of ``H v = lambda C v``, where ``H = sum_i p_i r_i r_i'``, ``r`` are
-the trials less their class means, and ``C`` is the shrunk covariance of the trials. A filter ``v``
-has the topography ``C v``. Lanczos' method finds both extremes without forming ``H``.
+They are the extreme solutions of the generalised eigenproblem ``H v = lambda C v``. Here
+``H = sum_i p_i r_i r_i'``, the ``r_i`` are the trials minus their class means, and ``C`` is the
+shrunk covariance of the trials. A spatial filter ``v`` has the topography ``C v``. Lanczos' method
+finds the lowest and the highest ``lambda`` without forming ``H``.
 """
 
 from typing import NamedTuple
@@ -12,15 +13,21 @@ import numpy as np
 from .jit import argsort, combine, dot, jitable, mix, project, take, times, unit
 from .regression import Regression, covariance_coefs, deviation_slope, z_score
 
-# Of Lanczos' method. An axis that stands out from noise converges within them.
+# Lanczos steps for the axes, and for their z-scores. An axis that stands out from the noise
+# converges within this many.
 _N_STEPS, _N_ROUGH_STEPS = 14, 8
-# On Ledoit and Wolf's ridge, which suits a covariance. A filter magnifies the errors of weak axes.
+# Multiplies the Ledoit-Wolf ridge, which is optimal for the covariance itself. A filter uses the
+# inverse, which magnifies the errors of the weak axes, and so needs more.
 _RIDGE_FACTOR = 10
-_ROUNDING = 1e-5  # of float32 sums, relative to their size
+_ROUNDING = 1e-5  # relative rounding error of a float32 sum
 
 
 class Covariance(NamedTuple):
-    """``points.T @ points`` plus a ridge, held as the Cholesky factor of the smaller product."""
+    """The covariance ``points.T @ points`` plus a ridge, in factorised form.
+
+    ``root`` is the Cholesky factor of the smaller of ``points.T @ points`` and
+    ``points @ points.T``, with the ridge added.
+    """
 
     points: np.ndarray
     root: np.ndarray
@@ -39,7 +46,8 @@ class _Fit(NamedTuple):
 def ledoit_wolf_ridge(fourth_moment: float, power: float, n_trials: float, size: int) -> float:
     """Return what Ledoit and Wolf's shrinkage adds to the diagonal of a covariance of trace 1.
 
-    ``fourth_moment`` is the mean of ``|x| ** 4``, and ``power`` the covariance's sum of squares.
+    ``fourth_moment`` is the mean of ``|x| ** 4``, ``power`` is the sum of the covariance's squared
+    entries, and ``size`` is the number of features.
     """
     error = (fourth_moment - power) / n_trials
     structure = max(power - 1 / size - error, _ROUNDING * power, _ROUNDING / size)
@@ -50,13 +58,13 @@ def ledoit_wolf_ridge(fourth_moment: float, power: float, n_trials: float, size:
 def find_axes(
     points: np.ndarray, coefs: np.ndarray, regression: Regression, covariance: Covariance
 ) -> np.ndarray:
-    """Return the axis of each class, (2, n_features).
+    """Return the axis of spread of each class, (2, n_features).
 
-    ``points`` are normalized trials, and ``coefs`` the ``p`` of a kernel-space pattern. An axis has
-    the size by which its source's standard deviation is larger in that class.
+    ``points`` are normalized trials, and ``coefs`` the ``p`` of a kernel-space pattern. An axis is
+    a topography, scaled by how much larger its source's standard deviation is in that class.
     """
     residuals = _regress(points, regression, np.arange(len(points))).residuals
-    # Within the classes, the linear part of the SVM's output adds only noise to H.
+    # Remove the part of the SVM's output that is linear in the residuals: it adds only noise to H.
     linear = project(residuals, _solve(covariance, combine(coefs, residuals)))
     for i in range(len(linear)):
         linear[i] *= regression.weights[i]
@@ -80,39 +88,41 @@ def find_evidence(points: np.ndarray, regression: Regression, covariance: Covari
     evidence, (first, second) = np.zeros(3), _halve(points, regression.groups)
     if not len(second):
         return evidence
-    own, other = _regress(points, regression, first), _regress(points, regression, second)
+    train, test = _regress(points, regression, first), _regress(points, regression, second)
     for _ in range(2):
-        shift_filter = _solve(covariance, own.slope)
-        values = project(other.residuals, shift_filter)
-        values = mix(1.0, values, dot(other.slope, shift_filter), other.levels)
-        # For the shift both turns test the same product of two slopes. For spread they do not.
-        evidence[0] += z_score(values, other.levels, other.weights) / 2
-        contrast = covariance_coefs(own.levels, own.weights)
-        filters = _extreme_axes(own.residuals, contrast, covariance, _N_ROUGH_STEPS)[1]
+        shift_filter = _solve(covariance, train.slope)
+        values = project(test.residuals, shift_filter)
+        values = mix(1.0, values, dot(test.slope, shift_filter), test.levels)
+        # For the shift, both folds test the same product of two slopes, so their z-scores are
+        # averaged. For a spread they are separate tests, and are combined as such.
+        evidence[0] += z_score(values, test.levels, test.weights) / 2
+        contrast = covariance_coefs(train.levels, train.weights)
+        filters = _extreme_axes(train.residuals, contrast, covariance, _N_ROUGH_STEPS)[1]
         for side in range(2):
-            values = project(other.residuals, filters[side])
+            values = project(test.residuals, filters[side])
             for i in range(len(values)):
                 values[i] = (2 * side - 1) * abs(values[i])
-            evidence[1 + side] += z_score(values, other.levels, other.weights) / np.sqrt(2)
-        own, other = other, own
+            evidence[1 + side] += z_score(values, test.levels, test.weights) / np.sqrt(2)
+        train, test = test, train
     return evidence
 
 
 @jitable
 def _halve(points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the trials of two halves, each with half of every group.
+    """Split the trials into two halves, stratified by group, and return their indices.
 
-    They are dealt out by length, so that their order does not matter and copies stay together.
+    Trials are assigned alternately in order of their norm, so that the split does not depend on
+    their order, and duplicates fall in the same half.
     """
     n = len(points)
-    squares, order, n_first, n_second = np.empty(n), np.empty(n, np.intp), 0, 0
+    squared_norms, order, n_first, n_second = np.empty(n), np.empty(n, np.intp), 0, 0
     for i in range(n):
-        squares[i] = dot(points[i], points[i])
-    last, turns = np.zeros(n), np.zeros(n, np.intp)
-    for trial in argsort(squares):
+        squared_norms[i] = dot(points[i], points[i])
+    last, n_distinct = np.zeros(n), np.zeros(n, np.intp)
+    for trial in argsort(squared_norms):
         group = groups[trial]
-        turns[group] += squares[trial] > last[group]
-        last[group], is_first = squares[trial], turns[group] % 2
+        n_distinct[group] += squared_norms[trial] > last[group]
+        last[group], is_first = squared_norms[trial], n_distinct[group] % 2
         order[n_first if is_first else n - 1 - n_second] = trial
         n_first, n_second = n_first + is_first, n_second + 1 - is_first
     return order[:n_first], order[n_first:] if n_first else order[:0]
@@ -120,22 +130,30 @@ def _halve(points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @jitable
 def _regress(points: np.ndarray, regression: Regression, rows: np.ndarray) -> _Fit:
-    """Regress some of the points on their levels."""
+    """Regress the trials ``rows`` of ``points`` on their levels."""
     levels, weights = take(regression.levels, rows), take(regression.weights, rows)
     coefs, total = covariance_coefs(levels, weights), 0.0
-    variance, shares, leverage = dot(coefs, levels), np.zeros(len(points)), np.zeros(len(points))
+    variance, mean_coefs, slope_coefs = (
+        dot(coefs, levels),
+        np.zeros(len(points)),
+        np.zeros(len(points)),
+    )
     for weight in weights:
         total += weight
     middle = dot(weights, levels) / total
     for i, row in enumerate(rows):
         levels[i] -= middle
-        shares[row], leverage[row] = weights[i] / total, coefs[i] / variance if variance else 0.0
-    mean, slope = combine(shares, points), combine(leverage, points)
+        mean_coefs[row], slope_coefs[row] = (
+            weights[i] / total,
+            coefs[i] / variance if variance else 0.0,
+        )
+    mean, slope = combine(mean_coefs, points), combine(slope_coefs, points)
     residuals = np.empty((len(rows), len(slope)), np.float32)
     for i, row in enumerate(rows):
-        # Without this gain, taking its mean away would make a small class seem the narrower.
-        left = 1 - shares[row] - leverage[row] * levels[i]
-        gain, level = 1 / np.sqrt(left) if left > _ROUNDING else 0.0, levels[i]
+        # Divide by sqrt(1 - leverage), as for studentised residuals. Otherwise subtracting its mean
+        # would make the smaller class seem to vary less.
+        residual_share = 1 - mean_coefs[row] - slope_coefs[row] * levels[i]
+        gain, level = 1 / np.sqrt(residual_share) if residual_share > _ROUNDING else 0.0, levels[i]
         for j in range(len(slope)):
             residuals[i, j] = gain * (points[row, j] - mean[j] - level * slope[j])
     return _Fit(levels, weights, slope, residuals)
@@ -143,24 +161,27 @@ def _regress(points: np.ndarray, regression: Regression, rows: np.ndarray) -> _F
 
 @jitable
 def shrunk_covariance(points: np.ndarray, weights: np.ndarray) -> Covariance:
-    """Factorise the Ledoit-Wolf covariance of points whose weighted RMS length is 1."""
-    (n_trials, size), total, fourth_moment = points.shape, 0.0, 0.0
+    """Factorise the shrunk covariance of centred ``points`` whose weighted RMS norm is 1."""
+    (n_trials, n_features), total, fourth_moment = points.shape, 0.0, 0.0
     for weight in weights:
         total += weight
     scaled = np.empty(points.shape, np.float32)
     for i in range(n_trials):
         fourth_moment += weights[i] / total * dot(points[i], points[i]) ** 2
         gain = np.float32(np.sqrt(weights[i] / total))
-        for j in range(size):
+        for j in range(n_features):
             scaled[i, j] = gain * points[i, j]
-    product, power = np.empty((min(n_trials, size), min(n_trials, size)), np.float32), 0.0
-    if size <= n_trials:
+    product, power = (
+        np.empty((min(n_trials, n_features), min(n_trials, n_features)), np.float32),
+        0.0,
+    )
+    if n_features <= n_trials:
         np.dot(scaled.T, scaled, product)
     else:
         np.dot(scaled, scaled.T, product)
     for row in product:
         power += dot(row, row)
-    ridge = ledoit_wolf_ridge(fourth_moment, power, total**2 / dot(weights, weights), size)
+    ridge = ledoit_wolf_ridge(fourth_moment, power, total**2 / dot(weights, weights), n_features)
     for j in range(len(product)):
         product[j, j] += _RIDGE_FACTOR * ridge
     return Covariance(scaled, np.linalg.cholesky(product))
@@ -189,22 +210,22 @@ def _extreme_axes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the topographies and the filters of the lowest and the highest ``lambda``.
 
-    Each is (2, n_features), and a filter passes its own topography with a gain of 1.
+    Each is (2, n_features). The inner product of a filter with its own topography is 1.
     """
-    size, longest, start = residuals.shape[1], 0.0, 0
+    n_features, longest, start = residuals.shape[1], 0.0, 0
     for i in range(len(residuals)):
         square = dot(residuals[i], residuals[i])
         if square > longest:
             longest, start = square, i
-    basis, filters = np.empty((n_steps, size)), np.empty((n_steps, size))
+    basis, filters = np.empty((n_steps, n_features)), np.empty((n_steps, n_features))
     reduced, vector = np.zeros((n_steps, n_steps)), times(1.0, residuals[start])
     count, floor = 0, 0.0
-    while count < min(n_steps, size):
+    while count < min(n_steps, n_features):
         solved = _solve(covariance, vector)
         length = np.sqrt(dot(vector, solved))
         if not length > floor:
             break
-        for j in range(size):
+        for j in range(n_features):
             basis[count, j], filters[count, j] = vector[j] / length, solved[j] / length
         source = project(residuals, filters[count])
         for i in range(len(source)):
@@ -213,17 +234,17 @@ def _extreme_axes(
         for k in range(count, -1, -1):
             overlap = dot(vector, filters[k])
             reduced[count, k], floor = overlap, max(floor, _ROUNDING * abs(overlap))
-            for j in range(size):
+            for j in range(n_features):
                 vector[j] -= overlap * basis[k, j]
         count += 1
 
-    topographies, extremes = np.zeros((2, size)), np.zeros((2, size))
+    topographies, extreme_filters = np.zeros((2, n_features)), np.zeros((2, n_features))
     if floor > 0:
-        mixtures = np.linalg.eigh(reduced[:count, :count])[1]
+        eigenvectors = np.linalg.eigh(reduced[:count, :count])[1]
         for side in range(2):
             for k in range(count):
-                share = mixtures[k, side * (count - 1)]
-                for j in range(size):
-                    topographies[side, j] += share * basis[k, j]
-                    extremes[side, j] += share * filters[k, j]
-    return topographies, extremes
+                weight = eigenvectors[k, side * (count - 1)]
+                for j in range(n_features):
+                    topographies[side, j] += weight * basis[k, j]
+                    extreme_filters[side, j] += weight * filters[k, j]
+    return topographies, extreme_filters

@@ -10,10 +10,11 @@ from .normalization import divide
 
 
 def pairwise_aucs(decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return each pair's AUC on its own trials, (n_sets, n_pairs); NaN if it lacks a class.
+    """Return the AUC of each pair of classes on its own trials, (n_sets, n_pairs).
 
-    ``decisions`` (n_sets, n_trials, n_classes - 1) are each trial's values in the pairs that its
-    class is in, and ``labels`` index the classes.
+    ``decisions`` (n_sets, n_trials, n_classes - 1) holds each trial's decision values from the
+    pairs that include its class, and ``labels`` index the classes. The AUC is NaN if either class
+    has no trials.
     """
     starts = starts_of(np.bincount(labels, minlength=decisions.shape[2] + 1))
     values = decisions.mT.take(np.argsort(labels, kind="stable"), axis=2).astype(float, copy=False)
@@ -54,15 +55,19 @@ def mean_pairwise_auc(decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def correlations(predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return Pearson's r of each row of ``predictions`` with ``y``; 0 if either is constant."""
-    # Taking away one of the values first leaves a constant at exactly zero.
+    # Subtracting the first value makes a constant input exactly zero.
     predictions, y = predictions.astype(np.float64) - predictions[:, :1], y - y[0]
     predictions, y = predictions - predictions.mean(axis=1, keepdims=True), y - y.mean()
-    sizes = np.linalg.norm(predictions, axis=1) * np.linalg.norm(y)
-    return np.clip(divide(predictions @ y, sizes), -1, 1)
+    norms = np.linalg.norm(predictions, axis=1) * np.linalg.norm(y)
+    return np.clip(divide(predictions @ y, norms), -1, 1)
 
 
 def corrected_p_values(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
-    """Return how often a permutation's largest statistic reaches each of ``observed``."""
+    """Return max-statistic permutation p-values, which control the family-wise error rate.
+
+    ``maxima`` holds each permutation's largest statistic. The observed data count as one more
+    permutation.
+    """
     # Equal scores can differ by rounding, and must count as equal.
     n_below = np.searchsorted(np.sort(maxima), observed - 1e-9 * np.abs(observed))
     return np.where(np.isnan(observed), np.nan, (len(maxima) - n_below + 1) / (len(maxima) + 1))

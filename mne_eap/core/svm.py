@@ -20,13 +20,13 @@ from .kernels import (
     kernel_sums,
     offsets,
 )
-from .least_squares import LeastSquares, check_budget, is_primal, kernels_of
+from .least_squares import LeastSquares, check_budget, gram_or_features, is_primal
 from .models import DualModel, check_finite
 from .normalization import NormalizedTrials
 from .smo import Dual, DualSolution
 
-_CACHE_BYTES = 2**21  # of the Gram matrices that are made and solved together
-_MIN_SIZE, _MAX_SIZE = 16, 2048  # trials in a working set; more would leave the cache
+_CACHE_BYTES = 2**21  # total size of the Gram matrices that are computed and solved together
+_MIN_SIZE, _MAX_SIZE = 16, 2048  # trials in a working set; more would not fit in the CPU cache
 
 type Setting = tuple[Kernel, Dual | LeastSquares]
 
@@ -34,9 +34,11 @@ type Setting = tuple[Kernel, Dual | LeastSquares]
 def fit_svms(
     trials: NormalizedTrials, settings: Sequence[Setting], budget: float
 ) -> list[DualModel]:
-    """Fit each set of problems with its kernel: in float32, or in float64 where rounding shows.
+    """Fit a model for each ``(kernel, problem)`` in ``settings``.
 
-    The Gram matrices held at once take at most ``budget`` bytes.
+    Windows are solved in float32, and again in float64 if the rounding error exceeds the tolerance.
+    If any problem has a tolerance of 0, all are solved in float64 only. The Gram matrices in
+    memory at any time take at most ``budget`` bytes.
     """
     if is_exact := not all(problem.tol for _, problem in settings):
         settings = [(kernel, problem._replace(tol=0.0)) for kernel, problem in settings]
@@ -44,12 +46,12 @@ def fit_svms(
     models = []
     for (kernel, problem), solution in zip(settings, _solve(trials, settings, budget), strict=True):
         points = trials.points
-        if not is_exact and len(again := _find_imprecise(kernel, trials, problem, solution)):
+        if not is_exact and len(imprecise := _find_imprecise(kernel, trials, problem, solution)):
             precise = trials.with_points(np.float64)
             exact = problem if isinstance(problem, Dual) else problem._replace(tol=0.0)
-            (better,) = _solve(precise.take(again), [(kernel.take(again), exact)], budget)
-            for old, new in zip(solution, better, strict=True):
-                old[again] = new
+            (refitted,) = _solve(precise.take(imprecise), [(kernel.take(imprecise), exact)], budget)
+            for old, new in zip(solution, refitted, strict=True):
+                old[imprecise] = new
             points = precise.points
         check_finite(kernel, solution.intercepts)
         coefs = Coefs(problem.starts, problem.rows, solution.coefs)
@@ -60,11 +62,12 @@ def fit_svms(
 def _solve(
     trials: NormalizedTrials, settings: Sequence[Setting], budget: float
 ) -> list[DualSolution]:
-    """Solve a few windows at a time. The kernels share their inner products if there is room."""
+    """Solve a few windows at a time. The kernels share their inner products if memory allows."""
     (n_windows, n_trials, _), itemsize = trials.points.shape, trials.points.itemsize
     gram_bytes, first = itemsize * n_trials**2, settings[0][1]
     size = int(max(1, min(_CACHE_BYTES, budget / 3) // gram_bytes))
-    # What a solver copies of the Gram matrix.
+    # The bytes that a solver needs for its copies of the Gram matrix. SMO makes no copy for an SVM
+    # that has all the trials, hence the modulo.
     copies = itemsize * (np.diff(first.starts) % n_trials).max() ** 2
     if isinstance(first, LeastSquares):
         copies = 8 * (2 * np.diff(first.starts).max() ** 2 + n_trials**2 * (itemsize < 8))
@@ -73,36 +76,38 @@ def _solve(
     parts: list[list[DualSolution]] = [[] for _ in settings]
     for start in range(0, n_windows, size):
         windows = slice(start, start + size)
-        own = trials.take(windows)
-        inner = inner_products(own.points) if shared else None
+        batch = trials.take(windows)
+        inner = inner_products(batch.points) if shared else None
         for part, (kernel, problem) in zip(parts, settings, strict=True):
             kernel = kernel.take(windows)
-            if isinstance(problem, LeastSquares) and is_primal(kernel, own, problem):
-                part.append(least_squares.solve(kernels_of(kernel, own, problem), problem))
+            if isinstance(problem, LeastSquares) and is_primal(kernel, batch, problem):
+                part.append(least_squares.solve(gram_or_features(kernel, batch, problem), problem))
             elif spare < 0:
-                part.append(_solve_apart(kernel, own, problem, budget))
+                part.append(_solve_separately(kernel, batch, problem, budget))
             elif isinstance(problem, LeastSquares):
-                part.append(least_squares.solve(gram_matrices(kernel, own, inner), problem))
+                part.append(least_squares.solve(gram_matrices(kernel, batch, inner), problem))
             else:
-                part.append(smo.solve(gram_matrices(kernel, own, inner), problem, spare))
+                part.append(smo.solve(gram_matrices(kernel, batch, inner), problem, spare))
     return [DualSolution(*map(np.concatenate, zip(*part, strict=True))) for part in parts]
 
 
-def _solve_apart(
+def _solve_separately(
     kernel: Kernel, trials: NormalizedTrials, problem: Dual | LeastSquares, budget: float
 ) -> DualSolution:
-    """Solve each SVM on its own trials, where the Gram matrix of all the trials has no room."""
+    """Solve each SVM on its own trials, when the Gram matrix of all trials exceeds the budget."""
     size = int(np.clip(math.sqrt(budget / 2 / trials.points.itemsize), _MIN_SIZE, _MAX_SIZE))
     solution = DualSolution.zeros(len(trials.points), problem)
     for window, svm in np.ndindex(solution.intercepts.shape):
         span, rows = slice(window, window + 1), problem.rows[slice(*problem.starts[svm : svm + 2])]
-        own, part = trials.take(span), solution.view(window, svm, problem)
-        own = own._replace(values=own.values.take(rows, 1), points=own.points.take(rows, 1))
+        svm_trials, part = trials.take(span), solution.view(window, svm, problem)
+        svm_trials = svm_trials._replace(
+            values=svm_trials.values.take(rows, 1), points=svm_trials.points.take(rows, 1)
+        )
         if isinstance(problem, Dual):
-            _solve_working_sets(kernel.take(span), own, problem.subset(svm), size, part)
+            _solve_working_sets(kernel.take(span), svm_trials, problem.subset(svm), size, part)
             continue
         check_budget(len(rows), budget)
-        gram = gram_matrices(kernel.take(span), own.with_points(np.float64))
+        gram = gram_matrices(kernel.take(span), svm_trials.with_points(np.float64))
         for old, new in zip(part, least_squares.solve(gram, problem.subset(svm)), strict=True):
             old[:] = new
     return solution
@@ -112,20 +117,21 @@ def _solve_working_sets(
     kernel: Kernel, trials: NormalizedTrials, dual: Dual, size: int, solution: DualSolution
 ) -> None:
     """Solve one SVM, ``size`` trials at a time, until all its trials meet the stopping rule."""
-    coefs, outputs, newest = solution.coefs[0], solution.outputs[0], np.empty(0, np.intp)
+    coefs, outputs, previous = solution.coefs[0], solution.outputs[0], np.empty(0, np.intp)
     while True:
-        rising, falling = jit(smo.kkt_bounds)(dual, 0, coefs)
-        solution.intercepts[:] = jit(smo.find_intercept)(outputs, rising, falling)
+        rise_below, fall_above = jit(smo.kkt_bounds)(dual, 0, coefs)
+        solution.intercepts[:] = jit(smo.find_intercept)(outputs, rise_below, fall_above)
         with np.errstate(invalid="ignore"):
-            shortfall, excess = rising - outputs, outputs - falling
+            shortfall, excess = rise_below - outputs, outputs - fall_above
             violation = shortfall.max() + excess.max()
         solution.converged[:] = violation < dual.tol
         if not solution.is_unfinished(dual).item():
             return
 
-        # The worst on either side, with the last such choice: two sets would take turns forever.
+        # The working set is the worst KKT violators in either direction, plus those of the previous
+        # iteration. Without this overlap, two sets could alternate forever.
         worst = np.union1d(*(np.argsort(-each)[: size // 4] for each in (shortfall, excess)))
-        rows, newest = np.union1d(worst, newest), worst
+        rows, previous = np.union1d(worst, previous), worst
         block = trials.points.take(rows, axis=1)
         gram = gram_matrices(kernel, trials._replace(points=block))[0]
         part = smo.solve_part(gram, dual, solution, rows, violation, max_iter=100 * len(rows))
@@ -144,10 +150,10 @@ def _solve_working_sets(
 def _find_imprecise(
     kernel: Kernel, trials: NormalizedTrials, problem: Dual | LeastSquares, solution: DualSolution
 ) -> np.ndarray:
-    """Return the windows whose outputs float32 does not leave within the solver's tolerance."""
+    """Return the windows to solve again, because their error in float32 exceeds the tolerance."""
     unit = 1.0 if isinstance(problem, Dual) else problem.unit
     precise = _is_precise(kernel, trials, problem.starts, problem.rows, solution, problem.tol, unit)
-    if isinstance(problem, LeastSquares):  # what did not converge is factorised
+    if isinstance(problem, LeastSquares):  # factorise where conjugate gradients did not converge
         precise &= solution.converged.all(axis=1)
     return np.flatnonzero(~precise)
 
@@ -162,17 +168,20 @@ def _is_precise(
     tol: float,
     unit: float,
 ) -> np.ndarray:
+    """Mark the windows in which every SVM's estimated float32 rounding error is within ``tol``."""
     precise = np.empty(len(trials.points), np.bool_)
     for window in range(len(precise)):
-        own = expand(kernel, kernel.gamma[window], trials.centre[window], trials.radius[window])
+        expansion = expand(
+            kernel, kernel.gamma[window], trials.centre[window], trials.radius[window]
+        )
         points, precise[window] = trials.points[window], True
-        sizes = offsets(own, points) if own.profile == POWER else np.empty(len(points))
+        sizes = offsets(expansion, points) if expansion.profile == POWER else np.empty(len(points))
         for i in range(len(points)):
-            if own.profile == POWER:
-                argument = own.scale * dot(points[i], points[i]) + 2 * sizes[i]
-                sizes[i] = own.degree * abs(argument) ** own.degree
+            if expansion.profile == POWER:
+                argument = expansion.scale * dot(points[i], points[i]) + 2 * sizes[i]
+                sizes[i] = expansion.degree * abs(argument) ** expansion.degree
             else:
-                sizes[i] = 1 + own.scale
+                sizes[i] = 1 + expansion.scale
         for svm in range(len(starts) - 1):
             largest, power, lowest, highest = 0.0, 0.0, np.inf, -np.inf
             for entry in range(starts[svm], starts[svm + 1]):
@@ -183,7 +192,8 @@ def _is_precise(
                     max(highest, output),
                 )
                 power += size * solution.coefs[window, entry] ** 2
-            # Outputs that hardly vary must still be resolved: the pattern is made of them.
+            # The error is relative to the range of the outputs if that is small, because the
+            # pattern is computed from their differences.
             error = 2.0**-24 * np.sqrt(largest * power) / min(unit, highest - lowest)
             precise[window] &= error <= tol and np.isfinite(solution.intercepts[window, svm])
     return precise

@@ -1,7 +1,8 @@
-"""The pre-images of a pattern among covariances: the topographies that are stronger in each class.
+"""Patterns for covariance features: the topographies of sources that are stronger in each class.
 
-The kernel-space pattern ``sum_i p_i F_i`` of tangent vectors ``F`` is a symmetric matrix. Its
-extreme eigenvectors, in the metric of the noise, are spatial filters, and each has a topography.
+The kernel-space pattern ``sum_i p_i F_i`` of tangent vectors ``F`` is a symmetric matrix. After
+whitening by the noise, its extreme eigenvectors are spatial filters. Their topographies are the
+pattern's pre-images.
 """
 
 import numpy as np
@@ -10,8 +11,8 @@ from .covariance import TangentSpace, eigenpairs
 from .design import Design
 from .normalization import divide
 
-_LEAST_RIDGE = 0.001  # of a channel's variance
-_NOISE_EDGE = 2.0  # Wigner's law: the eigenvalues of noise end at twice their RMS
+_MIN_RIDGE = 0.001  # relative to a channel's variance
+_NOISE_EDGE = 2.0  # by Wigner's semicircle law, noise eigenvalues reach twice their RMS
 
 
 def find_topographies(
@@ -22,13 +23,13 @@ def find_topographies(
     outputs: np.ndarray,
     n_components: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find them for each SVM of ``design``, from its ``outputs`` (n_windows, n_entries).
+    """Find each SVM's topographies from its training ``outputs`` (n_windows, n_entries).
 
     Returns
     -------
     topographies : array, shape (n_windows, n_svms, 2 * n_components, n_channels)
-        Of the first class, then of the second, for one component after another. Each is the RMS of
-        the activity that its class has in excess, or zero if there is none.
+        For each component in turn, the first class's and then the second's. Each is scaled to the
+        RMS of its class's excess activity, and is zero if there is no excess.
     evidence : array, shape (n_windows, n_svms, 2)
         The leading eigenvalue of each class, over the RMS eigenvalue that chance would give.
     """
@@ -38,18 +39,20 @@ def find_topographies(
     first, second = np.triu_indices(n_channels)
     ranks = np.arange(min(n_components, n_channels))
     extremes, sides = np.ravel([ranks, -1 - ranks], "F"), np.tile([-1, 1], len(ranks))
-    # A filter rests on all the trials, so it can use weaker axes than the kernel does, unless
-    # together they have hardly more dimensions than the channels.
-    fine = space.variances + np.clip(space.sparsity**4, _LEAST_RIDGE, space.ridge)
-    lengths = np.sqrt(fine)[:, np.newaxis]
+    # A filter is estimated from all the trials, so it can use a smaller ridge than the kernel,
+    # unless the trials' ranks add up to little more than the number of channels.
+    filter_variances = space.variances + np.clip(space.rank_ratio**4, _MIN_RIDGE, space.ridge)
+    lengths = np.sqrt(filter_variances)[:, np.newaxis]
     whitener = divide(space.axes / lengths, space.deviations[..., np.newaxis]).astype(np.float32)
-    basis, scatter = _noise_basis(space, fine)
+    basis, scatter = _noise_basis(space, filter_variances)
     for svm in range(design.n_svms):
         entries = slice(*design.starts[svm : svm + 2])
         rows, weights = design.rows[entries], design.weights[entries]
-        coefs, leverage = np.zeros((2, *features.shape[:2]))
+        coefs, label_coefs = np.zeros((2, *features.shape[:2]))
         coefs[:, rows] = _slope_coefs(outputs[:, entries], weights)
-        leverage[:, rows] = _slope_coefs(design.levels[entries], weights * space.weights[:, rows])
+        label_coefs[:, rows] = _slope_coefs(
+            design.levels[entries], weights * space.weights[:, rows]
+        )
 
         noise = np.sqrt(np.vecdot(coefs, coefs) * scatter / n_channels)[:, np.newaxis]
         pattern = np.zeros((n_windows, n_channels, n_channels), np.float32)
@@ -59,7 +62,7 @@ def find_topographies(
         evidence[:, svm] = values[:, [0, -1]] * [-1, 1]
 
         filters = vectors[..., extremes]
-        maps = sides * _covary(roots, whitener, filters, leverage)
+        maps = sides * _covariance_slopes(roots, whitener, filters, label_coefs)
         powers = np.maximum((maps * filters).sum(axis=1), 0) * (sides * values[:, extremes] > 0)
         maps = _shrink(maps, values, vectors, extremes)
         maps *= np.sqrt(powers / design.unit)[:, np.newaxis] * lengths.mT
@@ -67,17 +70,20 @@ def find_topographies(
     return topographies, evidence
 
 
-def _noise_basis(space: TangentSpace, fine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return principal axes, scaled so that tangent vectors vary alike on all, and their scatter.
+def _noise_basis(
+    space: TangentSpace, filter_variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the principal axes, scaled so that tangent vectors vary equally along each.
 
-    ``fine`` are the variances that whiten the filters.
-    Along an axis on which the whitened mean is ``m``, a tangent vector's slope is ``(1 + m)^-2``.
+    Also return the total variance of the tangent vectors in this basis. ``filter_variances`` are
+    the regularised eigenvalues that whiten the data for the filters. Along an axis on which the
+    whitened mean covariance is ``m``, the tangent mapping has the slope ``(1 + m)^-2``.
     """
-    coarse = space.variances + space.ridge
-    means = space.variances / coarse
-    gains = (1 + means) * np.sqrt(coarse / fine)
+    kernel_variances = space.variances + space.ridge
+    means = space.variances / kernel_variances
+    gains = (1 + means) * np.sqrt(kernel_variances / filter_variances)
     growth = divide(
-        np.sum(space.variances / fine, axis=1), np.sum(means / (1 + means) ** 2, axis=1)
+        np.sum(space.variances / filter_variances, axis=1), np.sum(means / (1 + means) ** 2, axis=1)
     )
     return (space.axes * gains[:, np.newaxis]).astype(np.float32), space.scatter * growth**2
 
@@ -89,23 +95,24 @@ def _slope_coefs(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return divide(weights * centred, np.vecdot(centred**2, weights)[..., np.newaxis])
 
 
-def _covary(
-    roots: np.ndarray, whitener: np.ndarray, filters: np.ndarray, leverage: np.ndarray
+def _covariance_slopes(
+    roots: np.ndarray, whitener: np.ndarray, filters: np.ndarray, label_coefs: np.ndarray
 ) -> np.ndarray:
     """Return the slope on the labels of each whitened channel's covariance with each source."""
     stacked = roots.reshape(len(roots), -1, roots.shape[-1])
     sources = stacked @ (whitener @ filters.astype(np.float32))
-    sources *= np.repeat(leverage, roots.shape[2], axis=1)[..., np.newaxis]
+    sources *= np.repeat(label_coefs, roots.shape[2], axis=1)[..., np.newaxis]
     return (whitener.mT @ (stacked.mT @ sources)).astype(np.float64)
 
 
 def _shrink(
     maps: np.ndarray, values: np.ndarray, vectors: np.ndarray, extremes: np.ndarray
 ) -> np.ndarray:
-    """Apply a Wiener filter to ``maps`` along the principal axes, and bring them to length 1.
+    """Apply a Wiener filter to ``maps`` along the principal axes, and scale them to unit norm.
 
-    Leaving whitened space enlarges the errors on the strongest axes of the noise most. To first
-    order, an eigenvector's errors come from the other eigenvalues, as far as noise can reach.
+    Undoing the whitening magnifies errors most along the strongest axes of the noise. An
+    eigenvector's error is estimated to first order from the other eigenvalues, each capped at the
+    largest value that noise would give.
     """
     maps = divide(maps, np.linalg.norm(maps, axis=1, keepdims=True))
     shares = vectors**2 * np.minimum(values**2, _NOISE_EDGE**2)[:, np.newaxis]
