@@ -14,9 +14,9 @@ from mne_eap import KernelModel
 from mne_eap.core import kernels, preimage
 from mne_eap.core.jit import jit
 from mne_eap.core.normalization import normalize
-from mne_eap.core.parts import share_of_mean_axes
+from mne_eap.core.parts import mean_axis_terms
 from mne_eap.core.regression import covariance_coefs
-from mne_eap.core.signs import Sliding, steady_signs
+from mne_eap.core.signs import Sliding, consistent_signs
 
 kernel_pattern = jit(covariance_coefs)
 seeds = st.integers(0, 10**6)
@@ -54,7 +54,7 @@ def test_the_axis_is_the_explicit_patterns_top_eigenvector_in_the_metric_of_the_
 def test_the_mean_of_axes_is_the_top_eigenvector_of_their_signed_matrices():
     axes = np.random.default_rng(0).standard_normal((7, 2, 5))
     matrices = np.einsum("nsi,nsj,ns->sij", axes, axes, 1 / np.linalg.norm(axes, axis=2)) / 7
-    found = share_of_mean_axes(axes[:, None], np.ones((1, 5)), True).mean(axis=0)[0]
+    found = mean_axis_terms(axes[:, None], np.ones((1, 5)), True).mean(axis=0)[0]
     for side in range(2):
         values, vectors = np.linalg.eigh(matrices[side] - matrices[1 - side])
         expected = values[-1] * vectors[:, -1]
@@ -99,15 +99,15 @@ def test_no_search_step_lowers_its_objective(seed, name):
 def test_signs_keep_shifts_and_are_blind_to_the_class_order(seed):
     rng = np.random.default_rng(seed)
     course, shares = rng.standard_normal((12, 3)), rng.uniform(0, rng.uniform(0.3, 1), 12)
-    signs = steady_signs(course, shares >= 0.5, shares, Sliding())
+    signs = consistent_signs(course, shares >= 0.5, shares, Sliding())
     assert (signs[shares >= 0.5] == 1).all()
-    assert_array_equal(steady_signs(-course, shares >= 0.5, shares, Sliding()), signs)
+    assert_array_equal(consistent_signs(-course, shares >= 0.5, shares, Sliding()), signs)
 
 
 def test_an_unavoidable_flip_falls_at_the_weakest_window():
     course = np.array([[3.0], [-3], [2], [-1], [0.1], [2], [-3]])
     shares = np.array([1, 0, 0, 0, 0, 0, 1.0])
-    signs = steady_signs(course, shares > 0, shares, Sliding())
+    signs = consistent_signs(course, shares > 0, shares, Sliding())
     assert_array_equal(signs * course[:, 0], [3, 3, 2, 1, -0.1, -2, -3])
 
 

@@ -83,8 +83,10 @@ def test_shrinking_reaches_the_optimum_of_the_whole_problem(dtype, monkeypatch):
     X, y = make_table(300, 10)
     y = np.where(np.arange(300) % 4, y, 1 - y)
     gram, costs = (X @ X.T).astype(dtype), np.full(300, 5.0)
-    sizes, solve_part = [], smo.solve_part
-    monkeypatch.setattr(smo, "solve_part", lambda g, *a: sizes.append(len(g)) or solve_part(g, *a))
+    sizes, solve_subproblem = [], smo.solve_subproblem
+    monkeypatch.setattr(
+        smo, "solve_subproblem", lambda g, *a: sizes.append(len(g)) or solve_subproblem(g, *a)
+    )
 
     whole = solve_classes(gram, y, costs, 1e-6, spare=0)
     assert not sizes

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from ..core.parts import (
+    align_signs,
     choose_part,
     find_scales,
-    find_spreading,
     has_shift,
-    join_windows,
+    mean_axis_terms,
     pool_folds,
-    share_of_mean_axes,
+    select_part,
 )
 from ..estimators.budget import has_room
 from ..estimators.kernel_model import Seed
@@ -263,13 +263,13 @@ def _average_folds(
     """Average the shifts and the axes over the folds, and return the result's pattern fields."""
     scales, sliding = find_scales(found.deviations, layout.sliding), layout.sliding
     evidence = pool_folds(found.evidence[:, :, 0], axis=2)
-    spreading, means = find_spreading(evidence), found.maps.mean(axis=3)
+    spreading, means = select_part(evidence), found.maps.mean(axis=3)
     by_fold = np.empty(found.maps.shape[:-1])
     for pair in range(by_fold.shape[-1]):
         parts_by_fold = found.maps[..., pair, :].transpose(3, 0, 1, 4, 2)
-        shares = share_of_mean_axes(parts_by_fold[..., 1:, :], scales, has_shift(evidence))
+        shares = mean_axis_terms(parts_by_fold[..., 1:, :], scales, has_shift(evidence))
         mean = (parts_by_fold[..., 0, :].mean(axis=0), shares.mean(axis=0), evidence[..., pair, :])
-        flips, axes = join_windows(*mean, scales, sliding)
+        flips, axes = align_signs(*mean, scales, sliding)
         means[..., pair, 1:] = axes.mT
         by_fold[..., pair] = np.moveaxis(
             signs[pair]

@@ -11,8 +11,8 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from ..core.design import class_pairs
 from ..core.normalization import divide
-from ..core.parts import choose_part, course_signs, find_scales, find_spreading
-from ..core.signs import Sliding, follow_links, grid_links
+from ..core.parts import choose_part, course_signs, find_scales, select_part
+from ..core.signs import Sliding, grid_links, propagate_signs
 from ..io.labels import LabelledTrials
 from ..io.pairs import Places
 from ..io.patches import Patches
@@ -56,7 +56,7 @@ def average_patches(
     # The whole head gets the z-score of its best patch, Sidak-corrected for the number of patches.
     best = evidence.max(axis=2)
     best = np.minimum(best, ndtri_exp(len(sizes) * log_ndtr(best)))
-    spreading, scales = find_spreading(best), scales[..., order[starts]]
+    spreading, scales = select_part(best), scales[..., order[starts]]
     patterns, patch_patterns = np.empty(means.shape[:-1]), np.empty(maps.shape[:-1])
     for pair, sign in enumerate(pairs.signs):
         # The first class's axis is negated, so that swapping the classes flips the sign of every
@@ -65,7 +65,7 @@ def average_patches(
         parts = (whole[..., 0, :], whole[..., 1:, :])
         flips = course_signs(*parts, best[..., pair, :], scales, sliding)[..., np.newaxis]
         patterns[..., pair] = sign * flips * choose_part(*parts, spreading[..., pair])
-        sides = np.repeat(find_spreading(evidence[..., pair, :]), sizes, axis=-1)
+        sides = np.repeat(select_part(evidence[..., pair, :]), sizes, axis=-1)
         patch_patterns[..., pair] = sign * np.choose(
             sides + 1, [flips * own[..., 1, :], own[..., 0, :], flips * own[..., 2, :]]
         )
@@ -141,7 +141,7 @@ def _agreeing_signs(
     # These links run from the higher node to the lower, so that none duplicates a link above.
     ends.append(np.reshape([np.maximum(nodes, hub_nodes), np.minimum(nodes, hub_nodes)], (2, -1)))
     links.append((covariations * sizes * hub_sizes * (nodes != hub_nodes)).ravel())
-    signs = follow_links(
+    signs = propagate_signs(
         np.hstack(ends), np.concatenate(links), np.zeros(votes.size, bool), votes.ravel()
     )
     return signs.reshape(votes.shape)

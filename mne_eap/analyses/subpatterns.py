@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 from ..core.artefacts import find_artefacts
-from ..core.design import compare_classes
+from ..core.design import classification_design
 from ..core.jit import jit
 from ..core.normalization import divide, moments
-from ..core.parts import find_spreading
+from ..core.parts import select_part
 from ..core.subgroups import NO_GROUP, find_subgroups, make_filters
 from ..estimators.adaptive import or_default
 from ..estimators.factory import make_fitter
@@ -107,7 +107,7 @@ def find_subpatterns(
         )
     # Groups always get their shift. An undivided condition gets an axis of spread only if that axis
     # carries the effect and this condition is the one that varies more.
-    signed = bool(groups.max() > 0 or find_spreading(found.evidence[0, 0]) != 2 * is_second - 1)
+    signed = bool(groups.max() > 0 or select_part(found.evidence[0, 0]) != 2 * is_second - 1)
     patterns = (found.shifts if signed else found.carrying())[0] * (1 if is_second else -1)
 
     filters = make_filters(points, inside, patterns * scales)
@@ -144,7 +144,7 @@ def _explain_groups(
     """Return the pattern and pre-images of each group against the other class, for this SVM."""
     members = groups == np.arange(groups.max() + 1)[:, np.newaxis]
     weights = members / members.sum(axis=1, keepdims=True) + others / others.sum()
-    design = compare_classes(*np.unique(y, return_inverse=True), weights)
+    design = classification_design(*np.unique(y, return_inverse=True), weights)
     # Use -1 and +1 in place of the SVM's decision values. Those also follow noise that resembles
     # one group, which would mix that group's topography into the other groups' patterns.
     return explain_model(

@@ -64,7 +64,7 @@ class Design(NamedTuple):
 
 
 @jit
-def move_labels(labels: np.ndarray, orders: np.ndarray) -> np.ndarray:
+def permute_labels(labels: np.ndarray, orders: np.ndarray) -> np.ndarray:
     """Return the permuted labels, (n_permutations, n_trials).
 
     In each row ``order`` of ``orders``, trial ``order[k]`` gets ``labels[k]``.
@@ -97,13 +97,13 @@ def pair_indices(first: np.ndarray, second: np.ndarray, n_classes: int) -> np.nd
     return low * (2 * n_classes - low - 3) // 2 + high - 1
 
 
-def own_pairs(labels: np.ndarray, n_classes: int) -> np.ndarray:
+def pairs_of_class(labels: np.ndarray, n_classes: int) -> np.ndarray:
     """Return the ascending indices of the pairs with each trial's class, (..., n_classes - 1)."""
     classes, others = np.arange(n_classes)[:, np.newaxis], np.arange(n_classes - 1)
     return pair_indices(classes, others + (others >= classes), n_classes)[labels]
 
 
-def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Design:
+def classification_design(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Design:
     """Return the one-vs-one design of the trials with a positive weight.
 
     ``labels`` index ``classes``. If ``weights`` has shape (n_sets, n_trials), the design has all
@@ -111,7 +111,7 @@ def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
     """
     weights, pairs = np.atleast_2d(weights), class_pairs(len(classes))
     sets, trials = np.nonzero(weights > 0)
-    svms = (own_pairs(labels[trials], len(classes)) + len(pairs) * sets[:, np.newaxis]).ravel()
+    svms = (pairs_of_class(labels[trials], len(classes)) + len(pairs) * sets[:, np.newaxis]).ravel()
     svms, rows = np.divmod(
         np.sort(svms * len(labels) + trials.repeat(len(classes) - 1)), len(labels)
     )
@@ -122,7 +122,7 @@ def compare_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
     )
 
 
-def compare_values(values: np.ndarray, weights: np.ndarray) -> Design:
+def regression_design(values: np.ndarray, weights: np.ndarray) -> Design:
     """Return the regression design of the trials with a positive weight, grouped by quartile."""
     rows = np.flatnonzero(weights > 0)
     values, weights = values[rows], weights[rows]

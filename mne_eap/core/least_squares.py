@@ -64,14 +64,14 @@ class LeastSquares(NamedTuple):
         return all((each == each[0]).all() for each in tables)
 
 
-def most_trials(budget: float) -> int:
+def max_trials(budget: float) -> int:
     """Return the number of trials whose system of equations fits into ``budget`` bytes."""
     return math.isqrt(int(budget / 8 / _N_MATRICES))
 
 
 def check_budget(n_trials: int, budget: float) -> None:
     """Raise a ValueError if the system of equations needs more than ``budget`` bytes."""
-    if n_trials > most_trials(budget):
+    if n_trials > max_trials(budget):
         needed = math.ceil(8 * _N_MATRICES * n_trials**2 / 2**20)
         raise ValueError(
             f"The least-squares solver needs {needed:,} MiB for {n_trials:,} training trials, and "

@@ -11,7 +11,7 @@ The arrays end in these dimensions:
 import numpy as np
 
 from .normalization import divide
-from .signs import Sliding, steady_signs
+from .signs import Sliding, consistent_signs
 
 # Noise reaches this z-score in a few of every thousand windows.
 _MIN_EVIDENCE = 3.5
@@ -39,7 +39,7 @@ def pool_folds(evidence: np.ndarray, axis: int) -> np.ndarray:
     return evidence.mean(axis) * np.sqrt(min(evidence.shape[axis], 2))
 
 
-def find_spreading(evidence: np.ndarray) -> np.ndarray:
+def select_part(evidence: np.ndarray) -> np.ndarray:
     """Return which part carries the effect.
 
     0 is the shift, -1 the first class's axis of spread, and 1 the second class's. In doubt the
@@ -57,7 +57,7 @@ def lacks_evidence(evidence: np.ndarray) -> np.ndarray:
     A linear model, whose evidence is all zero, has only a shift and is never marked.
     """
     is_weak = _SHIFT_FACTOR * evidence[..., 0] <= _MIN_EVIDENCE
-    return is_weak & (find_spreading(evidence) == 0) & evidence.any(axis=-1)
+    return is_weak & (select_part(evidence) == 0) & evidence.any(axis=-1)
 
 
 def choose_part(shifts: np.ndarray, axes: np.ndarray, spreading: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ def course_signs(
     features that cannot show a shift, the peak of the second class's axis is positive and that of
     the first class's is negative, as in a difference in power.
     """
-    spreading, shifts = find_spreading(evidence), shifts * scales
+    spreading, shifts = select_part(evidence), shifts * scales
     if not has_shift(evidence):
         first, second = (_axis_signs(axes[..., side, :], scales, sliding) for side in range(2))
         return np.where(spreading > 0, second, -first)
@@ -89,7 +89,9 @@ def course_signs(
     cosines = divide(np.abs(overlaps), np.sqrt(np.vecdot(maps, maps) * np.vecdot(shifts, shifts)))
     settled = (spreading == 0) | (cosines * _SHIFT_FACTOR * evidence[..., 0] > _MIN_EVIDENCE)
     signs = np.where(overlaps < 0, -1.0, 1.0)
-    return signs * steady_signs(signs[..., np.newaxis] * maps, settled, np.abs(overlaps), sliding)
+    return signs * consistent_signs(
+        signs[..., np.newaxis] * maps, settled, np.abs(overlaps), sliding
+    )
 
 
 def orient_axes(axes: np.ndarray, scales: np.ndarray, sliding: Sliding | None) -> np.ndarray:
@@ -103,10 +105,10 @@ def orient_axes(axes: np.ndarray, scales: np.ndarray, sliding: Sliding | None) -
 def _axis_signs(axes: np.ndarray, scales: np.ndarray, sliding: Sliding | None) -> np.ndarray:
     unitless = axes * scales
     votes = np.vecdot(unitless**2, unitless)
-    return steady_signs(unitless, np.zeros(votes.shape, bool), votes, sliding)
+    return consistent_signs(unitless, np.zeros(votes.shape, bool), votes, sliding)
 
 
-def join_windows(
+def align_signs(
     shifts: np.ndarray,
     axes: np.ndarray,
     evidence: np.ndarray,
@@ -122,7 +124,7 @@ def join_windows(
     return signs[..., np.newaxis], np.stack(oriented, axis=-2)
 
 
-def share_of_mean_axes(axes: np.ndarray, scales: np.ndarray, opposed: bool) -> np.ndarray:
+def mean_axis_terms(axes: np.ndarray, scales: np.ndarray, opposed: bool) -> np.ndarray:
     """Return each estimate's contribution to the mean axes of spread.
 
     The estimates lie along the first dimension of ``axes``, and the mean of the result over that
@@ -136,7 +138,7 @@ def share_of_mean_axes(axes: np.ndarray, scales: np.ndarray, opposed: bool) -> n
     """
     if not opposed and axes.shape[-2] > 1:
         each = np.split(axes, axes.shape[-2], axis=-2)
-        return np.concatenate([share_of_mean_axes(one, scales, False) for one in each], axis=-2)
+        return np.concatenate([mean_axis_terms(one, scales, False) for one in each], axis=-2)
     count, n_sides, shares = len(axes), axes.shape[-2], np.empty(axes.shape)
     unitless = np.moveaxis(axes * scales[..., np.newaxis, :], 0, -2)
     sizes = np.linalg.norm(unitless, axis=-1)
@@ -151,10 +153,10 @@ def share_of_mean_axes(axes: np.ndarray, scales: np.ndarray, opposed: bool) -> n
     return shares
 
 
-def discount_shared(means: np.ndarray, axes: np.ndarray, scales: np.ndarray) -> np.ndarray:
+def shrink_by_overlap(means: np.ndarray, axes: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Shrink each mean axis in ``means`` by the extent of the other class's ``axes`` along it.
 
-    Noise then cancels in the size of the mean, as with ``opposed`` in :func:`share_of_mean_axes`,
+    Noise then cancels in the size of the mean, as with ``opposed`` in :func:`mean_axis_terms`,
     but the direction of the mean does not change.
     """
     unitless, others = (each * scales[..., np.newaxis, :] for each in (means, axes))

@@ -26,7 +26,7 @@ class Sliding(NamedTuple):
         return np.vecdot(*values) + np.vecdot(slope, next_slope)
 
 
-def follow_links(
+def propagate_signs(
     ends: np.ndarray, links: np.ndarray, settled: np.ndarray, votes: np.ndarray
 ) -> np.ndarray:
     """Return a sign (+1 or -1) for each pattern that makes linked patterns agree.
@@ -67,7 +67,7 @@ def follow_links(
 def grid_links(patterns: np.ndarray, sliding: Sliding | None) -> tuple[np.ndarray, np.ndarray]:
     """Link ``patterns`` ([n_freqs, ]n_windows, n_features) to adjacent windows and frequencies.
 
-    Return the ``ends`` and ``links`` that :func:`follow_links` takes.
+    Return the ``ends`` and ``links`` that :func:`propagate_signs` takes.
     """
     nodes = np.arange(patterns[..., 0].size).reshape(patterns.shape[:-1])
     ends, links = [np.empty((2, 0), np.intp)], [np.empty(0)]
@@ -79,13 +79,13 @@ def grid_links(patterns: np.ndarray, sliding: Sliding | None) -> tuple[np.ndarra
     return np.hstack(ends), np.concatenate(links)
 
 
-def steady_signs(
+def consistent_signs(
     patterns: np.ndarray, settled: np.ndarray, votes: np.ndarray, sliding: Sliding | None
 ) -> np.ndarray:
     """Return a sign (+1 or -1) for each window that makes neighbouring patterns agree.
 
     ``patterns`` is ([n_freqs, ]n_windows, n_features) and unitless. ``settled`` and ``votes`` are
-    as in :func:`follow_links`. If ``sliding`` is None, consecutive windows are not linked.
+    as in :func:`propagate_signs`. If ``sliding`` is None, consecutive windows are not linked.
     """
     ends, links = grid_links(patterns, sliding)
-    return follow_links(ends, links, settled.ravel(), votes.ravel()).reshape(settled.shape)
+    return propagate_signs(ends, links, settled.ravel(), votes.ravel()).reshape(settled.shape)

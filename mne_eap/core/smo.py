@@ -139,14 +139,14 @@ def _solve_by_shrinking(gram: np.ndarray, dual: Dual, spare: float, solution: Du
         still_spare = spare - gram.itemsize * len(rows) ** 2
         if 2 * len(rows) <= len(gram) and still_spare >= 0:
             violation = shortfall.max() + excess.max()
-            part = solve_part(
+            part = solve_subproblem(
                 jit(submatrix)(gram, rows), dual, solution, rows, violation, still_spare
             )
             _set_coefs(gram, rows, part.coefs[0], coefs, outputs)
         _advance_all(gram[np.newaxis], dual, 0, 1, solution)
 
 
-def solve_part(
+def solve_subproblem(
     gram: np.ndarray,
     dual: Dual,
     solution: DualSolution,

@@ -134,7 +134,7 @@ def _solve_working_sets(
         rows, previous = np.union1d(worst, previous), worst
         block = trials.points.take(rows, axis=1)
         gram = gram_matrices(kernel, trials._replace(points=block))[0]
-        part = smo.solve_part(gram, dual, solution, rows, violation, max_iter=100 * len(rows))
+        part = smo.solve_subproblem(gram, dual, solution, rows, violation, max_iter=100 * len(rows))
         moves = part.coefs[0] - coefs[rows]
         moved = np.flatnonzero(moves)
         starts = starts_of([len(moved)])

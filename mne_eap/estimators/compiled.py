@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC, SVR
 
-from ..core.design import Design, move_labels
+from ..core.design import Design, permute_labels
 from ..core.kernels import KERNEL_NAMES
-from ..core.least_squares import LeastSquares, most_trials
+from ..core.least_squares import LeastSquares, max_trials
 from ..core.models import DualModel, HatModel
 from ..core.normalization import NormalizedTrials, moments, normalize
 from ..core.smo import Dual
@@ -43,7 +43,7 @@ def suits_solver(svm: Any, n_trials: int) -> bool:
             and all(isinstance(each, Real) for each in (svm.alpha, svm.degree))
             and 0 < svm.alpha < np.inf
             and svm.degree % 1 == 0
-            and n_trials <= most_trials(gram_budget())
+            and n_trials <= max_trials(gram_budget())
         )
     return type(svm) is LeastSquaresSVC or (
         type(svm) in (SVC, SVR)
@@ -150,7 +150,7 @@ class CompiledFitter:
         """Return least-squares models of all the permutations, to be solved at prediction time."""
         (problem,) = self.problems
         assert isinstance(problem, LeastSquares)
-        targets = move_labels(problem.targets, permutations)
+        targets = permute_labels(problem.targets, permutations)
         kernels = [solver_kernel(self.svms[0], trials, self.design) for trials in batches]
         return [
             HatModel(kernel, trials, problem, targets, gram_budget())

@@ -13,7 +13,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
-from ..core.design import Design, own_pairs
+from ..core.design import Design, pairs_of_class
 from ..core.kernels import KERNEL_NAMES, LINEAR, POLY, Kernel
 from ..core.normalization import NormalizedTrials, weigh_moments
 
@@ -299,7 +299,7 @@ def libsvm_layout(
     ``labels`` holds the class index of each support vector. Then ``coefs[pair, vector]`` equals
     ``sign * dual_coef_[row, vector]``. The three index arrays are sorted by pair.
     """
-    pairs = own_pairs(labels, n_classes)
+    pairs = pairs_of_class(labels, n_classes)
     vector, row = np.divmod(np.argsort(pairs, axis=None, kind="stable"), n_classes - 1)
     pair = pairs[vector, row]
     return libsvm_sign(n_classes), pair, row, vector

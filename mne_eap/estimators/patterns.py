@@ -13,7 +13,7 @@ from ..core.algorithm1 import run_algorithm1
 from ..core.design import Design, starts_of, svm_indices
 from ..core.kernels import EVERY_SVM, Coefs, Kernel, Support, kernel_sums
 from ..core.normalization import NormalizedTrials, divide, moments, normalize, rescale
-from ..core.parts import choose_part, find_spreading
+from ..core.parts import choose_part, select_part
 from ..core.pattern import find_patterns
 from ..core.preimage import find_preimages
 from ..io.messages import warn
@@ -78,20 +78,20 @@ class Patterns(NamedTuple):
         """
         flat = self.flatten()
         scales = divide(np.ones(1), flat.deviations[:, np.newaxis])
-        maps = choose_part(flat.shifts, flat.axes, find_spreading(self.evidence))
+        maps = choose_part(flat.shifts, flat.axes, select_part(self.evidence))
         signs = np.where(np.vecdot(maps * scales, flat.shifts * scales) < 0, -1, 1)
         return (signs[..., np.newaxis] * maps).reshape(self.shifts.shape)
 
     def importances(self) -> np.ndarray:
         """Return the absolute values of each standardised pattern, rescaled to run from 0 to 1."""
-        sizes = np.abs(choose_part(*self.standardise(), find_spreading(self.evidence)))
+        sizes = np.abs(choose_part(*self.standardise(), select_part(self.evidence)))
         return rescale(sizes, axis=2).reshape(self.shifts.shape)
 
     def diagnose(self) -> dict[str, np.ndarray]:
         """Return the diagnostics that :class:`KernelModel` documents, each (n_windows, n_svms)."""
         shift, axes = (np.vecdot(each, each) for each in self.standardise())
         second_wider = self.evidence[..., 2] > self.evidence[..., 1]
-        signed = find_spreading(self.evidence) == 0
+        signed = select_part(self.evidence) == 0
         return {
             "shift_z": self.evidence[..., 0],
             "spread_z": self.evidence[..., 1:].max(axis=-1),

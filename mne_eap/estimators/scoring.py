@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from ..core.design import own_pairs
+from ..core.design import pairs_of_class
 from ..core.statistics import correlations, mean_pairwise_auc
 from ..io.confounds import regress_out, regress_out_of_ranks
 from ..io.labels import count_classes
@@ -114,7 +114,9 @@ def pairwise_auc(model: BaseEstimator, X: np.ndarray, y: np.ndarray) -> float:
     """Return the mean AUC over the pairs of classes; NaN if ``y`` lacks a class."""
     known, classes = np.isin(y, model.classes_), model.classes_
     labels = (np.asarray(y)[known, np.newaxis] == classes).argmax(axis=1)
-    values = np.take_along_axis(pair_values(model, X)[known], own_pairs(labels, len(classes)), 1)
+    values = np.take_along_axis(
+        pair_values(model, X)[known], pairs_of_class(labels, len(classes)), 1
+    )
     return float(mean_pairwise_auc(values[np.newaxis], labels)[0])
 
 
@@ -163,7 +165,7 @@ def predict_sets(
     def look_up(method: str, labels: np.ndarray | None = None) -> np.ndarray:
         if labels is None or fitter.classes is None or len(fitter.classes) == 2:
             return predict_all(method)
-        pairs = own_pairs(labels, len(fitter.classes))
+        pairs = pairs_of_class(labels, len(fitter.classes))
         if every_pair or not fitted.svms:
             return predict_all(method)[..., np.arange(len(labels))[:, np.newaxis], pairs]
         wanted = pairs[np.newaxis] if orders is None else pairs[np.argsort(orders, axis=1)]

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.parts import choose_part, find_scales, find_spreading, join_windows
+from ..core.parts import align_signs, choose_part, find_scales, select_part
 from ..io.evoked import describe_contrast, make_pattern, name_kinds
 from ..io.features import FeatureLayout
 from ..io.labels import check_labels
@@ -480,7 +480,7 @@ class EAPSlidingEstimator(SlidingEstimator):
     @property
     def pattern_kinds_(self) -> np.ndarray:
         """Whether each window's pattern is a ``"shift"`` or a ``"spread"``."""
-        return _pairs_first(name_kinds(find_spreading(self._explained.evidence)))
+        return _pairs_first(name_kinds(select_part(self._explained.evidence)))
 
     @property
     def preimages_(self) -> np.ndarray:
@@ -506,8 +506,8 @@ class EAPSlidingEstimator(SlidingEstimator):
         axes, signs = np.empty(found.axes.shape), np.empty((*found.shifts.shape[:2], 1))
         for pair in range(signs.shape[1]):
             parts = (found.shifts[:, pair], found.axes[:, pair], found.evidence[:, pair])
-            signs[:, pair], axes[:, pair] = join_windows(*parts, scales, sliding)
-        maps = choose_part(found.shifts, found.axes, find_spreading(found.evidence))
+            signs[:, pair], axes[:, pair] = align_signs(*parts, scales, sliding)
+        maps = choose_part(found.shifts, found.axes, select_part(found.evidence))
         patterns = (signs * maps).reshape(self._explained.shifts.shape)
         return patterns, axes.reshape(self._explained.axes.shape)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..core.design import Design, compare_classes, compare_values
+from ..core.design import Design, classification_design, regression_design
 from .features import FeatureLayout
 from .messages import option
 from .trials import TrialData
@@ -123,7 +123,7 @@ def read_classes(labels: np.ndarray, sample_weight: ArrayLike | None = None) -> 
         )
     weights = _read_weights(sample_weight, len(labels))
     check_weighted(names, indices, weights, "sample_weight")
-    return compare_classes(names, indices, weights)
+    return classification_design(names, indices, weights)
 
 
 def read_values(values: np.ndarray, sample_weight: ArrayLike | None = None) -> Design | None:
@@ -131,7 +131,7 @@ def read_values(values: np.ndarray, sample_weight: ArrayLike | None = None) -> D
     weights = _read_weights(sample_weight, len(values))
     if values.size != len(values) or len(np.unique(values[weights > 0])) < 2:
         return None
-    return compare_values(values.ravel(), weights)
+    return regression_design(values.ravel(), weights)
 
 
 def _read_weights(sample_weight: ArrayLike | None, n_trials: int) -> np.ndarray:

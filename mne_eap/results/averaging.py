@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..core.parts import (
+    align_signs,
     choose_part,
-    discount_shared,
     find_scales,
-    find_spreading,
     has_shift,
-    join_windows,
-    share_of_mean_axes,
+    mean_axis_terms,
+    select_part,
+    shrink_by_overlap,
 )
 from ..estimators.inspection import PatternError
 from ..io.features import FeatureLayout
@@ -37,7 +37,7 @@ def find_mean_spreading(maps: list[MeanPatterns]) -> np.ndarray:
     if maps[0].evidence is None:
         spreading = np.array([each.spreading for each in maps])
         return format2.holds_spread(spreading) * np.sign(spreading.sum(axis=0))
-    return find_spreading(_pool_evidence(maps))
+    return select_part(_pool_evidence(maps))
 
 
 def average_patterns(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPatterns:
@@ -66,9 +66,9 @@ def average_patterns(maps: list[MeanPatterns], layout: FeatureLayout) -> MeanPat
         return mean._replace(patterns=restore(patterns))
     evidence, own = _pool_evidence(maps), [each.axes for each in maps if each.axes is not None]
     axes = np.array([np.stack(list(map(flatten, each)), axis=-2) for each in own])
-    means = share_of_mean_axes(axes, scales, has_shift(evidence)).mean(axis=0)
-    axes = means if has_shift(evidence) else discount_shared(means, axes, scales)
-    signs, oriented = join_windows(shift, axes, evidence, scales, sliding)
+    means = mean_axis_terms(axes, scales, has_shift(evidence)).mean(axis=0)
+    axes = means if has_shift(evidence) else shrink_by_overlap(means, axes, scales)
+    signs, oriented = align_signs(shift, axes, evidence, scales, sliding)
     return mean._replace(
         patterns=restore(signs * choose_part(shift, axes, spreading)),
         axes=np.array(list(map(restore, np.moveaxis(oriented, -2, 0)))),

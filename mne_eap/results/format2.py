@@ -7,7 +7,7 @@ part of those formats, and must not change.
 import numpy as np
 from scipy import stats
 
-from ..core.signs import Sliding, steady_signs
+from ..core.signs import Sliding, consistent_signs
 
 # In noise, either class can have the larger variance. A spread counts as an effect if the subjects
 # agree on the class significantly or, in a group too small for significance, if most of them agree.
@@ -54,5 +54,5 @@ def grand_average(
         means[window], shares[window] = mean if along.sum() >= 0 else -mean, along.mean() ** 2
         settled[window] = abs(along.mean()) > limit * along.std(ddof=1)
     votes = np.sqrt(shares) * np.sum((means * scales) ** 2, axis=-1)
-    means *= steady_signs(means * scales, settled, votes, sliding)[..., np.newaxis]
+    means *= consistent_signs(means * scales, settled, votes, sliding)[..., np.newaxis]
     return np.where(is_spread[..., np.newaxis], means, shifts.mean(axis=0))
