@@ -209,19 +209,26 @@ def find_clusters(
     threshold = stats.t.ppf(1 - alpha / (2 - abs(tail)), n_subjects - len(samples))
     labels, p_values = np.full(t.size, -1), np.empty(0)
     if ((t if tail else np.abs(t)) > threshold).any():
-        permute = partial(
+        test = (
             mne.stats.permutation_cluster_test
             if n_first
-            else mne.stats.permutation_cluster_1samp_test,
-            threshold=threshold,
-            tail=abs(tail),
-            stat_fun=statistic,
-            adjacency=sparse.coo_array(mne.stats.combine_adjacency(*neighbours)),
-            out_type="indices",
-            buffer_size=None,
-            seed=np.random.default_rng(rng),
-            verbose="warning",
+            else mne.stats.permutation_cluster_1samp_test
         )
+        options = {
+            "threshold": threshold,
+            "tail": abs(tail),
+            "stat_fun": statistic,
+            "adjacency": sparse.coo_array(mne.stats.combine_adjacency(*neighbours)),
+            "out_type": "indices",
+            "buffer_size": None,
+            "rng": np.random.default_rng(rng),
+        }
+
+        def permute(data: Any, **more: Any) -> Any:
+            # MNE's verbose parameter would not silence its note that these functions are "legacy".
+            with mne.use_log_level("warning"):
+                return test(data, **options, **more)
+
         given = samples if n_first else samples[0]
         _, members, _, maxima = permute(given, n_permutations=n_permutations, n_jobs=n_jobs)
         # MNE's null distribution starts with the observed statistic. In an exact one-tailed test,
