@@ -8,6 +8,8 @@ import pytest
 from helpers import make_epochs
 from hypothesis import settings
 
+# The workers inherit this. They fill the cores, so BLAS threads would only compete with them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 matplotlib.use("agg")
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

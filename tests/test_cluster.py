@@ -29,6 +29,7 @@ def analyse(epochs):
     return [*found, lights.null_scores, 1e6 * lights.patterns, fitted.decision_function(epochs)]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_result():
     epochs = make_cap(40, 10)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
@@ -64,6 +65,7 @@ def blas_threads():
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.slow
 def test_the_multiprocessing_backend_gives_the_serial_result():
     epochs = make_cap(40, 10)
     expected = analyse(epochs)
@@ -73,6 +75,7 @@ def test_the_multiprocessing_backend_gives_the_serial_result():
             assert_allclose(found, serial, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_worker_process_holds_blas_to_one_thread():
     def count_threads(*_):
         return max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")

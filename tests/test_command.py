@@ -35,6 +35,7 @@ def run(*options, file="sub-epo.fif", contrast=("<b>", "é")):
     return read_result("out/a/result.h5")
 
 
+@pytest.mark.slow
 def test_the_demo_writes_everything_and_calls_it_simulated(tmp_path):
     command = [sys.executable, "-m", "mne_eap", "demo", "--quiet"]
     done = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
@@ -153,6 +154,7 @@ def test_a_figure_that_fails_costs_no_result(planted, tmp_path, monkeypatch, cap
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+@pytest.mark.slow
 def test_a_full_disk_ends_in_one_message(planted, tmp_path):
     run()
     before = (tmp_path / "out/a/result.h5").read_bytes()

@@ -237,6 +237,7 @@ def test_n_jobs_changes_nothing(epochs, n_jobs):
         assert_array_equal(getattr(many, name), getattr(one, name))
 
 
+@pytest.mark.slow
 def test_processes_agree_with_threads(epochs):
     options = {"window": 0.03, "generalize": True, "pseudo_trials": 2, "whiten": True, "rng": 0}
     with joblib.parallel_config(backend="loky"):
@@ -246,6 +247,7 @@ def test_processes_agree_with_threads(epochs):
     assert_same_maps(found.patterns, expected.patterns)
 
 
+@pytest.mark.slow
 def test_working_memory_does_not_follow_the_number_of_windows():
     X, y = np.random.default_rng(0).standard_normal((300, 30, 900)), np.arange(300) % 2
     decode(X[..., :2].copy(), y)
@@ -268,13 +270,13 @@ def test_working_memory_does_not_follow_the_number_of_windows():
         ({"cv": LeaveOneOut(), "scoring": "balanced_accuracy"}, "needs test trials of each"),
         ({"cv": [(np.arange(40), np.arange(30, 60))]}, "10 of its own training trials"),
         ({"cv": iter([])}, "no folds"),
-        ({"cv": KFold(4), "groups": RUNS}, "one group on both sides"),
+        ({"cv": KFold(4), "groups": RUNS}, "one group in both the training"),
         ({"cv": 7, "groups": RUNS}, "at least 7 groups"),
         ({"cv": KFold(3), "n_repeats": 2}, "very same folds"),
         ({"cv": 6, "groups": RUNS, "n_repeats": 2}, "very same folds"),
         (
             {"cv": KFold(4), "groups": RUNS, "estimator": make_grid_search(7, cv=GroupKFold(2))},
-            "one group on both sides",
+            "one group in both the training",
         ),
         ({"groups": RUNS[1:]}, "59 values"),
         ({"contrast": ("a", "z")}, "No trial matches the condition 'z'"),

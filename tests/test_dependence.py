@@ -159,9 +159,10 @@ def test_sorted_trials_and_overlap_with_random_labels_are_ordinary():
         y = np.random.default_rng(seed).permutation(TWO_BLOCKS)
         order, apart = np.argsort(y, kind="stable"), cut(y, 30, seed)
         assert_ordinary(result := decode(drifting(seed)[order], y[order]))
-        assert "taken to have been recorded in random order" in result.describe_methods()
+        assert "assumed to have been recorded in random order" in result.describe_methods()
         assert (
-            "In 2 subjects, the trials came sorted" in GroupResult([result] * 2).describe_methods()
+            "In 2 subjects, the trials were stored sorted"
+            in GroupResult([result] * 2).describe_methods()
         )
         for epochs in (
             cut(y, 5, seed),
@@ -248,6 +249,7 @@ def make_null(design, seed):
     "design",
     ["oversampled", "overlap", "drift", "blocks in runs", "long and short groups", "slow target"],
 )
+@pytest.mark.slow
 def test_dependent_noise_raises_few_false_alarms(design):
     alarms = np.zeros(2)
     for seed in range(20):
@@ -281,7 +283,7 @@ def test_an_effect_in_blocks_is_still_found():
 def test_what_has_no_valid_test_says_why():
     rows, blocks = np.r_[0:40, 0:10], np.arange(40) // 10
     X, y = noise(40)[rows], rows < 10
-    with pytest.raises(ValueError, match="both sides of a fold: 10 of the 50 trials are copies"):
+    with pytest.raises(ValueError, match="the test set: 10 of the 50 trials are copies"):
         decode(X, y, cv=[(np.arange(5, 45), np.r_[0:5, 45:50])])
     with pytest.raises(ValueError, match="Averages that hold copies"):
         decode(X, y, pseudo_trials=2)

@@ -43,7 +43,7 @@ def test_columns_are_their_values(design):
     assert_array_equal(decode(design[:60], "hand", test=design[60:]).y, table.hand[60:])
     assert_array_equal(decode([design[:60], design[60:]], "hand").y, table.hand)
     assert EAPSlidingEstimator().fit(design, "hand").classes_.tolist() == ["left", "right"]
-    with pytest.raises(ValueError, match=r"y='Hand' is no column.*'hand'"):
+    with pytest.raises(ValueError, match=r"y='Hand' is not a column.*'hand'"):
         decode(design, "Hand")
 
 
@@ -142,7 +142,7 @@ def test_bad_confounds_are_named(design):
         ({"confounds": "time"}, "'time' has no value for trial 7"),
         ({"confounds": "name"}, "predict y exactly"),
         ({"confounds": ["hand", "run"], "cv": 20, "y": np.arange(120) % 2}, "more than 6 test"),
-        ({"confounds": "foot"}, "no column"),
+        ({"confounds": "foot"}, "not a column"),
         ({"confounds": np.ones(120)}, "same for every trial"),
         ({"confounds": np.arange(7)}, "7 values"),
         ({"confounds": "run", "features": "covariance", "window": 0.03}, "from covariances"),

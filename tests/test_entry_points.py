@@ -202,7 +202,7 @@ def test_nan_is_located(epochs, run):
 
 @through(IN_PYTHON)
 def test_a_label_count_that_differs_is_named(epochs, run):
-    with pytest.raises(ValueError, match="59 values, but X has 60"):
+    with pytest.raises(ValueError, match="59 values for 60"):
         run(epochs, ["a", "b"] * 29 + ["a"])
 
 

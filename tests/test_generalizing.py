@@ -19,7 +19,7 @@ MODELS[1].set_params(svc__coef0=1)
 MODELS += [make_pipeline(StandardScaler(), PCA(4), kind(tol=1e-7)) for kind in (SVC, LibsvmSVC)]
 
 
-@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("n_jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("names", ["ab", "abc"])
 @pytest.mark.parametrize("model", MODELS, ids=[*KERNELS, "pca", "libsvm"])
 def test_responses_are_mnes(model, names, n_jobs):

@@ -188,13 +188,13 @@ def test_bad_options_name_their_cause(epochs, options, cause):
 @pytest.mark.parametrize(
     ("y", "params", "cause"),
     [
-        (np.arange(59) % 2, {}, "59 values, but X has 60"),
+        (np.arange(59) % 2, {}, "59 values for 60"),
         (["a"] * 60, {}, "one class: all 60 trials are 'a'"),
         ([0, 1] * 29 + [np.nan, 1], {}, "trial 58"),
         (["a", "b"] * 29 + ["a", np.nan], {}, "trial 59"),
         (pd.Series(["a", "b", None] * 20, dtype="string"), {}, "trial 2"),
         (np.linspace(0, 1, 60), {}, "continuous"),
-        ("a", {}, "no column of the metadata"),
+        ("a", {}, "not a column of the metadata"),
         ([0, 1] * 30, {"sample_weight": [1, 0] * 30}, "zero for every trial of class 1"),
         ([0, 1] * 30, {"sample_weight": [1, 1, -1] * 20}, "trial 2 has -1"),
     ],
@@ -230,7 +230,7 @@ def test_an_array_says_what_it_lacks(epochs):
         (lambda: patterns(X[..., 0], y), "3 dimensions"),
         (lambda: patterns(X, y, window=0.02), "sampling rate"),
         (lambda: patterns(X, y, picks="eeg"), "pass info"),
-        (lambda: patterns(X[:, :4], y, info=epochs.info), "7 channels, but X has 4"),
+        (lambda: patterns(X[:, :4], y, info=epochs.info), "7 channels, not 4"),
         (lambda: EAPSlidingEstimator().fit(X, y).get_pattern(), "pass info"),
     ]:
         with pytest.raises(ValueError, match=cause):

@@ -110,6 +110,7 @@ def test_importance_is_the_standardised_pattern_from_0_to_1():
 
 @pytest.mark.parametrize("seed", [21, 22])
 @pytest.mark.parametrize(("effect", "absent"), [("erp", "spread"), ("spread", "erp")])
+@pytest.mark.slow
 def test_the_time_course_follows_the_effect(effect, absent, seed):
     epochs, truth = simulate_faces(**{absent: 0}, sfreq=100.0, rng=seed)
     est = EAPSlidingEstimator().fit(epochs)

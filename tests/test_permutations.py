@@ -105,6 +105,7 @@ def test_the_default_model_shares_its_gram_matrices_and_still_equals_a_refit(opt
     assert_allclose(result.null_scores, [each.scores.mean(0).max() for each in refits], atol=4e-3)
 
 
+@pytest.mark.slow
 def test_permutations_in_fixed_folds_have_their_error_rate():
     rng, y, p_values = np.random.default_rng(0), np.arange(90) % 3 == 0, []
     options = {"n_repeats": 3, "n_permutations": 19, "scoring": "accuracy", "patterns": False}
@@ -176,6 +177,7 @@ def test_with_a_test_set_its_labels_are_shuffled_for_the_scores(options):
     assert result.pattern_p_values.min() == 0.2
 
 
+@pytest.mark.slow
 def test_an_effect_in_the_training_set_alone_is_no_transfer():
     rng, y, found = np.random.default_rng(0), np.arange(100) % 5 == 0, []
     for seed in range(40):
@@ -227,6 +229,7 @@ def test_an_effect_is_marked_and_a_distractor_is_not(spread):
     assert 3 in [len(line.get_xdata()) for line in figure.axes[0].lines]
 
 
+@pytest.mark.slow
 def test_false_alarms_are_as_rare_as_promised():
     rng, y, found = np.random.default_rng(0), np.arange(36) % 3 == 0, []
     for seed in range(150):

@@ -30,6 +30,7 @@ est.set_params(base_estimator__C=1e12).fit(X, y)
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 @pytest.mark.parametrize("n_jobs", ["1", "2"])
+@pytest.mark.slow
 def test_ctrl_c_stops_a_long_fit(n_jobs):
     # A shell starts background jobs with SIGINT ignored.
     script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + ENDLESS_FIT
@@ -45,6 +46,7 @@ def test_ctrl_c_stops_a_long_fit(n_jobs):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="relies on XDG_CACHE_HOME")
+@pytest.mark.slow
 def test_compiled_code_is_cached_elsewhere_if_the_package_folder_refuses(tmp_path):
     package = Path(mne_eap.__file__).parent
     shutil.copytree(package, tmp_path / "mne_eap", ignore=shutil.ignore_patterns("__pycache__"))

@@ -80,6 +80,7 @@ def pictures(recordings):
     return subjects
 
 
+@pytest.mark.slow
 def test_the_default_beats_shrinkage_lda_on_the_pictures(pictures):
     lda = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis("lsqr", "auto"))
     folds, gains = StratifiedKFold(5, shuffle=True, random_state=0), []

@@ -213,8 +213,8 @@ def test_the_methods_say_what_was_run_and_nothing_else():
         "40 trials",
         "4 EEG channels",
         "RBF-kernel",
-        "machine. Its channels were whitened",
-        "standardised (C = 3, gamma = 1 over",
+        "machine. The channels were whitened",
+        "standardised (C = 3, gamma = 1 divided by",
         "weighted inversely",
         "5-fold",
         "10.1016/j.eswa.2024.123993",
@@ -229,7 +229,8 @@ def test_the_methods_say_what_was_run_and_nothing_else():
         "polynomial",
         "mean of 2 trials",
         "Before any other step, channels were whitened",
-        "Nested 2-fold cross-validation tuned C (0.3, 1, 3, 10), gamma (0.075, 0.25), degree",
+        "Nested 2-fold cross-validation was used to tune C (0.3, 1, 3, 10), gamma (0.075, 0.25), "
+        "degree",
         "within groups",
         "leave-one-group-out cross-validation over 2 groups",
         "3 permutations",
@@ -252,6 +253,7 @@ def test_the_methods_say_what_was_run_and_nothing_else():
 @pytest.mark.parametrize(
     "kind", sorted(set(KINDS) - {"clusters", "difference", "latencies", "matrix"})
 )
+@pytest.mark.slow
 def test_a_report_has_figures_and_settings_with_names_as_text(results, kind, tmp_path):
     result, report = results[kind], mne.Report()
     options = {"info": make_trials().info} if "info" in signature(result.plot).parameters else {}
@@ -279,7 +281,7 @@ def test_no_methods_paragraph_holds_code(results, kind):
     [
         (
             make_pipeline(StandardScaler(), PCA(3), SVC(C=2, class_weight="balanced")),
-            "an RBF-kernel support vector machine (C = 2, gamma = 1 over the total variance, "
+            "an RBF-kernel support vector machine (C = 2, gamma = 1 divided by the total variance, "
             "classes weighted inversely to their sizes). The features were standardised, then "
             "reduced to principal components (components = 3).",
         ),

@@ -161,8 +161,8 @@ def test_without_patterns_the_scores_are_the_same_and_all_else_works(analyse, es
     full, bare = (analyse(epochs, patterns=each, **options) for each in (True, False))
     assert_array_equal(bare.scores, full.scores)
     assert_array_equal(bare.p_values, full.p_values)
-    assert "Maps come from" in full.describe_methods()
-    assert "Maps come from" not in bare.describe_methods()
+    assert "Patterns were derived from" in full.describe_methods()
+    assert "Patterns were derived from" not in bare.describe_methods()
     assert bare.plot(show=False).axes
     bare.save(tmp_path / "result.h5")
     for result in (bare, read_result(tmp_path / "result.h5"), GroupResult([bare, bare])):

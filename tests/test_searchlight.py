@@ -192,6 +192,7 @@ def test_units_change_nothing_but_the_pattern(epochs):
     assert_same_maps(found.patterns / factors, expected.patterns)
 
 
+@pytest.mark.slow
 def test_working_memory_does_not_follow_the_number_of_patches():
     X, y = np.random.default_rng(0).standard_normal((400, 320, 1)), np.arange(400) % 2
     patches, working = (np.arange(2000)[:, None] + np.arange(6)) % 320, []
@@ -215,8 +216,8 @@ def test_working_memory_does_not_follow_the_number_of_patches():
         ({"radius": 0.04, "patches": PATCHES}, "not several"),
         ({"adjacency": np.eye(5)}, "each of the 7 channels"),
         ({"adjacency": PATCHES}, "as patches"),
-        ({"patches": [["eeg0", "Oz"]]}, "'Oz', which is no channel"),
-        ({"patches": [[0, 7]]}, "7, which is no channel"),
+        ({"patches": [["eeg0", "Oz"]]}, "'Oz', which is not a channel"),
+        ({"patches": [[0, 7]]}, "7, which is not a channel"),
         ({"patches": ["eeg0", "eeg1"]}, "list of channels"),
         ({"patches": [[5, 6]], "picks": "eeg"}, "no channel that is picked"),
     ],

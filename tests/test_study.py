@@ -45,6 +45,7 @@ def run(*options, files=FILES, contrast=("b", "a")):
     return read_result("out/group/result.h5")
 
 
+@pytest.mark.slow
 def test_a_study_gives_each_subject_and_the_group(subjects):
     Path("bad<i>-epo.fif").write_text("no epochs")
     save("short-epo.fif", 9, 3)

@@ -210,6 +210,7 @@ def test_what_cannot_be_done_is_refused_before_a_download(server, monkeypatch):
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_experiment_3_maps_the_planted_effect(server, miniature, tmp_path, monkeypatch):
     out = tmp_path / "results"
     arguments = [
@@ -240,6 +241,7 @@ def test_experiment_3_maps_the_planted_effect(server, miniature, tmp_path, monke
         assert early < 0.6 < late
 
 
+@pytest.mark.slow
 def test_the_tutorial_downloads_two_runs_and_marks_simulated_figures(server, monkeypatch):
     monkeypatch.setattr(plt, "show", lambda: None)
     names = runpy.run_path(str(ROOT / "tutorials" / "wakeman_henson.py"))
@@ -251,6 +253,7 @@ def test_the_tutorial_downloads_two_runs_and_marks_simulated_figures(server, mon
         assert any("simulated" in each.get_text().lower() for each in texts)
 
 
+@pytest.mark.slow
 def test_the_manuals_example_runs(server):
     pattern = run_examples(ROOT / "doc" / "wakeman-henson.md")["pattern"]
     assert pattern.get_peak("mag")[1] == pytest.approx(0.168, abs=0.01)
