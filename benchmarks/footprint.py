@@ -19,10 +19,10 @@ decode(np.random.default_rng(0).standard_normal((40, 8, 4)), np.arange(40) % 2, 
 """
 
 
-def cost(case, seed, rounds=3):
+def cost(case, seed):
     """Return a job's seconds, the bytes that it keeps, and the most that it holds beyond them."""
     mne.set_log_level("warning")
-    (seconds,), _ = race(case, [jobs.ours(1)], seed, rounds)
+    (seconds,), _ = race(case, [jobs.ours(1)], seed, rounds=1)
     call = case.job(jobs.ours(1), *simulate(case, seed))
     tracemalloc.start()  # sees the arrays of NumPy and of numba
     result = call.run()
@@ -35,7 +35,7 @@ def cost(case, seed, rounds=3):
 def cost_within(budget, case, seed):
     """Return :func:`cost` with ``budget`` MiB for Gram matrices."""
     with sklearn.config_context(working_memory=budget):
-        return cost(case, seed, rounds=1)
+        return cost(case, seed)
 
 
 def start_up():

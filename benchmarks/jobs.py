@@ -130,7 +130,7 @@ def scan(who, X, y):
     )
 
 
-def permute(who, X, y, count=200, **options):
+def permute(who, X, y, count=100, **options):
     """Find each permutation's largest mean score. The peers shuffle as mne-eap does."""
     if who.is_ours:
         options |= {"estimator": who.model(), "n_permutations": count, "rng": 0}

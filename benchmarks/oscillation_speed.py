@@ -32,7 +32,7 @@ PEERS = {
     "`SVC`": make_pipeline(Vectorizer(), StandardScaler(), SVC()),
 }
 BANDS = [(low, low + 4) for low in range(8, 32, 4)]
-ENOUGH_SECONDS = 5.0
+ENOUGH_SECONDS = 3.0
 
 
 def simulate(n_trials, n_channels, n_times):

@@ -1,6 +1,7 @@
-"""Run every benchmark, print the tables, and write them into doc/performance.md (Linux).
+"""Time mne-eap beside MNE's decoders, and write the tables into the manual (Linux).
 
-It needs two idle cores, and ends with an error if a result disagrees with SVC's.
+It needs two idle cores, and ends with an error if a result disagrees with SVC's. MNE_EAP_TEST_DATA
+names the folder of recordings. The arguments name sections; the default is all.
 """
 
 import sys
@@ -10,8 +11,9 @@ import footprint
 import speed
 from machine import describe_machine, on_cores
 from page import header, row, write_sections
+from real_data import subject
 
-SEED = 20270105  # not one that the code was tuned on
+SEED = 20270109  # not one that the code was tuned on
 SHAPE = "Trials x channels x windows"
 
 
@@ -19,31 +21,37 @@ def describe(case):
     return case.name, " x ".join(map(str, case.shape))
 
 
-def against_peers(n_cores):
+def against_peers(n_cores, cases):
     yield header("Job", SHAPE, "Seconds", "Against SVC", "Against intelex", "Difference")
-    results = on_cores(n_cores, speed.against_peers, [(case, SEED) for case in speed.CASES])
-    for case, (ours, *peers, difference) in zip(speed.CASES, results, strict=True):
+    results = on_cores(n_cores, speed.against_peers, [(case, SEED) for case in cases])
+    for case, (ours, *peers, difference) in zip(cases, results, strict=True):
         ratios = [f"{peer / ours:.1f}x" for peer in peers]
         yield row(*describe(case), f"{ours:.3f}", *ratios, f"{difference:.4f}")
         if not difference <= speed.TOLERANCE:
             sys.exit(f"{case.name} disagrees with SVC.")
 
 
-def default_model():
-    yield header("Job", SHAPE, "Cores", "Seconds", "Against logistic", "Against LDA", "Against SVC")
-    for n_cores, cases in (1, speed.DEFAULT_CASES), (2, speed.DEFAULT_CASES[:1]):
-        results = on_cores(n_cores, speed.against_linear, [(case, SEED) for case in cases])
-        for case, (ours, *peers) in zip(cases, results, strict=True):
-            ratios = [f"{peer / ours:.1f}x" for peer in peers]
-            yield row(*describe(case), n_cores, f"{ours:.3f}", *ratios)
+def default_model(first_column, cases):
+    peers = [f"Against {name}" for name in ("logistic regression", "LDA", "`SVC`", "intelex")]
+    yield header(first_column, SHAPE, "Seconds", *peers)
+    results = on_cores(1, speed.against_linear, [(case, SEED) for case in cases])
+    for case, (ours, *peers) in zip(cases, results, strict=True):
+        yield row(*describe(case), f"{ours:.2f}", *(f"{peer / ours:.1f}x" for peer in peers))
+
+
+def real_recordings():
+    cases = [
+        speed.DECODE._replace(name=name, shape=subject(name, 1).X.shape, recording=name)
+        for name in ("Pictures", "N400", "Vectorview", "Muse")
+    ]
+    return default_model("Recording", cases)
 
 
 def second_core():
     yield header("Job", SHAPE, "`n_jobs=1`", "`n_jobs=2`", "Gain")
-    cases = [speed.FIT, speed.DECODE.over(331), speed.GENERALIZE.over(160), speed.TUNE.over(96)]
-    cases += [speed.PERMUTE.over(8), speed.SCAN.over(40), speed.PCA.over(48)]
-    cases += [speed.SCAN._replace(shape=(300, 30, 16))]
-    cases += [case._replace(shape=(120, 60, 331)) for case in (speed.FIT, speed.DECODE, speed.TUNE)]
+    cases = [speed.DECODE.over(96), speed.DECODE._replace(shape=(120, 60, 331))]
+    cases += [speed.GENERALIZE.over(64), speed.TUNE.over(24), speed.PERMUTE.over(8)]
+    cases += [speed.SCAN.over(32), speed.PCA]
     results = on_cores(2, speed.second_core, [(case, SEED) for case in cases])
     for case, (one, two) in zip(cases, results, strict=True):
         yield row(*describe(case), f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}x")
@@ -63,9 +71,9 @@ def memory_cells(seconds, kept, working):
 
 def growth():
     yield header("Job", SHAPE, "Seconds", "Working memory", "Kept")
-    sizes = [(speed.FIT, 48), (speed.DECODE, 48), (speed.TUNE, 16), (speed.GENERALIZE, 24)]
+    sizes = [(speed.FIT, 24), (speed.DECODE, 24), (speed.TUNE, 8), (speed.GENERALIZE, 16)]
     cases = [case.over(count * factor) for case, count in sizes for factor in (1, 10)]
-    cases += [speed.SCAN._replace(shape=(580, count, 8)) for count in (32, 320)]
+    cases += [speed.SCAN._replace(shape=(580, count, 4)) for count in (32, 320)]
     results = on_cores(1, footprint.cost, [(case, SEED) for case in cases])
     for case, cost in zip(cases, results, strict=True):
         yield row(*describe(case), *memory_cells(*cost))
@@ -96,9 +104,10 @@ SECTIONS = {
     "machine": lambda: describe_machine(
         "mne", "scikit-learn", "scikit-learn-intelex", "pyriemann", "lime", "shap", "numba", "numpy"
     ),
-    "default": default_model,
-    "one-core": lambda: against_peers(1),
-    "two-cores": lambda: against_peers(2),
+    "real-speed": real_recordings,
+    "default": lambda: default_model("Job", speed.DEFAULT_CASES),
+    "one-core": lambda: against_peers(1, speed.CASES),
+    "two-cores": lambda: against_peers(2, [speed.FIT.over(96), speed.DECODE.over(48), speed.TUNE]),
     "n-jobs": second_core,
     "repeats": repeats,
     "growth": growth,

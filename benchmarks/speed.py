@@ -11,6 +11,7 @@ import joblib
 import jobs
 import mne
 import numpy as np
+from real_data import subject
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -18,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 from mne_eap import simulate_faces
 
 ROUNDS = 3
-LEAST_SECONDS = 1.0  # a shorter job is repeated within its turn
-ENOUGH_SECONDS = 20.0  # a contender that has run this long takes no further turn
+LEAST_SECONDS = 0.5  # a shorter job is repeated within its turn
+ENOUGH_SECONDS = 5.0  # a contender that has run this long takes no further turn
 
 # The largest difference from SVC to accept. libsvm stops within 0.001 of optimality, which moves
 # decision values by a few thousandths, and with them the odd trial across the boundary.
@@ -54,19 +55,20 @@ class Case(NamedTuple):
     shape: tuple[int, int, int]
     compare: Callable[[np.ndarray, np.ndarray], float] = largest_gap
     n_classes: int = 2  # 0 is a continuous target
+    recording: str = ""  # the name of a real one, or else the data are simulated
 
     def over(self, n_windows):
         """Return the same job with another number of windows."""
         return self._replace(shape=(*self.shape[:2], n_windows))
 
 
-USUAL = (580, 172, 48)
-FIT = Case("`fit` with patterns", jobs.fit, (580, 172, 331))
+USUAL = (580, 172, 24)
+FIT = Case("`fit` with patterns", jobs.fit, USUAL)
 DECODE = Case("`decode` with patterns", jobs.decode_over_time, USUAL)
 GENERALIZE = Case("Generalization, `fit` and `score`", jobs.generalize, USUAL)
-TUNE = Case("4 x 4 grid", jobs.tune, (580, 172, 6), regret)
-SCAN = Case("`searchlight` with patterns", jobs.scan, (580, 102, 4))
-PERMUTE = Case("200 permutations, with the mask", jobs.permute, (580, 172, 2))
+TUNE = Case("4 x 4 grid", jobs.tune, (580, 172, 2), regret)
+SCAN = Case("`searchlight` with patterns", jobs.scan, (300, 30, 8))
+PERMUTE = Case("100 permutations, with the mask", jobs.permute, (580, 172, 1))
 PCA = Case(
     "`decode` with patterns, after `PCA(30)`",
     partial(jobs.decode_over_time, n_components=30),
@@ -90,17 +92,16 @@ CASES = [
     Case(
         "`decode(generalize=True)`",
         partial(jobs.decode_over_time, generalize=True),
-        (580, 172, 24),
+        (580, 172, 12),
     ),
     TUNE,
     PERMUTE,
     SCAN,
-    SCAN._replace(shape=(300, 30, 16)),
     Case("`fit`", jobs.fit, (120, 60, 300)),
     Case("`decode`", jobs.decode_over_time, (120, 60, 100)),
-    Case("4 x 4 grid", jobs.tune, (120, 60, 8), compare=regret),
+    Case("4 x 4 grid", jobs.tune, (120, 60, 4), compare=regret),
     Case("`fit`", jobs.fit, (2000, 64, 16)),
-    Case("`fit`", jobs.fit, (9400, 306, 2)),
+    Case("`fit`", jobs.fit, (9400, 306, 1)),
     Case("`fit`, four classes", jobs.fit, USUAL, n_classes=4),
     Case("`fit`, linear", partial(jobs.fit, kernel="linear"), (580, 172, 8), compare=relative_gap),
     Case("`fit`, polynomial", partial(jobs.fit, kernel="poly"), USUAL),
@@ -109,21 +110,16 @@ CASES = [
     Case("`fit`, `SVR`", partial(jobs.fit, kind="SVR"), USUAL, n_classes=0),
 ]
 DEFAULT_CASES = [
-    DECODE,
     DECODE._replace(shape=(120, 60, 100)),
+    DECODE,
     DECODE._replace(shape=(2000, 64, 12)),
-    PERMUTE._replace(shape=(580, 172, 1)),
-    PERMUTE._replace(
-        name="The same with `whiten=True`",
-        job=partial(jobs.permute, whiten=True),
-        shape=(580, 172, 1),
-    ),
-    SCAN._replace(shape=(300, 30, 16)),
+    PERMUTE,
+    SCAN,
 ]
 
 
 def simulate(case, seed):
-    """Return trials from 0 to 0.5 s, a span that has an ERP effect, one of spread, and neither."""
+    """Return trials from 0 to 0.5 s, a span that has a shift, a spread, and neither."""
     n_trials, n_channels, n_times = case.shape
     sfreq, rng = 2.0 * n_times, np.random.default_rng(seed)
     epochs, _ = simulate_faces(n_trials, tmin=0, tmax=0.5, sfreq=sfreq, rng=seed)
@@ -143,7 +139,7 @@ def simulate(case, seed):
 
 def race(case, contenders, seed, rounds=ROUNDS):
     """Return each contender's median seconds and its result. They take turns, to share the load."""
-    X, y = simulate(case, seed)
+    X, y = subject(case.recording, 1)[:2] if case.recording else simulate(case, seed)
     for who in contenders:
         case.job(who, X[:100, :32, :2].copy(), y[:100]).run()
     calls = [case.job(who, X, y) for who in contenders]
@@ -170,7 +166,7 @@ def against_peers(case, seed):
 
 
 def against_linear(case, seed):
-    """Return the seconds of the default model, then of MNE with each of three classifiers."""
+    """Return the seconds of the default model, then of MNE with each of four classifiers."""
     mne.set_log_level("warning")
     warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early only saves the peer time
     os.environ["PYTHONWARNINGS"] = "ignore"  # the same in MNE's worker processes
@@ -179,18 +175,18 @@ def against_linear(case, seed):
         jobs.libsvm(cores)._replace(classifier=each) for each in (LogisticRegression(), shrunk)
     ]
     ours = jobs.ours(cores)._replace(classifier="default")
-    return race(case, [ours, *peers, jobs.libsvm(cores)], seed)[0]
+    return race(case, [ours, *peers, jobs.libsvm(cores), jobs.intelex(cores)], seed)[0]
 
 
 def second_core(case, seed):
     """Return the seconds with one job and with two, whose results must be identical."""
     mne.set_log_level("warning")
-    seconds, results = race(case, [jobs.ours(1), jobs.ours(2)], seed, 2 * ROUNDS + 1)
+    seconds, results = race(case, [jobs.ours(1), jobs.ours(2)], seed)
     np.testing.assert_array_equal(*results)
     return seconds
 
 
-def permutation_cost(n_repeats, shape, seed, count=200):
+def permutation_cost(n_repeats, shape, seed, count=100):
     """Return the seconds that each fit of a permutation test of the scores takes."""
     mne.set_log_level("warning")
     options = {"n_repeats": n_repeats, "count": count, "patterns": False}

@@ -1,6 +1,7 @@
 """Sphinx's settings."""
 
 import os
+import re
 import runpy
 import tempfile
 from pathlib import Path
@@ -25,7 +26,10 @@ numpydoc_class_members_toctree = False
 html_theme = "pydata_sphinx_theme"
 html_title = f"mne-eap {release}"
 html_show_sourcelink = False
-html_theme_options = {"header_links_before_dropdown": 6}
+html_theme_options = {
+    "header_links_before_dropdown": 6,
+    "secondary_sidebar_items": {"**": ["page-toc"], "choosing": []},  # room for its tables
+}
 html_sidebars = {"index": [], "start": [], "development": []}
 
 TUTORIALS = [
@@ -71,6 +75,7 @@ SIMULATED = """
 
 def setup(app):
     """Without the Wakeman-Henson recordings, give their tutorial a simulation, and say so."""
+    app.connect("source-read", link_to_gallery)
     root = find_root(None)
     if not all(
         (root / run.path).exists() or (find_cache(root) / cache_name(run, run.bads)).exists()
@@ -81,6 +86,11 @@ def setup(app):
         cache_miniature(find_root(None))
         app.connect("source-read", mark_simulated)
         app.connect("build-finished", lambda *_: scratch.cleanup())
+
+
+def link_to_gallery(app, page, source):
+    """Point links at a tutorial's page. In the repository they point at its script."""
+    source[0] = re.sub(r"\(\.\./tutorials/(\w+)\.py\)", r"(gallery/\1.rst)", source[0])
 
 
 def cache_miniature(root):

@@ -175,8 +175,10 @@ def load_wakeman_henson(
             _check_cache(folder)
         raw_files = provide(list(due.values()), root, download)
         for (file, run), raw_file in zip(due.items(), raw_files, strict=True):
-            with drafts_for(folder) as scratch:
+            logger.info(f"Preprocessing run {run.number} of subject {run.subject}")
+            with drafts_for(folder) as scratch, at_level("warning"):
                 make_epochs(raw_file, run).save(scratch / file.name)
+    with at_level("warning"):
         parts = [mne.read_epochs(file, proj=False) for file in files]
         return mne.concatenate_epochs(parts, on_mismatch="warn")
 

@@ -1,6 +1,6 @@
 """
-Several patterns in one class
-=============================
+Several patterns in one condition
+=================================
 
 If trials of one condition hold different topographies, a window's map is a blend of them. The data
 are simulated.

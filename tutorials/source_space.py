@@ -7,7 +7,7 @@ where there is no difference wave. The data and the spherical head are simulated
 """
 
 # %%
-# First an inverse operator for the magnetometers, on a grid of 1.2 cm.
+# First make an inverse operator for the magnetometers, on a grid of 1.2 cm.
 import matplotlib.pyplot as plt
 import mne
 import numpy as np
@@ -24,7 +24,8 @@ forward = mne.make_forward_solution(epochs.info, None, src, sphere)
 inverse = make_inverse_operator(epochs.info, forward, mne.compute_covariance(epochs, tmax=0))
 
 # %%
-# Then the pattern at 400 ms, where the effect is one of spread, beside the planted field.
+# Localise the pattern at 400 ms, where the conditions differ only in variance, and for comparison
+# the planted field.
 pattern = decode(epochs, contrast=("face", "scrambled")).get_pattern()
 estimates = {
     name: apply_inverse(evoked.crop(0.4, 0.4), inverse, method="eLORETA")
@@ -32,8 +33,8 @@ estimates = {
 }
 
 # %%
-# Sources can also be decoded directly. Here each is a magnitude, in which the spread becomes a
-# shift.
+# Sources can also be decoded directly. Here each source is a magnitude, which has no sign, so the
+# difference in variance becomes a difference in the mean.
 trials = apply_inverse_epochs(epochs.crop(0.4, 0.4), inverse, 1 / 9, "eLORETA")
 lights = searchlight(trials, epochs.events[:, 2], src=inverse["src"], radius=0.013)
 estimates["Searchlight"] = lights.get_scores()

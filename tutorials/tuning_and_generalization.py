@@ -20,10 +20,10 @@ print("C for each fold and interval:", tuned.best_params["svc__C"].tolist())
 figure = tuned.plot(show=False)
 
 # %%
-# With ``generalize``, each window's model is tested on every window. The diagonal's squares are the
-# two effects. The vertical stripes are a warning: a model that learned only noise still orders
-# the trials somehow, and a strong effect in the test window can line up with that. So a score off
-# the diagonal does not by itself show that two windows share a pattern.
+# With ``generalize``, each window's model is tested on every window. The two squares on the
+# diagonal are the two effects. Take care with the vertical stripes. A model that learned only noise
+# still ranks the trials, and a strong effect in the test window can agree with that ranking by
+# chance. So a score off the diagonal does not by itself show that two windows share a pattern.
 result = decode(epochs, generalize=True, n_permutations=39, rng=0, **options)
 figure = result.plot_generalization(show=False)
 plt.show()

@@ -21,7 +21,7 @@ is_simulated = epochs.info["description"] == "Simulated data"
 credit = "SIMULATED data, not the recordings" if is_simulated else "Data: Wakeman and Henson 2015"
 
 # %%
-# Each picture is shown twice within its run. So that no picture is in both the training and the
+# Most pictures are shown twice within a run. So that no picture is in both the training and the
 # test trials, each fold trains on one run and tests on the other.
 options = {"contrast": ("famous", "scrambled"), "groups": "run", "cv": 2}
 over_time = decode(epochs, window=0.02, step=0.01, **options)

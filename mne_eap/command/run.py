@@ -69,7 +69,7 @@ def _run_one(
     check_folder(options.out, list(files.values()), options.overwrite)
     epochs = read()
     if not options.quiet:
-        print(f"Decoding {source}. The first run is slower: it compiles code.", flush=True)
+        print(f"Decoding {source}. (The first run after installing is slower.)", flush=True)
     result = analyse(epochs, options)
     written = write_outputs(result, source, options.out, files)
     if not options.quiet:

@@ -51,7 +51,7 @@ def run_study(options: Namespace) -> None:
         if not options.quiet:
             print(text, flush=True)
 
-    say(f"Decoding {len(files)} subjects. The first run is slower: it compiles code.")
+    say(f"Decoding {len(files)} subjects. (The first run after installing is slower.)")
     outcomes = {}
     parallel = Parallel(
         min(effective_n_jobs(options.jobs), len(files)), return_as="generator_unordered"

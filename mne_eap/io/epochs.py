@@ -55,7 +55,8 @@ def read_epochs(fname: FileName, *, events: FileName | None = None) -> mne.BaseE
         raise FileNotFoundError(f"{file} does not exist. {_list_files(file.parent)}")
     if not file.is_file() or reader is None:
         raise ValueError(
-            f"{file} is not a file that ends in {', '.join(readers)}. "
+            f"{file} is not a file that ends in {', '.join(readers)}. For another format, or a "
+            "continuous recording, make Epochs in MNE and save them as FIF. "
             f"{_list_files(file if file.is_dir() else file.parent)}"
         )
     if events is not None and reader is not kit:
