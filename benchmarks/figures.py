@@ -96,7 +96,13 @@ def study():
     )
     plot_scores(groups, kernel.compare(linear, paired=True, rng=0), axes=ax, show=False)
     pattern, peak = kernel.get_pattern(), np.abs(kernel.times - 0.25).argmin()
-    style = {"mask": kernel.get_mask()[:, peak], "contours": 0, "axes": head, "show": False}
+    style = {
+        "mask": kernel.get_mask()[:, peak],
+        "contours": 0,
+        "sensors": False,
+        "axes": head,
+        "show": False,
+    }
     image, _ = mne.viz.plot_topomap(1e6 * pattern.data[:, peak], pattern.info, **style)
     head.set_title(f"match - nomatch\n{1e3 * pattern.times[peak]:.0f} ms", fontsize="medium")
     figure.colorbar(image, ax=head, shrink=0.5, label="µV")

@@ -66,6 +66,7 @@ def null_case(pools, seed):
     first, second = GroupResult(kernel.results[:8]), GroupResult(kernel.results[8:])
     few, many = GroupResult(unequal.results[:5]), GroupResult(kernel.results[5:])
     tests = [
+        kernel.cluster_test(**options),
         kernel.compare(linear, paired=True, **options),
         first.compare(second, paired=False, **options),
         few.compare(many, paired=False, **options),
@@ -79,6 +80,7 @@ def error_rates():
     yield header("Test", "Studies with a significant cluster")
     pools = [make_pool(2, 5), make_pool(2, 5, estimator=LINEAR, patterns=False), make_pool(4, 5)]
     names = [
+        "Scores against chance",
         "Paired: the default model against a linear one",
         "Two groups of 8",
         "5 subjects with classes of 3:1 against 11 with equal ones",

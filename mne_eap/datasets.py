@@ -170,15 +170,16 @@ def load_wakeman_henson(
     edited = _with_bads(chosen, bads)
     files = [folder / cache_name(run, own.bads) for run, own in zip(chosen, edited, strict=True)]
     with at_level(verbose):
+        quiet = max(logging.WARNING, logger.getEffectiveLevel())  # for MNE's account of each step
         due = {file: run for file, run in zip(files, edited, strict=True) if not file.exists()}
         if due:
             _check_cache(folder)
         raw_files = provide(list(due.values()), root, download)
         for (file, run), raw_file in zip(due.items(), raw_files, strict=True):
             logger.info(f"Preprocessing run {run.number} of subject {run.subject}")
-            with drafts_for(folder) as scratch, at_level("warning"):
+            with drafts_for(folder) as scratch, at_level(quiet):
                 make_epochs(raw_file, run).save(scratch / file.name)
-    with at_level("warning"):
+    with at_level(quiet):
         parts = [mne.read_epochs(file, proj=False) for file in files]
         return mne.concatenate_epochs(parts, on_mismatch="warn")
 
@@ -195,7 +196,18 @@ def _with_bads(runs: list[Run], bads: Names | Mapping[int, Names] | None) -> lis
 def _as_list(names: Names) -> list[str]:
     # Other tools write the names of this system with a space, as "EEG 009".
     names = [names] if isinstance(names, str) else names
-    return sorted({str(name).replace(" ", "") for name in names})
+    names = sorted({str(name).replace(" ", "") for name in names})
+    if names and (unknown := sorted(set(names) - set(_list_channels()))):
+        raise ValueError(
+            f"bads names channels that the recordings do not have: {', '.join(unknown)}. Their "
+            "channels have names such as EEG009 and MEG0111."
+        )
+    return names
+
+
+def _list_channels() -> list[str]:
+    meg = mne.channels.read_meg_canonical_info("neuromag", verbose="warning").ch_names
+    return [name.replace(" ", "") for name in meg] + [f"EEG{k:03d}" for k in range(1, 75)]
 
 
 def find_cache(root: Path) -> Path:
@@ -270,8 +282,8 @@ def _download(run: Run, file: Path) -> None:
         fetcher.fetch(file.name, downloader=downloader)
     except (OSError, ValueError) as error:
         raise OSError(
-            f"Subject {run.subject}, run {run.number} could not be downloaded in {1 + _RETRIES} "
-            f"attempts. Call the function again to continue with this run. The cause: {error}"
+            f"Subject {run.subject}, run {run.number} could not be downloaded. Call the function "
+            f"again to continue with this run. The cause: {error}"
         ) from error
     finally:
         pooch.get_logger().removeFilter(_at_mnes_level)
@@ -285,11 +297,6 @@ def _at_mnes_level(record: logging.LogRecord) -> bool:
 def make_epochs(file: Path, run: Run) -> mne.Epochs:
     """Return the run's trials on 102 magnetometers and 70 EEG channels."""
     raw = mne.io.read_raw_fif(file)
-    if unknown := sorted(set(run.bads) - set(raw.ch_names)):
-        raise ValueError(
-            f"bads names channels that the recording does not have: {', '.join(unknown)}. Its "
-            "channels have names such as EEG009 and MEG0111."
-        )
     events, metadata = _find_pictures(raw)
     raw.pick(mne.pick_types(raw.info, meg="mag", eeg=True, exclude=list(_NOT_EEG))).load_data()
     # MaxFilter can write zeros where it has no head position.

@@ -130,7 +130,16 @@ def test_bad_requests_name_their_cause(epochs, options, message):
 def test_trials_that_were_sorted_by_y_score_as_they_do_unsorted():
     X, y, _ = planted()
     X, order, model = X[..., np.newaxis], np.argsort(y), scaled(SVR())
-    expected, found = (decode(X[rows], y[rows], estimator=model) for rows in (slice(None), order))
+    expected = decode(X, y, estimator=model)
+    with pytest.warns(UserWarning, match="roughly sorted by y"):  # y could be the time on task
+        assert "unshuffled" in decode(X[order], y[order], estimator=model).describe_methods()
+    found = decode(X[order], y[order], estimator=model, groups=np.arange(len(y)))
     assert found.scores.mean() == pytest.approx(expected.scores.mean(), abs=0.05)
     assert "unshuffled" in expected.describe_methods()
     assert "unshuffled" not in found.describe_methods()
+
+
+def test_epochs_that_were_sorted_by_y_get_shuffled_folds(epochs):
+    y = np.random.default_rng(0).standard_normal(len(epochs))
+    result = decode(epochs[np.argsort(y)], np.sort(y), estimator=scaled(SVR()))
+    assert all(np.ptp(test) > len(y) / 2 for _, test in result.folds)

@@ -175,12 +175,15 @@ def test_a_file_counts_once():
         name_subjects([Path("a-epo.fif"), Path("b-epo.fif"), Path("x/../a-epo.fif")])
 
 
-def test_sessions_of_one_subject_are_decoded_but_form_no_group(subjects, decoded, capsys):
-    Path(FILES[1]).rename(again := "sub-00_ses-2_epo.fif")
+@pytest.mark.parametrize("again", ["sub-00_ses-2_epo.fif", "ses-2/sub-00-epo.fif"])
+def test_sessions_of_one_subject_are_decoded_but_form_no_group(subjects, decoded, capsys, again):
+    for file, target in (FILES[0], "ses-1/sub-00-epo.fif"), (FILES[1], again):
+        Path(target).parent.mkdir(exist_ok=True)
+        Path(file).rename(target)
     with pytest.raises(SystemExit, match="1"):
-        run(files=[FILES[0], again, *FILES[2:]])
+        run(files=["ses-1/sub-00-epo.fif", again, *FILES[2:]])
     assert "several files of sub-00" in capsys.readouterr().err
-    assert Path("out/sub-00_ses-2/result.h5").exists()
+    assert len(list(Path("out").glob("*sub-00*/result.h5"))) == 2
     assert not Path("out/group").exists()
 
 

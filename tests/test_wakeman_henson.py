@@ -162,7 +162,7 @@ def test_users_can_give_their_own_bad_channels(server, tmp_path):
     assert is_clean("EEG 009")
     assert len(files_in(tmp_path / "ds000117-epochs")) == 2
     assert is_clean({2: ["EEG009", "EEG061", "MEG0113"]})  # the last two are not loaded
-    with pytest.raises(ValueError, match="does not have: EEG9"):
+    with pytest.raises(ValueError, match="do not have: EEG9"):
         is_clean(["EEG9"])
     with pytest.raises(ValueError, match="A run is a number"):
         is_clean({"run-02": []})

@@ -32,9 +32,11 @@ epochs = mne.Epochs(raw, events[~starts_a_run], names, 0, 4, baseline=None, prel
 
 # %%
 # With more than two conditions, ``decode`` fits an SVM to each pair. Their AUCs form a
-# representational dissimilarity matrix (RDM) for each window, in the order of ``contrast``.
+# representational dissimilarity matrix (RDM) for each window, in the order of ``contrast``. Each
+# fold holds out one run.
 options = {"features": "covariance", "window": 1.0, "step": 0.25, "patterns": False}
-result = decode(epochs, contrast=list(names), **options)
+runs = np.repeat([6, 10, 14], 29)
+result = decode(epochs, contrast=list(names), groups=runs, cv=3, **options)
 credit = "Data: PhysioNet EEG Motor Movement/Imagery (Schalk et al. 2004, ODC-By 1.0)"
 figure = result.plot_rdm([0.5, 2.5], show=False)
 figure.supxlabel(credit, fontsize="x-small")
@@ -42,7 +44,8 @@ figure.supxlabel(credit, fontsize="x-small")
 # %%
 # A hypothesis is an RDM too. ``pdist`` lists the pairs in the same order as ``get_rdm()``, so the
 # two can be correlated in each window. For other measures and for statistics over subjects, give
-# the same arrays to mne-rsa: ``mne_rsa.rsa(list(rdm), model)``.
+# the same arrays to mne-rsa: ``mne_rsa.rsa(list(rdm), model)``. Six pairs in one subject only
+# illustrate the method; a real study needs more of both.
 rdm = result.get_rdm()  # 13 windows x 6 pairs
 models = {
     "Imagined hands differ from all else": pdist([[1], [0], [0], [0]]),

@@ -102,8 +102,9 @@ def decode(
     cv : int | splitter | iterable of (train, test)
         The number of folds, a scikit-learn splitter, or the training and test indices of each fold.
         Given a number, the folds are not shuffled, are stratified for a classifier, and keep any
-        ``groups`` together. Indices refer to the trials that ``contrast`` selects, not to all the
-        epochs.
+        ``groups`` together. They are shuffled if the trials are known to have been sorted by a
+        continuous ``y`` after the recording. Indices refer to the trials that ``contrast`` selects,
+        not to all the epochs.
     groups : array, shape (n_trials,) | str | None
         The group of each trial, such as its run. The trials of one group are never split between
         the training and the test set. A string names a column of the metadata. If the estimator is

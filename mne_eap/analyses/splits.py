@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 
 from ..estimators.inspection import is_own_splitter, needs_groups
 from ..io.labels import count_classes
-from ..io.messages import advise, option
+from ..io.messages import advise, option, warn
 from ..io.text import join
 from .dependence import Dependence, first_trials
 
@@ -105,16 +105,25 @@ def _check_enough_units(
         )
 
 
-def shuffle_if_sorted(cv: Any, y: np.ndarray) -> Any:
-    """Return shuffled folds in place of a number, if the trials are sorted by a continuous ``y``.
+def shuffle_if_sorted(cv: Any, y: np.ndarray, dependence: Dependence) -> Any:
+    """Return shuffled folds in place of a number, if independent trials are sorted by ``y``.
 
-    Unshuffled folds would then test each model on values of ``y`` that it was not trained on.
+    Unshuffled folds would test each model on values of a continuous ``y`` that it was not trained
+    on. But if ``y`` changed slowly during the recording, shuffled folds would decode drift.
     """
     n_folds = 5 if cv is None else cv
     if not isinstance(n_folds, Integral) or not 1 < int(n_folds) <= len(y) // 4:
         return cv
-    variance = np.mean([each.var() for each in np.array_split(y, int(n_folds))])
-    return KFold(n_folds, shuffle=True, random_state=0) if variance < y.var() / 3 else cv
+    if np.mean([each.var() for each in np.array_split(y, int(n_folds))]) >= y.var() / 3:
+        return cv
+    if not dependence.looks_sorted and not dependence.causes:
+        return KFold(n_folds, shuffle=True, random_state=0)
+    warn(
+        "The trials are roughly sorted by y, so each fold tests on values of y that its model was "
+        "not trained on, and the scores will be too low. If the trials were recorded in random "
+        "order and sorted afterwards, pass groups=np.arange(n_trials), and the folds are shuffled."
+    )
+    return cv
 
 
 def _check_enough(n_folds: int, y: np.ndarray, groups: np.ndarray | None, classify: bool) -> None:

@@ -237,7 +237,7 @@ class TrialSets:
                 "overlap, or use longer blocks."
             )
         if not self.classify and self.dependence.groups is None and self.n_repeats == 1:
-            self.cv = shuffle_if_sorted(self.cv, self.training.y)
+            self.cv = shuffle_if_sorted(self.cv, self.training.y, self.dependence)
         splits = make_splits(
             self.cv, self.training.y, self.dependence, self.classify, self.n_repeats, self.random
         )

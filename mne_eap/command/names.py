@@ -45,5 +45,7 @@ def _list_names(path: Path) -> list[str]:
 
 def find_repeated(names: list[str]) -> list[str]:
     """Return the BIDS subjects that occur in more than one of ``names``."""
+    # Other folders, such as those of patients and controls, can hold different people of one name.
+    names = [re.sub(r"^ses-[^\W_]+_", "", name) for name in names]
     counts = Counter(match[1] for name in names if (match := _BIDS.match(name)))
     return [name for name, count in counts.items() if count > 1]

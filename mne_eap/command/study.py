@@ -76,7 +76,7 @@ def run_study(options: Namespace) -> None:
     earlier = f" {folder} still holds the results of an earlier run." * folder.exists()
     if repeated := find_repeated(list(results)):
         raise ValueError(
-            f"Each file has its results, but no group was built: there are several files of "
+            f"No group was built, because there are several files of "
             f"{list_some(repeated)}, and the group's tests need independent people. Run the "
             "command again with one file for each subject, such as those of one session, or first "
             f"join each subject's files with mne.concatenate_epochs.{earlier}"
