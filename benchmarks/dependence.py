@@ -9,12 +9,12 @@ from functools import cache, partial
 
 import mne
 import numpy as np
-from calibration import ALPHA, noise, repeat
+from calibration import ALPHA, N_NULL, noise, repeat
 from page import header, row, write_sections
 
 from mne_eap import decode
 
-N_SETS, N_TRIALS, N_PERMUTATIONS = 200, 120, 39
+N_TRIALS, N_PERMUTATIONS = 120, 39
 TRIALS = np.arange(N_TRIALS)
 
 
@@ -126,7 +126,7 @@ def case(name, seed):
 def table(designs):
     yield header("Design", "Refused", "Scores", "Pattern")
     for name in designs:
-        yield row(name, *(f"{rate:.3f}" for rate in repeat(N_SETS, case, name).mean(axis=0)))
+        yield row(name, *(f"{rate:.3f}" for rate in repeat(N_NULL, case, name).mean(axis=0)))
 
 
 if __name__ == "__main__":
