@@ -46,23 +46,25 @@ def decode_noise(period, step, options, seed):
     return decode(epochs, y, picks=picks, groups=np.arange(len(y)), **options)
 
 
-def make_pool(period, step, **options):
-    """Return the results of each subject on many labellings."""
-    results = repeat(decode_noise, N_SUBJECTS * N_LABELLINGS, period, step, options)
+def make_pool():
+    """Return the scores of each subject on many labellings."""
+    results = repeat(decode_noise, N_SUBJECTS * N_LABELLINGS, 2, 1, {"patterns": False})
     return [results[k::N_SUBJECTS] for k in range(N_SUBJECTS)]
 
 
-def draw_study(pools, seed):
-    """Return a group from each pool, with the same labelling of each subject."""
+def draw_study(pool, seed):
+    """Return a group with one labelling of each subject."""
     choices = np.random.default_rng(seed).integers(N_LABELLINGS, size=N_SUBJECTS)
-    return [GroupResult(own[k] for own, k in zip(pool, choices, strict=True)) for pool in pools]
+    return GroupResult(own[k] for own, k in zip(pool, choices, strict=True))
 
 
-def null_case(pools, seed):
-    (kernel, linear, unequal), options = (
-        draw_study(pools, seed),
-        {"n_permutations": 200, "rng": seed},
+def null_case(seed):
+    # Each study has new labels. Studies that shared a pool would share its chance deviation too.
+    kernel, linear, unequal = (
+        GroupResult(decode_noise(period, 5, own, N_SUBJECTS * seed + k) for k in range(N_SUBJECTS))
+        for period, own in ((2, {}), (2, {"estimator": LINEAR, "patterns": False}), (4, {}))
     )
+    options = {"n_permutations": 200, "rng": seed}
     first, second = GroupResult(kernel.results[:8]), GroupResult(kernel.results[8:])
     few, many = GroupResult(unequal.results[:5]), GroupResult(kernel.results[5:])
     tests = [
@@ -78,7 +80,6 @@ def null_case(pools, seed):
 
 def error_rates():
     yield header("Test", "Studies with a significant cluster")
-    pools = [make_pool(2, 5), make_pool(2, 5, estimator=LINEAR, patterns=False), make_pool(4, 5)]
     names = [
         "Scores against chance",
         "Paired: the default model against a linear one",
@@ -87,7 +88,7 @@ def error_rates():
         "Patterns",
         "Patterns, with classes of 3:1",
     ]
-    for name, rate in zip(names, np.mean(repeat(null_case, N_STUDIES, pools), 0), strict=True):
+    for name, rate in zip(names, np.mean(repeat(null_case, N_STUDIES), 0), strict=True):
         yield row(name, f"{rate:.3f}")
 
 
@@ -126,7 +127,7 @@ SHAPES = {
 
 def latency_case(pool, shape, height, seed):
     (peak, course), rng = SHAPES[shape], np.random.default_rng(seed)
-    early, late = (draw_study([pool], 3 * seed + k)[0] for k in range(2))
+    early, late = (draw_study(pool, 3 * seed + k) for k in range(2))
     sizes = height * rng.uniform(0.5, 1.5, (N_SUBJECTS, 1))
     early.scores += sizes * course(early.times)
     late.scores += sizes * course(late.times - 0.05)
@@ -159,7 +160,7 @@ def latencies():
         "Onsets 50 ms apart",
         "A cluster's edge",
     )
-    pool = make_pool(2, 1, patterns=False)
+    pool = make_pool()
     for shape in SHAPES:
         for height in 0.15, 0.3:
             found = np.array(repeat(latency_case, 200, pool, shape, height))
