@@ -81,10 +81,11 @@ def shift_and_spread():
 
 def study():
     files = sorted(DATA.glob("uci_pictures/*-epo.fif"))
-    subjects, contrast = [mne.read_epochs(file) for file in files], ("match", "nomatch")
+    subjects = [mne.read_epochs(file) for file in files]
+    options = {"contrast": ("match", "nomatch"), "n_repeats": 2, "rng": 0}
     lda = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis("lsqr", shrinkage="auto"))
     groups = {
-        name: GroupResult([decode(each, contrast=contrast, estimator=model) for each in subjects])
+        name: GroupResult([decode(each, estimator=model, **options) for each in subjects])
         for name, model in (("Default model", None), ("Shrinkage LDA", lda))
     }
     kernel, linear = groups.values()

@@ -60,15 +60,23 @@ def draw_study(pool, seed):
 
 def null_case(seed):
     # Each study has new labels. Studies that shared a pool would share its chance deviation too.
-    kernel, linear, unequal = (
+    scores_only = {"patterns": False}
+    repeats = {"n_repeats": 2, "rng": np.random.default_rng([1, seed])} | scores_only
+    kernel, shuffled, linear, unequal = (
         GroupResult(decode_noise(period, 5, own, N_SUBJECTS * seed + k) for k in range(N_SUBJECTS))
-        for period, own in ((2, {}), (2, {"estimator": LINEAR, "patterns": False}), (4, {}))
+        for period, own in (
+            (2, {}),
+            (2, repeats),
+            (2, {"estimator": LINEAR} | scores_only),
+            (4, {}),
+        )
     )
     options = {"n_permutations": 200, "rng": seed}
     first, second = GroupResult(kernel.results[:8]), GroupResult(kernel.results[8:])
     few, many = GroupResult(unequal.results[:5]), GroupResult(kernel.results[5:])
     tests = [
         kernel.cluster_test(**options),
+        shuffled.cluster_test(**options),
         kernel.compare(linear, paired=True, **options),
         first.compare(second, paired=False, **options),
         few.compare(many, paired=False, **options),
@@ -82,6 +90,7 @@ def error_rates():
     yield header("Test", "Studies with a significant cluster")
     names = [
         "Scores against chance",
+        "The same in shuffled folds, with `n_repeats=2`",
         "Paired: the default model against a linear one",
         "Two groups of 8",
         "5 subjects with classes of 3:1 against 11 with equal ones",

@@ -60,6 +60,11 @@ def test_the_files_hold_what_decode_gives(planted, tmp_path):
     assert_allclose(pd.read_csv("out/a/scores.tsv", sep="\t"), expected.to_data_frame(), rtol=1e-5)
 
 
+def test_repeats_shuffle_the_folds(planted):
+    expected = decode(planted, contrast=("<b>", "é"), n_repeats=2, rng=3)
+    assert_allclose(run("--repeats", 2, "--seed", 3).scores, expected.scores)
+
+
 @pytest.mark.parametrize("kernel", ["poly", "sigmoid", "linear"])
 def test_the_options_reach_the_analysis(planted, kernel):
     options = ["--kernel", kernel, "--picks", "C3", "Cz", "--folds", 3, "--groups", "run"]

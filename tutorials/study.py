@@ -10,6 +10,7 @@ differs from trial to trial.
 # %%
 # A ``GroupResult`` joins the subjects' results. ``cluster_test`` tests the scores against chance,
 # and ``pattern_test`` finds the channels on which the subjects' maps agree. The figure shows both.
+# ``n_repeats`` shuffles the folds, so that slow drift cannot lift the score of noise above chance.
 import textwrap
 
 import matplotlib.pyplot as plt
@@ -21,7 +22,7 @@ from mne_eap import GroupResult, LeastSquaresSVC, decode, plot_scores, simulate_
 
 mne.set_log_level("warning")
 subjects = {f"sub-{k}": simulate_faces(120, sfreq=50.0, rng=k)[0] for k in range(1, 9)}
-options = {"contrast": ("face", "scrambled"), "picks": "eeg"}
+options = {"contrast": ("face", "scrambled"), "picks": "eeg", "n_repeats": 2, "rng": 0}
 kernel = GroupResult({name: decode(epochs, **options) for name, epochs in subjects.items()})
 test = kernel.cluster_test(rng=0)
 kernel.pattern_test(rng=0)

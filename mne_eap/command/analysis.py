@@ -31,6 +31,7 @@ def analyse(epochs: mne.BaseEpochs, options: Namespace) -> DecodingResult:
         contrast=options.contrast,
         estimator=_make_model(options, epochs, n_channels),
         cv=options.folds,
+        n_repeats=options.repeats or 1,
         groups=_read_groups(epochs, options.groups, options.randomised),
         generalize=options.generalize,
         n_permutations=options.permutations,

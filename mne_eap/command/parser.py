@@ -15,6 +15,7 @@ OPTIONS = {
     "cv": "--folds",
     "intervals": "--interval",
     "n_permutations": "--permutations",
+    "n_repeats": "--repeats",
 }
 
 
@@ -132,6 +133,12 @@ def _add_analysis(add: Callable[..., object]) -> None:
         default=5,
         metavar="N",
         help="the number of cross-validation folds (default: %(default)s)",
+    )
+    add(
+        "--repeats",
+        type=_at_least(2),
+        metavar="N",
+        help="average over this many random splits into folds (default: one unshuffled split)",
     )
     add(
         "--groups",

@@ -54,6 +54,10 @@ class GroupStatistics(Subjects):
         This is MNE's one-sample (sign-flipping) test, one-tailed. Clusters extend over adjacent
         windows, frequencies and patches. Separate ``intervals`` are never adjacent.
 
+        If the conditions came in random order, decode each subject in shuffled folds, as with
+        ``n_repeats=2``. In unshuffled folds, slow drift lifts the score of noise slightly above
+        chance, which makes this test a little too liberal.
+
         Parameters
         ----------
         chance : float | array, shape (n_subjects,) | None

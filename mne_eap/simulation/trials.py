@@ -64,7 +64,7 @@ def wrap(
     events = np.column_stack([onsets, np.zeros_like(onsets), labels + 1])
     event_id = {name: code for code, name in enumerate(conditions, 1)}
     epochs = mne.EpochsArray(data, info, events, tmin, event_id, verbose=False)
-    names = ("ERP effect", "effect of spread", "distractor", "oscillation")
+    names = ("ERP effect", "spread", "distractor", "oscillation")
     truth = [
         mne.EvokedArray(wave, info, tmin, comment=f"simulated {name}", verbose=False)
         for name, wave in zip_longest(names, waves, fillvalue=0 * waves[0])
