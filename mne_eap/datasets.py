@@ -186,18 +186,25 @@ def load_wakeman_henson(
 
 def _with_bads(runs: list[Run], bads: Names | Mapping[int, Names] | None) -> list[Run]:
     """Replace the published bad channels of ``runs`` with the user's."""
+    if bads is None:
+        return runs
     if not isinstance(bads, Mapping):
-        bads = {} if bads is None else dict.fromkeys([run.number for run in runs], _as_list(bads))
-    elif bads:
+        names = _read_bads(bads)
+        return [run._replace(bads=names) for run in runs]
+    if bads:
         find_runs(runs[0].subject, list(bads))  # refuses a key that is not a run's number
-    return [run._replace(bads=_as_list(bads.get(run.number, run.bads))) for run in runs]
+    return [
+        run._replace(bads=_read_bads(bads[run.number])) if run.number in bads else run
+        for run in runs
+    ]
 
 
-def _as_list(names: Names) -> list[str]:
+def _read_bads(names: Names) -> list[str]:
+    """Return the names sorted and spelt as in the recordings, and refuse any other."""
     # Other tools write the names of this system with a space, as "EEG 009".
     names = [names] if isinstance(names, str) else names
     names = sorted({str(name).replace(" ", "") for name in names})
-    if names and (unknown := sorted(set(names) - set(_list_channels()))):
+    if unknown := sorted(set(names) - set(_list_channels())):
         raise ValueError(
             f"bads names channels that the recordings do not have: {', '.join(unknown)}. Their "
             "channels have names such as EEG009 and MEG0111."
