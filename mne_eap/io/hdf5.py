@@ -103,10 +103,7 @@ def read_result(fname: FileName) -> Any:
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file}.")
     try:
-        # A damaged file can make HDF5 hang, so check it first. Formats 1 to 5 have no header.
-        data = file.read_bytes()
-        if data.startswith(_SIGNATURE) and not data.startswith(_header(data)):
-            raise ValueError("its checksum does not match")
+        _check_header(file.read_bytes())  # first, because a damaged file can make HDF5 hang
         content = h5io.read_hdf5(file, title=_TITLE)
         if (version := content["format"]) <= FORMAT:
             if checksum(content["result"]) != content["checksum"]:
@@ -125,6 +122,12 @@ def read_result(fname: FileName) -> Any:
 
 def _header(data: bytes) -> bytes:
     return _SIGNATURE + b"%08x" % zlib.crc32(memoryview(data)[_USER_BLOCK:])
+
+
+def _check_header(data: bytes) -> None:
+    """Refuse a file that does not match its header. Formats 1 to 5 have no header."""
+    if data.startswith(_SIGNATURE) and not data.startswith(_header(data)):
+        raise ValueError("its checksum does not match")
 
 
 def _pack(serialized: Any) -> dict[str, Any]:
