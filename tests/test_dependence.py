@@ -283,7 +283,8 @@ def test_an_effect_in_blocks_is_still_found():
 def test_what_has_no_valid_test_says_why():
     rows, blocks = np.r_[0:40, 0:10], np.arange(40) // 10
     X, y = noise(40)[rows], rows < 10
-    with pytest.raises(ValueError, match="the test set: 10 of the 50 trials are copies"):
+    cause = "both the training and the test set: 10 of the 50 trials are copies"
+    with pytest.raises(ValueError, match=cause):
         decode(X, y, cv=[(np.arange(5, 45), np.r_[0:5, 45:50])])
     with pytest.raises(ValueError, match="Averages that hold copies"):
         decode(X, y, pseudo_trials=2)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -191,7 +191,8 @@ def test_an_effect_in_the_training_set_alone_is_no_transfer():
 def test_a_sorted_target_is_shuffled_over_the_folds():
     X, y = arrays()[0], np.linspace(0, 3, 60)
     options = {"estimator": make_pipeline(StandardScaler(), SVR()), "scoring": "r2"}
-    orders = orders_of(X, y, n_permutations=50, rng=0, cv=KFold(), **options)
+    with pytest.warns(UserWarning, match="roughly sorted by y"):
+        orders = orders_of(X, y, n_permutations=50, rng=0, **options)
     assert abs(np.corrcoef(y, y[orders])[0, 1:].mean()) < 0.1
 
 
