@@ -1,6 +1,5 @@
 """Time each job beside MNE with SVC and with scikit-learn-intelex, and compare the results."""
 
-import os
 import time
 import warnings
 from collections.abc import Callable
@@ -169,7 +168,6 @@ def against_linear(case, seed):
     """Return the seconds of the default model, then of MNE with each of four classifiers."""
     mne.set_log_level("warning")
     warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early only saves the peer time
-    os.environ["PYTHONWARNINGS"] = "ignore"  # the same in MNE's worker processes
     cores, shrunk = joblib.cpu_count(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
     peers = [
         jobs.libsvm(cores)._replace(classifier=each) for each in (LogisticRegression(), shrunk)
